@@ -1,0 +1,145 @@
+/*
+ * What this daemon offers providers beyond version 1: leases, an event loop, SA notices, IPoIB
+ * neighbours, checked options and preload files. A provider that uses any of it does not load in
+ * rdma-core's ibacm. Functions return 0 or a negative errno unless they say otherwise.
+ */
+#ifndef ACM_EXT_H
+#define ACM_EXT_H
+
+#include <stdbool.h>
+
+#include <infiniband/acm_prov.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Two more entry types that a destination may have. A LID is big-endian. */
+#define ACM_EP_INFO_GID 0x0004
+#define ACM_EP_INFO_LID 0x0005
+
+/* An address in normal form: zero after its real length, and a name in lower case. */
+struct acm_key {
+	uint16_t type; /* ACM_EP_INFO_*, or 0 for none */
+	uint8_t bytes[ACM_MAX_ADDRESS];
+};
+
+enum acm_origin {
+	ACM_ORIGIN_LOCAL,
+	ACM_ORIGIN_FILE,
+	ACM_ORIGIN_NEIGHBOUR,
+	ACM_ORIGIN_PEER,
+	ACM_ORIGIN_SA,
+	ACM_ORIGIN_SA_TABLE,
+	ACM_ORIGIN_COUNT
+};
+
+/* One row of `ibacmctl cache`. */
+struct acm_cache_entry {
+	struct acm_key key; /* a name or IP address; for a path, its destination GID */
+	uint8_t origin;	    /* enum acm_origin */
+	uint8_t has_path;   /* if 0, only path.dgid is set */
+	uint32_t age_ms;
+	struct ibv_path_record path;
+	struct ibv_path_record question; /* the fields that select this path from the SA */
+};
+
+/* Any callback may be NULL. */
+struct acm_provider_ext {
+	size_t size; /* of this struct */
+	/* The SA sent a Report, which the daemon has acknowledged. Subscribing is up to you. */
+	void (*sa_report)(void *port_context, const struct umad_sa_packet *report);
+	/* The kernel has just confirmed an IPoIB neighbour, whether you asked or not. */
+	void (*neighbour)(void *ep_context, const struct acm_key *ip, const union ibv_gid *gid);
+	/* Stores up to `room` entries and returns how many. `*cursor` is 0 first and last. */
+	size_t (*cache_list)(void *ep_context, uint64_t *cursor, struct acm_cache_entry *entries,
+			     size_t room);
+	/* Forgets a destination, or all if NULL, and revokes their leases. Returns how many. */
+	size_t (*cache_flush)(void *ep_context, const struct acm_key *destination);
+};
+
+/*
+ * A provider that defines this needs no locks: its SA handlers, timers and watches all run on the
+ * thread of its callbacks, and that is the only thread that may call the functions below.
+ */
+__attribute__((visibility("default"))) const struct acm_provider_ext *provider_query_ext(void);
+
+/* The lease also covers questions that differ only in their service id. */
+#define ACM_LEASE_ANY_SERVICE (1U << 0)
+
+/*
+ * As acm_resolve_response(), and lets the daemon repeat a successful answer to the same question
+ * for `lease_ms`. Repeats count as resolves and route cache hits, and the provider never sees them.
+ */
+int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease_ms,
+				uint32_t flags);
+/* Ends the leases on paths to `dgid`. NULL means every destination, or every endpoint. */
+void acm_revoke_leases(const struct acm_endpoint *endpoint, const union ibv_gid *dgid);
+
+/* A clock that never steps. */
+uint64_t acm_now_ms(void);
+
+/* Timers fire once. Starting a running timer moves it. Constructors return NULL on failure. */
+struct acm_timer;
+struct acm_timer *acm_timer_new(void (*expired)(void *context), void *context);
+void acm_timer_start(struct acm_timer *timer, uint64_t delay_ms);
+void acm_timer_stop(struct acm_timer *timer);
+void acm_timer_free(struct acm_timer *timer);
+
+/* Calls `readable` for as long as `fd` is. Free the watch before closing the descriptor. */
+struct acm_watch;
+struct acm_watch *acm_watch_new(int fd, void (*readable)(void *context), void *context);
+void acm_watch_free(struct acm_watch *watch);
+
+/* False when sa_notices is off, or another program holds the port's one Report agent. */
+bool acm_port_gets_reports(const struct acm_port *port);
+
+/*
+ * Within an SA handler: all the records of the reply, of which sa_mad holds only the first 200
+ * bytes. NULL if there was no reply.
+ */
+const void *acm_sa_mad_records(const struct acm_sa_mad *mad, size_t *length);
+
+/*
+ * The SA queue serves local users in turn, and charges a MAD to the user whose resolve() is
+ * running. A provider that sends on a user's behalf later notes the user then, and names it here.
+ */
+uint32_t acm_current_user(void);
+int acm_send_sa_mad_for(struct acm_sa_mad *mad, uint32_t user);
+
+/*
+ * Has the kernel check an IPoIB neighbour; `neighbour` is called if it answers. The first try goes
+ * to the port that the kernel remembers, and one with `rediscover` to the whole link. Fails with
+ * -ENETUNREACH if the endpoint has no IPoIB interface on which the address could be.
+ */
+int acm_find_neighbour(const struct acm_endpoint *endpoint, const struct acm_key *ip,
+		       bool rediscover);
+
+/*
+ * The checked value of an option in ibacm_opts.cfg(5), or its default. A choice is its first
+ * spelling, in lower case, and yes and no are also the numbers 1 and 0. Unknown names give "" and
+ * 0.
+ */
+const char *acm_option_text(const char *name);
+int64_t acm_option_number(const char *name);
+
+struct acm_route {
+	__be64 guid; /* of the destination port */
+	uint16_t dlid;
+	uint8_t sl;
+	uint8_t mtu;  /* enum ibv_mtu */
+	uint8_t rate; /* enum ibv_rate */
+};
+
+/* Read addr_data_file, and one port's section of route_data_file. Faults are logged for you. */
+int acm_read_hosts(void (*each)(void *context, const struct acm_key *address,
+				const union ibv_gid *gid),
+		   void *context);
+int acm_read_routes(__be64 port_guid, uint16_t lid,
+		    void (*each)(void *context, const struct acm_route *route), void *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

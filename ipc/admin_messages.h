@@ -1,0 +1,119 @@
+/*
+ * The bodies of the messages between ibacmctl and the broker. A command is answered by any number
+ * of records and then one IPC_ADMIN_DONE; only then may the next be sent.
+ */
+#ifndef IPC_ADMIN_MESSAGES_H
+#define IPC_ADMIN_MESSAGES_H
+
+#include "ipc/worker_messages.h"
+
+/* SOCK_SEQPACKET, for root only. */
+#define ADMIN_SOCKET_PATH "/run/ibacm-admin.sock"
+
+enum admin_verb {
+	ADMIN_STATUS,	 /* DAEMON, then each PROVIDER, each PORT, and a NOTE for each problem */
+	ADMIN_ENDPOINTS, /* each ENDPOINT, followed by its ADDRESSes */
+	ADMIN_CACHE,	 /* of `endpoint` from `number` on: one CACHE_PAGE */
+	ADMIN_FLUSH,	 /* `destination` of `endpoint`: DONE counts the entries */
+	ADMIN_ASK_SA,	 /* `path` through `endpoint`: one PATH */
+	ADMIN_LOG_LEVEL, /* `number` */
+	ADMIN_RESTART,	 /* `name`; done when the new worker is ready, or has failed */
+	ADMIN_STOP,
+	ADMIN_START,
+	ADMIN_RELOAD, /* a NOTE for each complaint, and for each option that needs a restart */
+	ADMIN_VERB_COUNT
+};
+
+struct admin_command {
+	uint32_t verb;
+	uint64_t endpoint; /* admin_endpoint.id */
+	uint64_t number;
+	char name[IPC_NAME_SIZE];
+	struct acm_key destination; /* type 0 for all */
+	struct ibv_path_record path;
+};
+
+struct admin_done {
+	uint32_t error; /* an errno, or 0. ENOENT: no such object. ENOTSUP: the provider cannot */
+	uint64_t count;
+	char text[IPC_TEXT_SIZE]; /* what went wrong, for a person */
+};
+
+enum {
+	ADMIN_STATUS_CODES = ACM_STATUS_EDESTTYPE + 1
+};
+
+struct admin_daemon {
+	char version[IPC_NAME_SIZE];
+	uint32_t pid;
+	uint32_t log_level;
+	uint64_t uptime_ms;
+	uint64_t clients;
+	uint64_t client_limit;
+	uint64_t clients_refused;
+	uint64_t requests_in_flight;
+	uint64_t leases;
+	uint64_t lease_hits;
+	uint64_t kernel_requests;
+	uint64_t results[ADMIN_STATUS_CODES]; /* replies to resolves, by ACM_STATUS_* */
+	uint64_t counters[ACM_MAX_COUNTER];   /* the totals of PERF_QUERY */
+};
+
+enum provider_state {
+	PROVIDER_STARTING,
+	PROVIDER_RUNNING,
+	PROVIDER_BACKOFF,
+	PROVIDER_STOPPED
+};
+
+struct admin_provider {
+	char name[IPC_NAME_SIZE];
+	char file[IPC_TEXT_SIZE];
+	char last_failure[IPC_TEXT_SIZE]; /* empty if there was none */
+	uint32_t state;			  /* enum provider_state */
+	uint32_t pid;			  /* 0 without a worker */
+	uint32_t uid;
+	uint32_t layers; /* enum sandbox_layer */
+	uint64_t uptime_ms;
+	uint64_t restarts; /* for any reason */
+	uint64_t failures;
+	uint64_t last_failure_age_ms;
+	uint64_t retry_in_ms;
+	struct sa_statistics sa;
+};
+
+struct admin_port {
+	char device[IPC_NAME_SIZE];
+	char provider[IPC_NAME_SIZE];
+	char problem[IPC_TEXT_SIZE]; /* why it is not served; empty if it is */
+	union ibv_gid gid;
+	uint16_t lid;
+	uint16_t sm_lid;
+	uint8_t number;
+	uint8_t state; /* enum ibv_port_state */
+	uint8_t is_infiniband;
+	uint8_t gets_reports;
+};
+
+struct admin_endpoint {
+	uint64_t id; /* 0 unless it is open in a provider */
+	char device[IPC_NAME_SIZE];
+	char provider[IPC_NAME_SIZE];
+	char problem[IPC_TEXT_SIZE];
+	uint64_t counters[ACM_MAX_COUNTER];
+	uint16_t pkey;
+	uint8_t port;
+};
+
+struct admin_address {
+	uint16_t type;
+	char text[ACM_MAX_ADDRESS];
+	char interface[IF_NAMESIZE]; /* empty unless it comes from IPoIB */
+};
+
+struct admin_path {
+	uint8_t status; /* ACM_STATUS_* */
+	struct ibv_path_record path;
+};
+
+#endif

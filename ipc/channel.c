@@ -1,0 +1,145 @@
+#include "ipc/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+
+/* Per turn, so that one busy peer cannot hold the loop. */
+enum {
+	RECEIVE_BATCH = 32
+};
+
+struct queued_message {
+	TAILQ_ENTRY(queued_message) link;
+	enum ipc_type type;
+	int fd;
+	char body[];
+};
+
+static void dequeue(struct channel *channel, struct queued_message *message)
+{
+	TAILQ_REMOVE(&channel->queue, message, link);
+	channel->queued_bytes -= sizeof(*message) + ipc_body_size(message->type);
+	channel->queued_fds -= message->fd >= 0;
+	close_fd(&message->fd);
+	free(message);
+}
+
+static int enqueue(struct channel *channel, enum ipc_type type, const void *body, int fd)
+{
+	const size_t size = sizeof(struct queued_message) + ipc_body_size(type);
+	struct queued_message *message;
+
+	if (channel->queued_bytes + size > CHANNEL_QUEUE_BYTES ||
+	    (fd >= 0 && channel->queued_fds == CHANNEL_QUEUE_FDS))
+		return -ENOBUFS;
+	message = malloc(size);
+	if (!message)
+		return -ENOMEM;
+	message->type = type;
+	message->fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	memcpy(message->body, body, ipc_body_size(type));
+	TAILQ_INSERT_TAIL(&channel->queue, message, link);
+	channel->queued_bytes += size;
+	channel->queued_fds += message->fd >= 0;
+	loop_change(channel->loop, &channel->watch, EPOLLIN | EPOLLOUT);
+	return fd >= 0 && message->fd < 0 ? -EMFILE : 0;
+}
+
+/* The shutdown wakes the loop, which reads the peer's last words and then reports the error. */
+static void fail_later(struct channel *channel, int error)
+{
+	channel->error = error == -ECONNRESET ? -EPIPE : error;
+	shutdown(channel->watch.fd, SHUT_RDWR);
+}
+
+void channel_send_fd(struct channel *channel, enum ipc_type type, const void *body, int fd)
+{
+	int error = -EAGAIN;
+
+	if (!channel->loop || channel->error)
+		return;
+	if (TAILQ_EMPTY(&channel->queue))
+		error = ipc_send(channel->watch.fd, type, body, fd);
+	if (error == -EAGAIN)
+		error = enqueue(channel, type, body, fd);
+	if (error)
+		fail_later(channel, error);
+}
+
+void channel_send(struct channel *channel, enum ipc_type type, const void *body)
+{
+	channel_send_fd(channel, type, body, -1);
+}
+
+static void send_queue(struct channel *channel)
+{
+	QUEUE_FOREACH_SAFE(message, &channel->queue, link) {
+		const int error =
+			ipc_send(channel->watch.fd, message->type, message->body, message->fd);
+
+		if (error == -EAGAIN)
+			return;
+		if (error) {
+			fail_later(channel, error);
+			break;
+		}
+		dequeue(channel, message);
+	}
+	loop_change(channel->loop, &channel->watch, EPOLLIN);
+}
+
+void channel_receive(struct channel *channel, unsigned limit)
+{
+	for (; limit && channel->loop; limit--) {
+		struct ipc_message message;
+		int fd, error = ipc_receive(channel->watch.fd, channel->route, &message, &fd);
+
+		if (error == -EAGAIN && !channel->error)
+			return;
+		if (error) {
+			if (channel->error && (error == -EPIPE || error == -EAGAIN))
+				error = channel->error;
+			channel_close(channel);
+			channel->broken(channel, error);
+			return;
+		}
+		channel->received(channel, &message, fd);
+	}
+}
+
+static void channel_ready(struct watch *watch, uint32_t events)
+{
+	struct channel *channel = CONTAINER_OF(watch, struct channel, watch);
+
+	if ((events & EPOLLOUT) && !channel->error)
+		send_queue(channel);
+	if (events & ~(uint32_t)EPOLLOUT)
+		channel_receive(channel, RECEIVE_BATCH);
+}
+
+int channel_open(struct channel *channel, struct loop *loop, int socket)
+{
+	int error;
+
+	channel->watch = (struct watch){socket, EPOLLIN, channel_ready};
+	channel->error = 0;
+	TAILQ_INIT(&channel->queue);
+	error = loop_add(loop, &channel->watch);
+	if (error)
+		close_fd(&channel->watch.fd);
+	else
+		channel->loop = loop;
+	return error;
+}
+
+void channel_close(struct channel *channel)
+{
+	if (!channel->loop)
+		return;
+	QUEUE_FOREACH_SAFE(message, &channel->queue, link)
+		dequeue(channel, message);
+	loop_remove(channel->loop, &channel->watch);
+	close_fd(&channel->watch.fd);
+	channel->loop = NULL;
+}

@@ -1,0 +1,43 @@
+/* A message socket on an event loop, with a bounded queue for what the peer has not taken yet. */
+#ifndef IPC_CHANNEL_H
+#define IPC_CHANNEL_H
+
+#include "ipc/loop.h"
+#include "ipc/message.h"
+
+enum {
+	CHANNEL_QUEUE_BYTES = 16 << 20,
+	CHANNEL_QUEUE_FDS = 128
+};
+
+struct channel {
+	/* Set by the owner before opening. `route` may change at any time. */
+	enum ipc_route route;
+	/* Owns `fd`. It may close the channel, but not free it. */
+	void (*received)(struct channel *channel, struct ipc_message *message, int fd);
+	/* The peer left (-EPIPE), broke the protocol or let the queue fill (-ENOBUFS). */
+	void (*broken)(struct channel *channel, int error);
+
+	struct loop *loop; /* NULL while closed */
+	struct watch watch;
+	TAILQ_HEAD(, queued_message) queue;
+	size_t queued_bytes;
+	unsigned queued_fds;
+	int error;
+};
+
+/* Takes over a non-blocking socket, even on failure. */
+int channel_open(struct channel *channel, struct loop *loop, int socket);
+void channel_close(struct channel *channel);
+
+/*
+ * Never waits, and never calls back: a failure closes the channel and is reported through `broken`
+ * on a later turn of the loop. Does nothing on a closed channel. `fd` stays the caller's.
+ */
+void channel_send_fd(struct channel *channel, enum ipc_type type, const void *body, int fd);
+void channel_send(struct channel *channel, enum ipc_type type, const void *body);
+
+/* Handles what has already arrived, up to `limit` messages. */
+void channel_receive(struct channel *channel, unsigned limit);
+
+#endif

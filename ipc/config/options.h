@@ -1,0 +1,84 @@
+/* The options file, ibacm_opts.cfg(5). */
+#ifndef IPC_CONFIG_OPTIONS_H
+#define IPC_CONFIG_OPTIONS_H
+
+#include <limits.h>
+#include <stdio.h>
+
+#include <util/base.h>
+
+#include "ipc/config/complaints.h"
+
+enum {
+	OPTIONS_MAX_PROVIDER_LINES = 64
+};
+
+enum server_mode {
+	SERVER_UNIX,
+	SERVER_LOOP,
+	SERVER_OPEN
+};
+
+/* `provider NAME PREFIX|default`. A NAME with a slash or ".so" in it is a file. */
+struct provider_line {
+	char *name;
+	bool is_default;
+	uint64_t prefix; /* host order */
+};
+
+/* Numbers, switches and choices are all int64_t; a choice is its index in the manual's order. */
+struct options {
+	char *log_file; /* a path, "stdout" or "stderr"; "" when the file names none */
+	int64_t log_level;
+	int64_t umad_debug_level;
+	char *lock_file;
+	int64_t server_mode; /* enum server_mode */
+	int64_t server_port;
+	int64_t acme_plus_kernel_only;
+	char *provider_lib_path; /* "" for the directory that came with the program */
+	int64_t support_ips_in_addr_cfg;
+	int64_t timeout;
+	int64_t retries;
+	int64_t sa_depth;      /* 0 is `auto`, the default */
+	int64_t resolve_depth; /* likewise */
+	int64_t send_depth;    /* likewise */
+	int64_t recv_depth;
+	int64_t addr_prot;
+	int64_t route_prot;
+	int64_t loopback_prot;
+	int64_t addr_timeout;
+	int64_t route_timeout;
+	int64_t min_mtu;
+	int64_t min_rate;
+	int64_t route_preload; /* 0 is none */
+	char *route_data_file;
+	int64_t addr_preload; /* 0 is none */
+	char *addr_data_file;
+	int64_t sa_notices;
+	int64_t service_id_routing;
+
+	struct provider_line providers[OPTIONS_MAX_PROVIDER_LINES];
+	size_t provider_count;
+	char *withhold_qkey[OPTIONS_MAX_PROVIDER_LINES]; /* provider names */
+	size_t withhold_qkey_count;
+
+	/*
+	 * For providers, which read options with parsers of their own: every accepted or unknown
+	 * line, as `name value\n` with nothing else. Reading it gives the same options again.
+	 */
+	char *clean_text;
+};
+
+/*
+ * A NULL `file` gives the defaults, and so does a line that is complained about. `name` is for
+ * messages. Fails only when the file cannot be read or memory runs out, leaving nothing to free.
+ */
+int options_read(struct options *options, FILE *file, const char *name,
+		 struct complaints *complaints);
+void options_free(struct options *options);
+
+/* As acm_option_text() and acm_option_number(). */
+const char *options_text(const struct options *options, const char *name);
+int64_t options_number(const struct options *options, const char *name);
+
+#endif

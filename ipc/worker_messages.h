@@ -1,0 +1,207 @@
+/* The bodies of the messages between the broker and a worker. ipc/message.h has the table. */
+#ifndef IPC_WORKER_MESSAGES_H
+#define IPC_WORKER_MESSAGES_H
+
+#include <net/if.h>
+
+#include <infiniband/acm_ext.h>
+
+/*
+ * A worker is started as `ibacm-worker PROVIDER_PATH`, already under its own user with no
+ * capabilities, no_new_privs and its memory lock limit, and with /dev/null and only these open.
+ */
+enum worker_fd {
+	WORKER_FD_EVENTS = 3,
+	WORKER_FD_CALLS,
+	WORKER_FD_PROVIDER, /* read-only, for when the worker's user cannot reach the path */
+	WORKER_FD_OPTIONS,  /* sealed: the options in force, one clean `name value` to a line */
+	WORKER_FD_END
+};
+
+enum {
+	IPC_NAME_SIZE = 64,
+	IPC_TEXT_SIZE = 400,
+	IPC_CACHE_PAGE_SIZE = 8,
+	IPC_MAX_REQUESTS = 16384 + 1024, /* in flight at once, from clients and the kernel */
+};
+
+#define IPC_PEER_QKEY 0x80010000U
+
+struct ipc_empty {
+	uint64_t unused;
+};
+
+struct ipc_number {
+	uint64_t value;
+};
+
+struct ipc_text {
+	uint32_t level;
+	char text[IPC_TEXT_SIZE];
+};
+
+enum sandbox_layer {
+	SANDBOX_OWN_USER = 1 << 0,
+	SANDBOX_NO_CAPABILITIES = 1 << 1,
+	SANDBOX_NO_NEW_PRIVS = 1 << 2,
+	SANDBOX_RLIMITS = 1 << 3,
+	SANDBOX_SECCOMP = 1 << 4,
+	SANDBOX_LANDLOCK = 1 << 5,
+};
+
+struct ipc_hello {
+	char name[IPC_NAME_SIZE];
+	uint32_t layers;	  /* enum sandbox_layer */
+	uint8_t wants_reports;	  /* the provider has sa_report */
+	uint8_t wants_neighbours; /* the provider has neighbour */
+	uint8_t has_cache_calls;  /* the provider has cache_list and cache_flush */
+};
+
+/*
+ * Lifecycle calls. Object ids count up from 1 and are never reused, so an id is its own
+ * generation. The broker does not wait between calls: the worker answers each, in order, with
+ * IPC_DONE. An open under a parent that failed to open fails, and closing it succeeds.
+ */
+struct ipc_open_device {
+	uint64_t id;
+	__be64 guid;
+	char name[IPC_NAME_SIZE];
+	char node[IPC_NAME_SIZE]; /* the path at which libibverbs will try to open it */
+};
+
+/* Where SA requests go. */
+struct ipc_sm {
+	uint16_t lid;
+	uint16_t pkey_index;
+	uint8_t sl;
+};
+
+/* Comes with the port's umad file, non-blocking and with the 64-byte header enabled. */
+struct ipc_open_port {
+	uint64_t id;
+	uint64_t device;
+	uint32_t agent;
+	struct ipc_sm sm;
+	uint8_t number;
+	uint8_t gets_reports;
+};
+
+struct ipc_open_endpoint {
+	uint64_t id;
+	uint64_t port;
+	uint16_t pkey;
+};
+
+struct ipc_add_address {
+	uint64_t id;
+	uint64_t endpoint;
+	struct acm_key key;
+	char text[ACM_MAX_ADDRESS];  /* as the administrator spelled it */
+	char interface[IF_NAMESIZE]; /* empty unless it comes from IPoIB */
+};
+
+/* The SM asked for re-registration, or is another one. */
+struct ipc_reregister {
+	uint64_t port;
+	struct ipc_sm sm;
+};
+
+struct ipc_done {
+	uint64_t id;
+	uint32_t error; /* an errno, or 0 */
+};
+
+enum question_form {
+	QUESTION_BY_ADDRESS = 1,
+	QUESTION_BY_PATH,
+	QUESTION_ASK_SA
+};
+
+/* A request with everything that cannot change the answer taken out. */
+struct question {
+	uint16_t form;		    /* enum question_form */
+	uint16_t has_hint;	    /* by address: `path` is the caller's hint */
+	uint16_t unused;	    /* zero, as questions are compared as bytes */
+	struct acm_key destination; /* by address only */
+	struct ibv_path_record path;
+};
+
+struct ipc_resolve {
+	uint64_t id;
+	uint64_t address; /* the source; by path, the endpoint's first address */
+	uint32_t user;	  /* who is asking, for fair shares; 0 is the daemon itself */
+	uint8_t no_delay;
+	uint8_t source_picked;
+	struct question question;
+};
+
+struct ipc_answer {
+	uint64_t id;
+	uint32_t lease_ms;
+	uint8_t any_service;
+	uint8_t status;
+	struct ibv_path_record path;
+	/* Sums so far, in host order. They ride along so that a crash loses none. */
+	uint64_t endpoint; /* whose counters these are, or 0 */
+	uint64_t endpoint_counters[ACM_MAX_COUNTER];
+	uint64_t worker_counters[ACM_MAX_COUNTER];
+};
+
+struct ipc_revoke {
+	uint64_t endpoint;  /* 0 for all of the worker's */
+	union ibv_gid dgid; /* zero for all */
+};
+
+struct ipc_neighbour {
+	uint64_t endpoint;
+	union ibv_gid gid; /* in IPC_NEIGHBOUR */
+	struct acm_key ip;
+	uint8_t rediscover; /* in IPC_FIND_NEIGHBOUR */
+};
+
+/* The upper bounds of the latency buckets, in microseconds. One more bucket holds the rest. */
+#define SA_LATENCY_BOUNDS_US                                                         \
+	{                                                                            \
+		100, 250, 1000, 2500, 10000, 25000, 100000, 250000, 1000000, 2500000 \
+	}
+enum {
+	SA_LATENCY_BUCKETS = 11
+};
+
+/* From a worker, what has happened since its last such message. */
+struct sa_statistics {
+	uint64_t sent; /* retries included */
+	uint64_t timeouts;
+	uint64_t busy;
+	uint64_t reports;
+	uint64_t latency_sum_us;
+	uint64_t latency[SA_LATENCY_BUCKETS]; /* replies in each bucket, not cumulative */
+};
+
+/* Each gets one IPC_CACHE_PAGE, even for an endpoint that is gone. */
+struct ipc_cache_request {
+	uint64_t tag;
+	uint64_t endpoint;	    /* to flush: 0 for all */
+	uint64_t cursor;	    /* to list */
+	struct acm_key destination; /* to flush: type 0 for all */
+};
+
+struct ipc_cache_page {
+	uint64_t tag;
+	uint64_t cursor;  /* for the next page, or 0 after the last */
+	uint64_t flushed; /* in answer to a flush */
+	uint32_t count;
+	struct acm_cache_entry entries[IPC_CACHE_PAGE_SIZE];
+};
+
+/* Comes with the uverbs file that holds the QP. */
+struct ipc_set_qkey {
+	uint32_t qp_handle;
+};
+
+enum data_file {
+	DATA_FILE_HOSTS,
+	DATA_FILE_ROUTES
+};
+
+#endif

@@ -1,0 +1,73 @@
+# The product: four programs and the default provider.
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+IPC_SOURCES := $(wildcard ipc/*.c ipc/config/*.c)
+BROKER_SOURCES := $(wildcard broker/*.c)
+WORKER_SOURCES := $(wildcard worker/*.c)
+ACME_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/acme/*.c)
+CTL_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/ctl/*.c)
+IBACMP_SOURCES := $(wildcard prov/ibacmp/*.c)
+PRODUCT_SOURCES := $(sort $(IPC_SOURCES) $(BROKER_SOURCES) $(WORKER_SOURCES) $(ACME_SOURCES) \
+	$(CTL_SOURCES) $(wildcard prov/*/*.c))
+
+IPC_LIBRARY := $(BUILD)/obj/libipc.a
+PROGRAMS := $(addprefix $(BUILD)/,ibacm ibacm-worker ibacmctl ib_acme)
+DEFAULT_PROVIDER := $(BUILD)/prov/libibacmp.so
+
+BROKER_LIBRARIES := libibverbs libibumad libcap-ng libseccomp libnl-route-3.0
+WORKER_LIBRARIES := libibverbs libseccomp
+
+.PHONY: all FORCE
+all: $(PROGRAMS) $(DEFAULT_PROVIDER) ## build the daemon, its tools and the default provider
+
+# Rewritten only when a value changes, so that `make install prefix=...` rebuilds what it must.
+from_sbindir = $$(realpath -ms --relative-to='$(sbindir)' '$(1)')
+$(BUILD)/build-config.h: FORCE
+	@mkdir -p $(@D)
+	@printf '#define %s "%s"\n' IBACM_VERSION '$(VERSION)' \
+		IBACM_CONFIG_DIR '$(sysconfdir)/rdma' \
+		IBACM_PROVIDER_DIR '$(libdir)/ibacm' \
+		IBACM_PROVIDERS_FROM_SBIN "$(call from_sbindir,$(libdir)/ibacm)" \
+		IBACM_WORKER_FROM_SBIN "$(call from_sbindir,$(libexecdir)/ibacm/ibacm-worker)" >$@.$$$$; \
+	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
+
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(HARDENING) $(CFLAGS) -MMD -MP -c -o $@ $<
+# Workers run as another user, so the mode must not depend on the builder's umask.
+link = $(CC) $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(1) && chmod 755 $@
+
+$(BUILD)/obj/prov/%.o: prov/%.c
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) $(PROVIDER_INCLUDES) -fvisibility=hidden
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/build-config.h
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) $(INCLUDES)
+
+$(IPC_LIBRARY): $(call objects,$(IPC_SOURCES))
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/ibacm: $(call objects,$(BROKER_SOURCES)) $(IPC_LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)$(call link,-pie $(call library_links,$(BROKER_LIBRARIES)))
+
+$(BUILD)/ibacm-worker: $(call objects,$(WORKER_SOURCES)) $(IPC_LIBRARY) worker/exports.list
+	$(call say,LINK,$@)
+	$(Q)$(call link,-pie -pthread -Xlinker --dynamic-list=worker/exports.list \
+		$(call library_links,$(WORKER_LIBRARIES)) -ldl)
+
+$(BUILD)/ib_acme: $(call objects,$(ACME_SOURCES)) $(IPC_LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)$(call link,-pie $(call library_links,libibverbs))
+
+$(BUILD)/ibacmctl: $(call objects,$(CTL_SOURCES)) $(IPC_LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)$(call link,-pie $(call library_links,json-c))
+
+$(DEFAULT_PROVIDER): $(call objects,$(IBACMP_SOURCES))
+	$(call say,LINK,$@)
+	@mkdir -p $(@D) && chmod 755 $(@D)
+	$(Q)$(call link,-shared $(call library_links,libibverbs))
+
+-include $(patsubst %.o,%.d,$(call objects,$(PRODUCT_SOURCES)))
