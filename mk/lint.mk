@@ -3,7 +3,7 @@ FILES ?= $(shell find .ci mk broker worker prov ipc include tests etc selinux -t
 LINT_C = $(filter %.c %.h,$(FILES))
 # The guest's kernel module needs the kernel's own flags; its build turns warnings into errors.
 TIDY_C = $(filter-out tests/vm/softib/%,$(filter %.c,$(FILES)))
-with_interpreter = $(shell awk 'FNR == 1 && /^\#!.*$(1)/ { print FILENAME } { nextfile }' $(FILES))
+with_interpreter = $(shell awk 'FNR == 1 && /^\043!.*$(1)/ { print FILENAME } { nextfile }' $(FILES))
 LINT_SHELL = $(sort $(filter %.sh,$(FILES)) $(call with_interpreter,sh))
 LINT_PYTHON = $(sort $(filter %.py,$(FILES)) $(call with_interpreter,python))
 each = printf '%s\n' $(1) | xargs -r -P "$$(nproc)"

@@ -1,0 +1,56 @@
+# `make install` and `make uninstall`, from one list. Neither touches /etc/rdma or a running service.
+systemdsystemunitdir ?= $(prefix)/lib/systemd/system
+sysusersdir ?= $(prefix)/lib/sysusers.d
+completionsdir ?= $(datarootdir)/bash-completion/completions
+INSTALL ?= install
+
+MANUALS := $(wildcard docs/man/*.[1578])
+PUBLIC_HEADERS := $(wildcard include/infiniband/*.h)
+LOGROTATE_FILE = $(sysconfdir)/logrotate.d/ibacm
+
+# Each entry is mode:source:destination.
+into = $(foreach file,$(2),$(1):$(file):$(3)/$(notdir $(file)))
+INSTALLED = \
+	$(call into,755,$(BUILD)/ibacm $(BUILD)/ibacmctl,$(sbindir)) \
+	$(call into,755,$(BUILD)/ib_acme,$(bindir)) \
+	$(call into,755,$(BUILD)/ibacm-worker,$(libexecdir)/ibacm) \
+	$(call into,644,$(DEFAULT_PROVIDER),$(libdir)/ibacm) \
+	$(call into,644,$(PUBLIC_HEADERS),$(includedir)/infiniband) \
+	$(call into,644,$(BUILD)/ibacm.service etc/ibacm.socket,$(systemdsystemunitdir)) \
+	$(call into,644,$(wildcard README.md docs/*.md),$(docdir)) \
+	$(foreach page,$(MANUALS),$(call into,644,$(page),$(mandir)/man$(subst .,,$(suffix $(page))))) \
+	$(foreach name,ibacm ibacmctl ib_acme,644:etc/ibacm.bash:$(completionsdir)/$(name)) \
+	644:etc/ibacm.sysusers:$(sysusersdir)/ibacm.conf
+field = $(word $(1),$(subst :, ,$(2)))
+
+define newline
+
+
+endef
+
+$(BUILD)/ibacm.service: etc/ibacm.service.in FORCE
+	@mkdir -p $(@D)
+	@sed 's|@sbindir@|$(sbindir)|' $< >$@.$$$$; \
+	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
+
+# install(1) replaces a file rather than writing into it, which a running daemon depends on.
+install_entry = $(INSTALL) -D -m $(call field,1,$(1)) $(call field,2,$(1)) \
+	'$(DESTDIR)$(call field,3,$(1))'
+
+.PHONY: install uninstall
+install: all $(BUILD)/ibacm.service ## install under prefix (/usr), and under DESTDIR if that is set
+	$(foreach entry,$(INSTALLED),$(Q)$(call install_entry,$(entry))$(newline))
+	$(Q)[ -e '$(DESTDIR)$(LOGROTATE_FILE)' ] || \
+		$(call install_entry,644:etc/ibacm.logrotate:$(LOGROTATE_FILE))
+ifeq ($(DESTDIR),)
+	@echo 'Installed. To create the user for providers and start the service:'
+	@echo '  systemd-sysusers && systemctl daemon-reload && systemctl enable --now ibacm'
+endif
+
+# A vendor's provider, and a logrotate file that was edited, stay.
+uninstall: ## remove what install put there
+	$(Q)rm -f $(foreach entry,$(INSTALLED),'$(DESTDIR)$(call field,3,$(entry))')
+	$(Q)! cmp -s etc/ibacm.logrotate '$(DESTDIR)$(LOGROTATE_FILE)' || rm '$(DESTDIR)$(LOGROTATE_FILE)'
+	$(Q)for folder in $(libexecdir)/ibacm $(libdir)/ibacm $(docdir); do \
+		[ ! -d '$(DESTDIR)'$$folder ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)'$$folder; \
+	done
