@@ -10,7 +10,9 @@
 #include "ipc/config/complaints.h"
 
 enum {
-	OPTIONS_MAX_PROVIDER_LINES = 64
+	OPTIONS_COUNT = 30, /* rows of option_table.c */
+	OPTIONS_MAX_PROVIDER_LINES = 64,
+	OPTIONS_MAX_FOREIGN_BYTES = 262144 /* of lines that are left to providers */
 };
 
 enum server_mode {
@@ -55,7 +57,7 @@ struct options {
 	int64_t addr_preload; /* 0 is none */
 	char *addr_data_file;
 	int64_t sa_notices;
-	int64_t service_id_routing;
+	int64_t service_id_routing; /* no, yes, auto */
 
 	struct provider_line providers[OPTIONS_MAX_PROVIDER_LINES];
 	size_t provider_count;
@@ -67,6 +69,8 @@ struct options {
 	 * line, as `name value\n` with nothing else. Reading it gives the same options again.
 	 */
 	char *clean_text;
+
+	char *texts[OPTIONS_COUNT]; /* each value as text; the paths above point to these */
 };
 
 /*
@@ -80,5 +84,8 @@ void options_free(struct options *options);
 /* As acm_option_text() and acm_option_number(). */
 const char *options_text(const struct options *options, const char *name);
 int64_t options_number(const struct options *options, const char *name);
+
+/* Writes a commented file that gives the defaults, for `ib_acme -O`. */
+int options_write_defaults(FILE *out);
 
 #endif

@@ -8,9 +8,14 @@
 
 #include "ipc/config/complaints.h"
 
+enum {
+	HOSTS_FILE_MAX_LINES = 524288
+};
+
 typedef void host_fn(void *context, const struct acm_key *address, const union ibv_gid *gid);
 typedef void route_fn(void *context, const struct acm_route *route);
 
+/* Gives each address once, in the file's order. A NULL `each` only checks. */
 int hosts_file_read(FILE *file, const char *name, host_fn *each, void *context,
 		    struct complaints *complaints);
 

@@ -1,0 +1,56 @@
+/* Every option: its name, type, default and meaning. */
+#ifndef IPC_CONFIG_OPTION_TABLE_H
+#define IPC_CONFIG_OPTION_TABLE_H
+
+#include "ipc/config/options.h"
+
+enum option_type {
+	OPTION_NUMBER,
+	OPTION_CHOICE,
+	OPTION_SWITCH, /* a choice that starts with no and yes, which have many spellings */
+	OPTION_PATH,
+	OPTION_PROVIDER,
+	OPTION_WITHHOLD_QKEY
+};
+
+struct option_unit {
+	const char *spellings; /* each between spaces */
+	int64_t size;
+};
+
+struct option_spec {
+	const char *name;
+	enum option_type type;
+	bool is_open_ended;   /* a larger number means `most` */
+	size_t offset;	      /* in struct options */
+	const char *fallback; /* the default, as it would be written */
+	const char *example;  /* shown in place of a default that is better left unwritten */
+	const char *valid;    /* for people; a choice lists its own */
+	const char *help;
+
+	const char *choices[4];
+
+	int64_t least, most;
+	const int64_t *only;		 /* the only numbers allowed, up to a 0 */
+	const struct option_unit *units; /* the first is the option's own; an empty one ends them */
+	const char *word;		 /* stands for `word_value` */
+	int64_t word_value;
+};
+
+extern const struct option_spec option_specs[];
+
+/* NULL for a name that is not ours. */
+const struct option_spec *option_find(const char *name);
+/* The option that an unknown name is probably a slip for, or NULL. */
+const struct option_spec *option_suggest(const char *name);
+
+enum {
+	OPTION_VALID_SIZE = 160
+};
+const char *option_describe_valid(const struct option_spec *spec, char text[OPTION_VALID_SIZE]);
+
+/* Reads a number, choice or switch. Returns how many of the words it took, or 0 if invalid. */
+size_t option_parse(const struct option_spec *spec, char *const *words, size_t count,
+		    int64_t *value);
+
+#endif
