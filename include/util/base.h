@@ -19,7 +19,7 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define ARRAY_FOREACH(item, array, count) \
-	for (__typeof__(&(array)[0]) item = (array); item && item < (array) + (count); item++)
+	for (__typeof__((array)[0]) *item = (array); item && item < (array) + (count); item++)
 
 /* Walks a TAILQ whose current item may be removed. */
 #define QUEUE_FOREACH_SAFE(item, head, link)                                      \

@@ -1,0 +1,171 @@
+#include "ipc/cli/ctl/daemon.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "ipc/cli/ctl/output.h"
+#include "ipc/cli/memory.h"
+#include "ipc/loop.h"
+
+enum {
+	BROKER_TIMEOUT_S = 10,
+	/* A worker may spend 60 s in a lifecycle call, and then its successor has to start. */
+	WORKER_TIMEOUT_S = 90,
+	MAX_RECORDS = 1 << 20
+};
+
+unsigned daemon_timeout_s;
+
+static unsigned timeout_of(uint32_t verb)
+{
+	if (daemon_timeout_s)
+		return daemon_timeout_s;
+	if (verb == ADMIN_STATUS || verb == ADMIN_ENDPOINTS || verb == ADMIN_LOG_LEVEL)
+		return BROKER_TIMEOUT_S;
+	return WORKER_TIMEOUT_S;
+}
+
+static _Noreturn void give_up(int error, unsigned timeout_s)
+{
+	const bool hung_up = error == -EPIPE || error == -ECONNRESET;
+
+	if (error == -EACCES || error == -EPERM || (hung_up && geteuid()))
+		output_exit(OUTCOME_NOT_PERMITTED, "permission denied on %s: %s", ADMIN_SOCKET_PATH,
+			    geteuid() ? "only root may administer ibacm; try sudo"
+				      : "a security policy may be in the way");
+	if (error == -ENOENT || error == -ECONNREFUSED)
+		output_exit(OUTCOME_NOT_RUNNING,
+			    "ibacm is not running (nothing listens on %s); try `systemctl start "
+			    "ibacm`",
+			    ADMIN_SOCKET_PATH);
+	if (error == -EAGAIN)
+		output_exit(
+			OUTCOME_TIMED_OUT,
+			"ibacm did not answer within %u s, and may still carry out the command; "
+			"see its log",
+			timeout_s);
+	if (error == -EPROTONOSUPPORT || error == -EBADMSG)
+		output_exit(OUTCOME_FAILED, "the answer cannot be understood; if ibacm has just "
+					    "been upgraded, restart it");
+	if (hung_up)
+		output_exit(OUTCOME_FAILED, "ibacm hung up before it had answered; see its log");
+	output_exit(OUTCOME_FAILED, "%s: %s", ADMIN_SOCKET_PATH, strerror(-error));
+}
+
+/* Connects on first use. */
+static int daemon_socket(void)
+{
+	static const struct sockaddr_un address = {AF_UNIX, ADMIN_SOCKET_PATH};
+	static int fd = -1;
+	/* connect() waits while the backlog is full, for as long as a send would. */
+	const struct timeval patience = {.tv_sec = timeout_of(ADMIN_STATUS)};
+
+	if (fd >= 0)
+		return fd;
+	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	    connect(fd, (const struct sockaddr *)&address, sizeof(address)))
+		give_up(-errno, timeout_of(ADMIN_STATUS));
+	return fd;
+}
+
+static int receive_by(uint64_t deadline_ms, struct ipc_message *message)
+{
+	struct pollfd waiting = {.fd = daemon_socket(), .events = POLLIN};
+	const uint64_t now = now_ms();
+	const int ready = poll(&waiting, 1, now < deadline_ms ? (int)(deadline_ms - now) : 0);
+	int no_fd;
+
+	if (ready <= 0)
+		return ready ? -errno : -EAGAIN;
+	return ipc_receive(waiting.fd, TO_ADMIN, message, &no_fd);
+}
+
+static int report_add(struct report *report, const struct ipc_message *message)
+{
+	struct endpoint_report *endpoint;
+
+	switch (message->header.type) {
+	case IPC_ADMIN_DAEMON:
+		report->daemon = message->ADMIN_DAEMON;
+		return 0;
+	case IPC_ADMIN_PROVIDER:
+		ARRAY_APPEND(report->providers, report->provider_count, message->ADMIN_PROVIDER);
+		return 0;
+	case IPC_ADMIN_PORT:
+		ARRAY_APPEND(report->ports, report->port_count, message->ADMIN_PORT);
+		return 0;
+	case IPC_ADMIN_ENDPOINT:
+		ARRAY_APPEND(report->endpoints, report->endpoint_count,
+			     (struct endpoint_report){.about = message->ADMIN_ENDPOINT});
+		return 0;
+	case IPC_ADMIN_ADDRESS:
+		if (!report->endpoint_count)
+			return -EBADMSG;
+		endpoint = &report->endpoints[report->endpoint_count - 1];
+		ARRAY_APPEND(endpoint->addresses, endpoint->address_count, message->ADMIN_ADDRESS);
+		return 0;
+	case IPC_ADMIN_NOTE:
+		ARRAY_APPEND(report->notes, report->note_count, message->ADMIN_NOTE);
+		return 0;
+	case IPC_CACHE_PAGE:
+		report->page = message->CACHE_PAGE;
+		return 0;
+	case IPC_ADMIN_PATH:
+		report->path = message->ADMIN_PATH;
+		return 0;
+	case IPC_ADMIN_DONE:
+		report->done = message->ADMIN_DONE;
+		return report->done.error > INT16_MAX ? -EBADMSG : 0;
+	default:
+		return -EBADMSG;
+	}
+}
+
+int daemon_ask(const struct admin_command *command, struct report *report)
+{
+	const unsigned timeout_s = timeout_of(command->verb);
+	const uint64_t deadline_ms = now_ms() + timeout_s * 1000ULL;
+	int error = ipc_send(daemon_socket(), IPC(ADMIN_COMMAND, command), -1);
+
+	/* A broker that has hung up may have said why first. */
+	if (error == -EPIPE || error == -ECONNRESET)
+		error = 0;
+	report->page = (struct ipc_cache_page){0};
+	report->path = (struct admin_path){.status = ACM_STATUS_ENOTCONN};
+	for (unsigned records = 0; !error; records++) {
+		struct ipc_message message = {0};
+
+		error = records < MAX_RECORDS ? receive_by(deadline_ms, &message) : -EBADMSG;
+		if (!error)
+			error = report_add(report, &message);
+		if (!error && message.header.type == IPC_ADMIN_DONE)
+			break;
+	}
+	if (error || (report->done.error == EPERM && geteuid()))
+		give_up(error ? error : -EPERM, timeout_s);
+	return -(int)report->done.error;
+}
+
+void daemon_report(enum admin_verb verb, struct report *report)
+{
+	if (daemon_ask(&(struct admin_command){.verb = verb}, report))
+		output_exit(OUTCOME_FAILED, "%s", report_failure(report));
+}
+
+const char *report_failure(const struct report *report)
+{
+	return report->done.text[0] ? report->done.text : strerror((int)report->done.error);
+}
+
+void report_free(struct report *report)
+{
+	ARRAY_FOREACH(endpoint, report->endpoints, report->endpoint_count)
+		free(endpoint->addresses);
+	free(report->providers);
+	free(report->ports);
+	free(report->endpoints);
+	free(report->notes);
+}

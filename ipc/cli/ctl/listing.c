@@ -1,0 +1,218 @@
+#include "ipc/cli/ctl/listing.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "ipc/cli/ctl/commands.h"
+#include "ipc/cli/memory.h"
+
+enum {
+	/* For one endpoint. A worker chooses the cursor, and could lead us in a circle. */
+	MAX_PAGES = 1 << 17,
+	MAX_UNICAST_LID = 0xbfff
+};
+
+int destination_parse(struct destination *destination, const char *text)
+{
+	char *end;
+	const unsigned long lid = strtoul(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+
+	if (!text[0] || strlen(text) > ACM_MAX_ADDRESS)
+		return -EINVAL;
+	*destination = (struct destination){.keys = {key_parse(text)}, .key_count = 1};
+	if (destination->keys[0].type == ACM_EP_INFO_ADDRESS_IP6)
+		destination->keys[destination->key_count++] =
+			key_make(ACM_EP_INFO_GID, destination->keys[0].bytes);
+	else if (isdigit((unsigned char)text[0]) && !*end && lid && lid <= MAX_UNICAST_LID)
+		destination->keys[destination->key_count++] =
+			key_make(ACM_EP_INFO_LID, &(__be16){htobe16((uint16_t)lid)});
+	return 0;
+}
+
+void listing_add_gap(struct listing *listing, const char *format, ...)
+{
+	struct ipc_text gap = {0};
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(gap.text, sizeof(gap.text), format, arguments);
+	va_end(arguments);
+	ARRAY_FOREACH(known, listing->gaps, listing->gap_count)
+		if (!strcmp(known->text, gap.text))
+			return;
+	ARRAY_APPEND(listing->gaps, listing->gap_count, gap);
+}
+
+/* An endpoint that has closed meanwhile took its cache along, which leaves no gap. */
+static int listing_ask(struct listing *listing, const struct admin_endpoint *endpoint,
+		       struct admin_command *command, struct report *report)
+{
+	int error;
+
+	command->endpoint = endpoint->id;
+	error = daemon_ask(command, report);
+	if (error == -ENOTSUP)
+		listing_add_gap(listing,
+				"%s keeps its cache to itself; `ibacmctl restart %s` empties it",
+				endpoint->provider, endpoint->provider);
+	else if (error && error != -ENOENT)
+		listing_add_gap(listing, "%s: %s", endpoint->provider, report_failure(report));
+	return error;
+}
+
+static void read_endpoint(struct listing *listing, const struct admin_endpoint *endpoint)
+{
+	struct admin_command command = {.verb = ADMIN_CACHE};
+	AUTO_REPORT struct report report = {0};
+
+	for (unsigned pages = 0; pages < MAX_PAGES; pages++) {
+		if (listing_ask(listing, endpoint, &command, &report))
+			return;
+		for (size_t i = 0; i < report.page.count; i++) {
+			const struct listing_row row = {endpoint, report.page.entries[i]};
+
+			ARRAY_APPEND(listing->rows, listing->row_count, row);
+		}
+		command.number = report.page.cursor;
+		if (!command.number)
+			return;
+	}
+	listing_add_gap(listing, "the list of %s does not end", endpoint->provider);
+}
+
+static int row_compare(const void *left, const void *right)
+{
+	const struct listing_row *rows[] = {left, right};
+	const struct acm_cache_entry *a = &rows[0]->entry, *b = &rows[1]->entry;
+	char a_text[KEY_TEXT_SIZE], b_text[KEY_TEXT_SIZE];
+
+	if (rows[0]->endpoint != rows[1]->endpoint)
+		return rows[0]->endpoint < rows[1]->endpoint ? -1 : 1;
+	if (a->key.type != b->key.type)
+		return a->key.type - b->key.type;
+	if (a->key.type == ACM_EP_INFO_NAME)
+		return strverscmp(key_format(&a->key, a_text), key_format(&b->key, b_text));
+	if (a->path.dlid != b->path.dlid)
+		return be16toh(a->path.dlid) - be16toh(b->path.dlid);
+	return memcmp(a->key.bytes, b->key.bytes, sizeof(a->key.bytes));
+}
+
+void listing_read(struct listing *listing)
+{
+	ARRAY_FOREACH(endpoint, listing->report.endpoints, listing->report.endpoint_count)
+		if (endpoint->about.id)
+			read_endpoint(listing, &endpoint->about);
+	if (listing->rows)
+		qsort(listing->rows, listing->row_count, sizeof(*listing->rows), row_compare);
+}
+
+static bool key_selects(const struct acm_key *key, const struct acm_cache_entry *entry)
+{
+	if (key->type == ACM_EP_INFO_GID)
+		return !memcmp(key->bytes, &entry->path.dgid, sizeof(entry->path.dgid));
+	if (key->type == ACM_EP_INFO_LID)
+		return entry->has_path &&
+		       !memcmp(key->bytes, &entry->path.dlid, sizeof(entry->path.dlid));
+	return key_equal(key, &entry->key);
+}
+
+static bool destination_selects(const struct destination *destination,
+				const struct acm_cache_entry *entry)
+{
+	for (size_t i = 0; i < destination->key_count; i++)
+		if (key_selects(&destination->keys[i], entry))
+			return true;
+	return false;
+}
+
+/* The paths to an address's port, and the addresses of a path's port. */
+static bool rows_belong_together(const struct listing_row *a, const struct listing_row *b)
+{
+	return a->endpoint == b->endpoint && !a->entry.has_path != !b->entry.has_path &&
+	       !memcmp(&a->entry.path.dgid, &b->entry.path.dgid, sizeof(a->entry.path.dgid));
+}
+
+void listing_select(struct listing *listing, const struct destination *destination)
+{
+	AUTO_FREE struct listing_row *selected = NULL;
+	size_t selected_count = 0, kept = 0;
+
+	ARRAY_FOREACH(row, listing->rows, listing->row_count)
+		if (destination_selects(destination, &row->entry))
+			ARRAY_APPEND(selected, selected_count, *row);
+	ARRAY_FOREACH(row, listing->rows, listing->row_count) {
+		bool keep = destination_selects(destination, &row->entry);
+
+		for (size_t i = 0; !keep && i < selected_count; i++)
+			keep = rows_belong_together(row, &selected[i]);
+		if (keep)
+			listing->rows[kept++] = *row;
+	}
+	listing->row_count = kept;
+}
+
+uint64_t listing_flush(struct listing *listing, const struct admin_endpoint *endpoint,
+		       const struct acm_key *key)
+{
+	struct admin_command command = {.verb = ADMIN_FLUSH};
+	AUTO_REPORT struct report report = {0};
+
+	if (key)
+		command.destination = *key;
+	return listing_ask(listing, endpoint, &command, &report) ? 0 : report.done.count;
+}
+
+enum outcome listing_outcome(const struct listing *listing, json_object *result,
+			     enum outcome outcome)
+{
+	char text[ESCAPED_SIZE] = "";
+
+	ARRAY_FOREACH(gap, listing->gaps, listing->gap_count) {
+		const size_t used = strlen(text);
+
+		snprintf(text + used, sizeof(text) - used, "%s%s", used ? "; " : "", gap->text);
+	}
+	return text[0] ? output_error(result, OUTCOME_FAILED, "incomplete: %s", text) : outcome;
+}
+
+void listing_free(struct listing *listing)
+{
+	report_free(&listing->report);
+	free(listing->rows);
+	free(listing->gaps);
+}
+
+const char *origin_name(uint8_t origin)
+{
+	static const char *const names[ACM_ORIGIN_COUNT] = {
+		[ACM_ORIGIN_LOCAL] = "local",
+		[ACM_ORIGIN_FILE] = "file",
+		[ACM_ORIGIN_NEIGHBOUR] = "neighbour",
+		[ACM_ORIGIN_PEER] = "peer",
+		[ACM_ORIGIN_SA] = "sa",
+		[ACM_ORIGIN_SA_TABLE] = "sa_table",
+	};
+
+	return NAME_OF(names, origin);
+}
+
+void json_add_row(json_object *object, const struct listing_row *row)
+{
+	const struct acm_cache_entry *entry = &row->entry;
+	char text[KEY_TEXT_SIZE];
+
+	json_add_endpoint_name(object, row->endpoint);
+	json_add_text(object, "destination", key_format(&entry->key, text));
+	json_add_text(object, "type", address_type_name(entry->key.type));
+	json_add_text(object, "gid", gid_format(&entry->path.dgid, text));
+	json_add_text(object, "source", origin_name(entry->origin));
+	json_add_number(object, "age_ms", entry->age_ms);
+	json_add_path(object, "path", entry->has_path ? &entry->path : NULL);
+	/* As text, since many JSON readers round numbers above 2^53. */
+	snprintf(text, sizeof(text), "0x%016" PRIx64,
+		 (uint64_t)be64toh(entry->question.service_id));
+	json_add_text(object, "service_id",
+		      entry->has_path && entry->question.service_id ? text : "");
+}

@@ -1,0 +1,49 @@
+/* A copy of the providers' caches, and the part of it that concerns one destination. */
+#ifndef IPC_CLI_CTL_LISTING_H
+#define IPC_CLI_CTL_LISTING_H
+
+#include "ipc/cli/ctl/daemon.h"
+#include "ipc/cli/ctl/output.h"
+
+/* What a word may mean: an IPv6 address may be a GID, and a number a LID or a name. */
+struct destination {
+	struct acm_key keys[2];
+	size_t key_count;
+};
+
+struct listing_row {
+	const struct admin_endpoint *endpoint;
+	struct acm_cache_entry entry;
+};
+
+struct listing {
+	struct report report; /* the endpoints */
+	struct listing_row *rows;
+	size_t row_count;
+	/* Why endpoints were left out, each reason once. */
+	struct ipc_text *gaps;
+	size_t gap_count;
+};
+
+/* Fails with -EINVAL for a word that no address could be. */
+int destination_parse(struct destination *destination, const char *text);
+
+/* Reads the caches of the open endpoints in `report`: addresses first, then paths by LID. */
+void listing_read(struct listing *listing);
+/* Keeps the entries of a destination: an address with its paths, or a port with its addresses. */
+void listing_select(struct listing *listing, const struct destination *destination);
+/* Flushes one key, or with NULL everything, and returns the number of entries that went. */
+uint64_t listing_flush(struct listing *listing, const struct admin_endpoint *endpoint,
+		       const struct acm_key *key);
+PRINTF_LIKE(2) void listing_add_gap(struct listing *listing, const char *format, ...);
+/* Turns gaps into the error of a command that has otherwise ended in `outcome`. */
+enum outcome listing_outcome(const struct listing *listing, json_object *result,
+			     enum outcome outcome);
+void listing_free(struct listing *listing);
+#define AUTO_LISTING __attribute__((cleanup(listing_free)))
+
+const char *origin_name(uint8_t origin);
+/* Fills `object` with the members that describe a row. */
+void json_add_row(json_object *object, const struct listing_row *row);
+
+#endif

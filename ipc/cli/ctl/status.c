@@ -1,0 +1,232 @@
+/* `ibacmctl status`: the daemon, its providers and ports, and why anything is not served. */
+#include <inttypes.h>
+
+#include "ipc/cli/ctl/commands.h"
+#include "ipc/cli/ctl/grid.h"
+
+/* By bit of enum sandbox_layer. */
+static const char *const layer_names[] = {
+	"own_user", "no_capabilities", "no_new_privs", "rlimits", "seccomp", "landlock",
+};
+
+static const char *port_state_name(const struct admin_port *port)
+{
+	static const char *const names[] = {
+		[IBV_PORT_DOWN] = "down",
+		[IBV_PORT_INIT] = "init",
+		[IBV_PORT_ARMED] = "armed",
+		[IBV_PORT_ACTIVE] = "active",
+		[IBV_PORT_ACTIVE_DEFER] = "active_defer",
+	};
+
+	return NAME_OF(names, port->state);
+}
+
+bool report_is_healthy(const struct report *status)
+{
+	ARRAY_FOREACH(provider, status->providers, status->provider_count)
+		if (provider->state != PROVIDER_RUNNING)
+			return false;
+	ARRAY_FOREACH(port, status->ports, status->port_count)
+		if (!port->problem[0])
+			return true;
+	return false;
+}
+
+void json_add_provider(json_object *parent, const char *name, const struct admin_provider *provider)
+{
+	json_object *object = json_add_object(parent, name), *sandbox, *sa;
+
+	json_add_text(object, "name", provider->name);
+	json_add_text(object, "file", provider->file);
+	json_add_text(object, "state", provider_state_name(provider->state));
+	json_add_number_or_null(object, "pid", provider->pid, provider->pid);
+	json_add_number_or_null(object, "uid", provider->uid, provider->pid);
+	json_add_number_or_null(object, "uptime_ms", provider->uptime_ms, provider->pid);
+	json_add_number(object, "restarts", provider->restarts);
+	json_add_number(object, "failures", provider->failures);
+	json_add_text(object, "last_failure", provider->last_failure);
+	json_add_number_or_null(object, "last_failure_age_ms", provider->last_failure_age_ms,
+				provider->last_failure[0]);
+	json_add_number_or_null(object, "retry_in_ms", provider->retry_in_ms,
+				provider->state == PROVIDER_BACKOFF);
+	sandbox = json_add_array(object, "sandbox");
+	for (size_t bit = 0; provider->pid && bit < ARRAY_SIZE(layer_names); bit++)
+		if (provider->layers & 1U << bit)
+			json_add_text(sandbox, NULL, layer_names[bit]);
+	sa = json_add_object(object, "sa");
+	json_add_number(sa, "queries", provider->sa.sent);
+	json_add_number(sa, "timeouts", provider->sa.timeouts);
+	json_add_number(sa, "busy", provider->sa.busy);
+	json_add_number(sa, "notices", provider->sa.reports);
+}
+
+static void json_add_port(json_object *ports, const struct admin_port *port)
+{
+	json_object *object = json_add_object(ports, NULL);
+	char gid[KEY_TEXT_SIZE];
+
+	json_add_text(object, "device", port->device);
+	json_add_number(object, "port", port->number);
+	json_add_text(object, "state", port_state_name(port));
+	json_add_bool(object, "infiniband", port->is_infiniband);
+	json_add_text(object, "gid",
+		      is_zero(&port->gid, sizeof(port->gid)) ? "" : gid_format(&port->gid, gid));
+	json_add_number_or_null(object, "lid", port->lid, port->lid);
+	json_add_number_or_null(object, "sm_lid", port->sm_lid, port->sm_lid);
+	json_add_text(object, "provider", port->provider);
+	json_add_bool(object, "sa_notices", port->gets_reports);
+	json_add_bool(object, "served", !port->problem[0]);
+	json_add_text(object, "problem", port->problem);
+}
+
+static void json_add_daemon(json_object *result, const struct admin_daemon *daemon)
+{
+	json_object *object = json_add_object(result, "daemon"), *results;
+
+	json_add_text(object, "version", daemon->version);
+	json_add_number(object, "pid", daemon->pid);
+	json_add_number(object, "uptime_ms", daemon->uptime_ms);
+	json_add_number(object, "log_level", daemon->log_level);
+	json_add_number(object, "clients", daemon->clients);
+	json_add_number(object, "client_limit", daemon->client_limit);
+	json_add_number(object, "clients_refused", daemon->clients_refused);
+	json_add_number(object, "requests_in_flight", daemon->requests_in_flight);
+	json_add_number(object, "kernel_requests", daemon->kernel_requests);
+	json_add_number(object, "leases", daemon->leases);
+	json_add_number(object, "lease_hits", daemon->lease_hits);
+	results = json_add_object(object, "results");
+	for (size_t status = 0; status < ADMIN_STATUS_CODES; status++)
+		if (result_name(status))
+			json_add_number(results, result_name(status), daemon->results[status]);
+	json_add_counters(object, daemon->counters);
+}
+
+static json_object *status_as_json(const struct report *status)
+{
+	json_object *result = json_new(), *list;
+
+	json_add_bool(result, "healthy", report_is_healthy(status));
+	json_add_daemon(result, &status->daemon);
+	list = json_add_array(result, "providers");
+	ARRAY_FOREACH(provider, status->providers, status->provider_count)
+		json_add_provider(list, NULL, provider);
+	list = json_add_array(result, "ports");
+	ARRAY_FOREACH(port, status->ports, status->port_count)
+		json_add_port(list, port);
+	list = json_add_array(result, "problems");
+	ARRAY_FOREACH(note, status->notes, status->note_count)
+		json_add_text(list, NULL, note->text);
+	return result;
+}
+
+static void print_daemon(const struct report *status)
+{
+	const struct admin_daemon *daemon = &status->daemon;
+	char uptime[DURATION_SIZE];
+	uint64_t failed = 0;
+
+	for (size_t code = ACM_STATUS_SUCCESS + 1; code < ADMIN_STATUS_CODES; code++)
+		failed += daemon->results[code];
+	output_line("ibacm %s: %s, pid %u, up %s, log level %u", daemon->version,
+		    report_is_healthy(status) ? "healthy" : "degraded", daemon->pid,
+		    duration_format(daemon->uptime_ms, uptime), daemon->log_level);
+	output_line("Clients:   %" PRIu64 " connected, %" PRIu64 " refused, limit %" PRIu64,
+		    daemon->clients, daemon->clients_refused, daemon->client_limit);
+	output_line("Requests:  %" PRIu64 " resolved, %" PRIu64 " failed, %" PRIu64
+		    " in flight, %" PRIu64 " from the kernel",
+		    daemon->results[ACM_STATUS_SUCCESS], failed, daemon->requests_in_flight,
+		    daemon->kernel_requests);
+	output_line("Leases:    %" PRIu64 " held, %" PRIu64 " hits", daemon->leases,
+		    daemon->lease_hits);
+}
+
+static void print_providers(const struct report *status)
+{
+	struct grid grid;
+
+	grid_open(&grid, "PROVIDER STATE >PID >UID >UPTIME >RESTARTS SANDBOX");
+	ARRAY_FOREACH(provider, status->providers, status->provider_count) {
+		char uptime[DURATION_SIZE], layers[IPC_TEXT_SIZE] = "";
+
+		for (size_t bit = 0, used = 0; provider->pid && bit < ARRAY_SIZE(layer_names);
+		     bit++)
+			if (provider->layers & 1U << bit)
+				used += (size_t)snprintf(layers + used, sizeof(layers) - used,
+							 "%s%s", used ? "," : "", layer_names[bit]);
+		grid_add(&grid, "%s", provider->name);
+		grid_add(&grid, "%s", provider_state_name(provider->state));
+		grid_add_number(&grid, provider->pid, provider->pid);
+		grid_add_number(&grid, provider->uid, provider->pid);
+		grid_add(&grid, "%s",
+			 provider->pid ? duration_format(provider->uptime_ms, uptime) : "");
+		grid_add_number(&grid, provider->restarts, true);
+		grid_add(&grid, "%s", layers);
+	}
+	if (status->provider_count)
+		putchar('\n');
+	grid_close(&grid, stdout);
+	ARRAY_FOREACH(provider, status->providers, status->provider_count) {
+		char time[DURATION_SIZE];
+
+		if (provider->last_failure[0])
+			output_line("  %s last failed %s ago: %s", provider->name,
+				    duration_format(provider->last_failure_age_ms, time),
+				    provider->last_failure);
+		if (provider->state == PROVIDER_BACKOFF)
+			output_line(
+				"  %s is tried again in %s, or at once by `ibacmctl restart %s`",
+				provider->name, duration_format(provider->retry_in_ms, time),
+				provider->name);
+		if (provider->state == PROVIDER_STOPPED)
+			output_line("  %s stays stopped until `ibacmctl start %s`", provider->name,
+				    provider->name);
+	}
+}
+
+static void print_ports(const struct report *status)
+{
+	struct grid grid;
+
+	grid_open(&grid, "DEVICE >PORT STATE >LID >SM_LID GID NOTICES PROVIDER");
+	ARRAY_FOREACH(port, status->ports, status->port_count) {
+		char gid[KEY_TEXT_SIZE];
+
+		grid_add(&grid, "%s", port->device);
+		grid_add_number(&grid, port->number, true);
+		grid_add(&grid, "%s", port_state_name(port));
+		grid_add_number(&grid, port->lid, port->lid);
+		grid_add_number(&grid, port->sm_lid, port->sm_lid);
+		grid_add(&grid, "%s",
+			 is_zero(&port->gid, sizeof(port->gid)) ? "" : gid_format(&port->gid, gid));
+		grid_add(&grid, "%s", port->gets_reports ? "yes" : "no");
+		grid_add(&grid, "%s", port->provider);
+	}
+	if (status->port_count)
+		putchar('\n');
+	grid_close(&grid, stdout);
+	ARRAY_FOREACH(port, status->ports, status->port_count)
+		if (port->problem[0])
+			output_line("  %s port %u is not served: %s", port->device, port->number,
+				    port->problem);
+}
+
+enum outcome command_status(const struct invocation *invocation)
+{
+	AUTO_REPORT struct report status = {0};
+
+	daemon_report(ADMIN_STATUS, &status);
+	if (!output_is_json) {
+		print_daemon(&status);
+		print_providers(&status);
+		print_ports(&status);
+		if (status.note_count)
+			puts("\nProblems:");
+		ARRAY_FOREACH(note, status.notes, status.note_count)
+			output_line("  %s", note->text);
+	}
+	return output_finish(status_as_json(&status),
+			     invocation->check && !report_is_healthy(&status)
+				     ? OUTCOME_PROBLEM_FOUND
+				     : OUTCOME_OK);
+}

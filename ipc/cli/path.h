@@ -1,0 +1,54 @@
+/* The fields of a path record as people read them, and how two records differ. */
+#ifndef IPC_CLI_PATH_H
+#define IPC_CLI_PATH_H
+
+#include <util/key.h>
+
+/* In the order in which ib_acme prints them. */
+enum path_field {
+	PATH_DGID,
+	PATH_SGID,
+	PATH_DLID,
+	PATH_SLID,
+	PATH_FLOW_LABEL,
+	PATH_HOP_LIMIT,
+	PATH_TCLASS,
+	PATH_REVERSIBLE,
+	PATH_PKEY,
+	PATH_SL,
+	PATH_MTU,
+	PATH_RATE,
+	PATH_PACKET_LIFETIME,
+	PATH_FIELD_COUNT
+};
+
+/* Where a record came from, which decides how closely it must match the SA's. */
+enum path_source {
+	PATH_FROM_SA,	   /* every field */
+	PATH_FROM_FILE,	   /* both ends, SL, MTU and rate: a route file has no more */
+	PATH_FROM_UNKNOWN, /* both ends and SL, with an MTU and rate no higher than the SA's */
+	PATH_FROM_PEER,	   /* likewise, but with the SL of a multicast group */
+	PATH_FROM_LOOPBACK /* both ends */
+};
+
+enum {
+	PATH_DIFFERENCES_SIZE = 1024
+};
+
+const char *gid_format(const union ibv_gid *gid, char text[KEY_TEXT_SIZE]);
+
+const char *path_field_name(enum path_field field);
+/* 0 for the two GIDs. MTU, rate and lifetime are codes, without their selectors. */
+uint32_t path_field_number(const struct ibv_path_record *path, enum path_field field);
+const char *path_field_format(const struct ibv_path_record *path, enum path_field field,
+			      char text[KEY_TEXT_SIZE]);
+
+/* Both are 0 for a code that has no meaning. */
+unsigned path_mtu_bytes(const struct ibv_path_record *path);
+unsigned path_rate_mbps(const struct ibv_path_record *path);
+
+/* Whether `path` differs from the SA's in a way that matters. If so, `text` says how. */
+bool path_differs(const struct ibv_path_record *path, const struct ibv_path_record *from_sa,
+		  enum path_source source, char text[PATH_DIFFERENCES_SIZE]);
+
+#endif
