@@ -117,7 +117,7 @@ static int line_add(struct address_file *addresses, struct line_reader *reader, 
 int address_file_read(struct address_file *addresses, FILE *file, const char *name, bool allow_ips,
 		      struct complaints *complaints)
 {
-	AUTO_FREE uint16_t *index = NULL;
+	uint16_t index[INDEX_SIZE] = {0};
 	struct line_reader reader;
 	struct address_line line;
 	int error;
@@ -125,8 +125,7 @@ int address_file_read(struct address_file *addresses, FILE *file, const char *na
 	*addresses = (struct address_file){0};
 	if (!file)
 		return 0;
-	index = calloc(INDEX_SIZE, sizeof(*index));
-	if (!index || line_reader_open(&reader, file, name, complaints))
+	if (line_reader_open(&reader, file, name, complaints))
 		return -ENOMEM;
 	while (line_next(&reader))
 		if (line_parse(&reader, allow_ips, &line))

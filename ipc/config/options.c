@@ -98,10 +98,11 @@ static int read_value(struct reading *reading, const struct option_spec *spec, s
 {
 	struct line_reader *reader = &reading->reader;
 	uint64_t *set_on_line = &reading->set_on_line[spec - option_specs];
-	AUTO_FREE char *before = strdup(options_text(reading->options, spec->name));
-	const int taken = before ? value_store(reading->options, spec, reader->words + 1, count - 1)
-				 : -ENOMEM;
+	char before[PATH_MAX];
+	int taken;
 
+	COPY_TEXT(before, options_text(reading->options, spec->name));
+	taken = value_store(reading->options, spec, reader->words + 1, count - 1);
 	if (taken <= 0)
 		return taken;
 	if (*set_on_line && strcmp(before, options_text(reading->options, spec->name)))
