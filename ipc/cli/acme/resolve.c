@@ -1,0 +1,245 @@
+/* ib_acme -d: resolves each destination from each source, and prints the paths. */
+#include <errno.h>
+#include <netdb.h>
+
+#include <util/escape.h>
+
+#include "ipc/cli/acme/acme.h"
+#include "ipc/cli/path.h"
+
+enum {
+	ONE_REVERSIBLE_PATH = IBV_PATH_RECORD_REVERSIBLE | 1
+};
+
+void address_settle(struct address *address, enum address_format format, const char *word)
+{
+	const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
+	struct addrinfo *found;
+
+	*address = (struct address){.format = format, .text = word};
+	if (format != FORMAT_UNSPECIFIED)
+		return;
+	address->format = FORMAT_LID;
+	if (getaddrinfo(word, NULL, &hints, &found))
+		return;
+	if (!getnameinfo(found->ai_addr, found->ai_addrlen, address->looked_up,
+			 sizeof(address->looked_up), NULL, 0, NI_NUMERICHOST)) {
+		/* The protocol has no room for an IPv6 scope. */
+		address->looked_up[strcspn(address->looked_up, "%")] = '\0';
+		address->format = FORMAT_IP;
+		address->text = address->looked_up;
+	}
+	freeaddrinfo(found);
+}
+
+static int bad_address(const char *role, const char *text)
+{
+	printf("inet_pton error on %s address (%s): 0x0\n", role, text);
+	return -EINVAL;
+}
+
+int address_to_entry(struct acm_ep_addr_data *entry, enum address_format format, const char *text,
+		     const char *role)
+{
+	const struct acm_key key = key_parse(text);
+
+	if (format == FORMAT_IP) {
+		entry->type = key.type;
+		memcpy(entry->info.addr, key.bytes, sizeof(key.bytes));
+		return key_is_ip(&key) ? 0 : bad_address(role, text);
+	}
+	/* As it was typed, since rdma-core's ibacm tells upper case from lower. */
+	entry->type = ACM_EP_INFO_NAME;
+	if (strlen(text) > sizeof(entry->info.name)) {
+		printf("%s name is longer than %zu bytes (%s)\n", role, sizeof(entry->info.name),
+		       text);
+		return -ENAMETOOLONG;
+	}
+	memcpy(entry->info.name, text, strlen(text));
+	return 0;
+}
+
+/* These two build a request and return its number of entries, or 0 having said what is wrong. */
+static size_t request_by_address(struct acm_msg *request, enum address_format format,
+				 const char *source, const char *destination)
+{
+	struct acm_ep_addr_data *first = message_entries(request), *last = first + (source != NULL);
+
+	first->flags = ACM_EP_FLAG_SOURCE;
+	last->flags = ACM_EP_FLAG_DEST;
+	if ((source && address_to_entry(first, format, source, "source")) ||
+	    address_to_entry(last, format, destination, "destination"))
+		return 0;
+	if (first->type != last->type) {
+		puts("source and destination address families don't match");
+		return 0;
+	}
+	return source ? 2 : 1;
+}
+
+/* Leading digits count, and none mean 0. Fails rather than wrap round to another port's LID. */
+static int lid_parse(__be16 *lid, const char *text, const char *role)
+{
+	const long number = strtol(text, NULL, 10);
+
+	*lid = htobe16((uint16_t)number);
+	if (number >= 0 && number <= UINT16_MAX)
+		return 0;
+	printf("%s LID is out of range (%s)\n", role, text);
+	return -ERANGE;
+}
+
+static int gid_parse(union ibv_gid *gid, const char *text, const char *role)
+{
+	return inet_pton(AF_INET6, text, gid->raw) == 1 ? 0 : bad_address(role, text);
+}
+
+static size_t request_by_path(struct acm_msg *request, enum address_format format,
+			      const char *source, const char *destination)
+{
+	struct acm_ep_addr_data *entry = message_entries(request);
+	struct ibv_path_record *path = &entry->info.path;
+
+	entry->type = ACM_EP_INFO_PATH;
+	path->reversible_numpath = ONE_REVERSIBLE_PATH;
+	if (format == FORMAT_LID)
+		return !(source && lid_parse(&path->slid, source, "source")) &&
+		       !lid_parse(&path->dlid, destination, "dest");
+	return !(source && gid_parse(&path->sgid, source, "source")) &&
+	       !gid_parse(&path->dgid, destination, "dest");
+}
+
+/* Gives the path in the reply, and the source if the daemon picked one, else type 0. */
+static int ask_for_path(struct service *service, struct acm_msg *request, size_t entry_count,
+			struct ibv_path_record *path, struct acm_key *source)
+{
+	const struct reply *reply = &service->reply;
+	int error;
+
+	request->hdr.opcode = ACM_OP_RESOLVE;
+	error = service_ask(service, request, entry_count);
+	if (error)
+		return error;
+	error = -EPROTO;
+	*source = (struct acm_key){0};
+	for (size_t at = ACM_MSG_HDR_LENGTH; at + ACM_MSG_EP_LENGTH <= reply->length;
+	     at += ACM_MSG_EP_LENGTH) {
+		struct acm_ep_addr_data entry;
+
+		memcpy(&entry, reply->bytes + at, sizeof(entry));
+		if (entry.type == ACM_EP_INFO_PATH && error) {
+			*path = entry.info.path;
+			error = 0;
+		} else if (entry.type != ACM_EP_INFO_PATH && entry.flags & ACM_EP_FLAG_SOURCE) {
+			*source = key_make(entry.type, entry.info.addr);
+		}
+	}
+	return error;
+}
+
+static bool resolve_once(struct service *service, const struct job *job, const char *source,
+			 const struct address *destination, struct ibv_path_record *path)
+{
+	const enum address_format format = destination->format;
+	const bool by_path = format == FORMAT_LID || format == FORMAT_GID;
+	struct acm_msg request = {0};
+	const size_t entry_count = (by_path ? request_by_path : request_by_address)(
+		&request, format, source, destination->text);
+	char text[KEY_TEXT_SIZE], escaped[4 * KEY_TEXT_SIZE];
+	struct acm_key picked;
+	int error;
+
+	if (!entry_count)
+		return false;
+	if (job->cached_only)
+		message_entries(&request)[entry_count - 1].flags |= ACM_FLAGS_NODELAY;
+	error = ask_for_path(service, &request, entry_count, path, &picked);
+	if (error)
+		printf("ib_acm_resolve_%s failed: %s\n",
+		       by_path ? "path" : (format == FORMAT_IP ? "ip" : "name"), strerror(-error));
+	else if (picked.type && job->repetitions == 1)
+		printf("Source: %s\n",
+		       escape_text(escaped, sizeof(escaped), key_format(&picked, text)));
+	return !error;
+}
+
+/*
+ * Asks where the path's LID leads today. A question with the path's MTU and rate in it could only
+ * be echoed, and one by GID might be answered with another of the port's LIDs.
+ */
+static bool path_verify(struct service *service, const struct ibv_path_record *path)
+{
+	const bool is_loopback = !memcmp(&path->dgid, &path->sgid, sizeof(path->dgid));
+	char difference[PATH_DIFFERENCES_SIZE];
+	struct ibv_path_record from_sa;
+	struct acm_msg request = {0};
+	struct acm_key unused;
+	int error;
+
+	*message_entries(&request) = (struct acm_ep_addr_data){
+		.flags = ACM_FLAGS_QUERY_SA,
+		.type = ACM_EP_INFO_PATH,
+		.info.path = {.sgid = path->sgid,
+			      .slid = path->slid,
+			      .dlid = path->dlid,
+			      .pkey = path->pkey,
+			      .reversible_numpath = ONE_REVERSIBLE_PATH},
+	};
+	error = ask_for_path(service, &request, 1, &from_sa, &unused);
+	if (error ||
+	    path_differs(path, &from_sa, is_loopback ? PATH_FROM_LOOPBACK : PATH_FROM_UNKNOWN,
+			 difference)) {
+		printf("SA verification: failed %s\n", error ? strerror(-error) : difference);
+		return false;
+	}
+	puts("SA verification: success");
+	return true;
+}
+
+static void path_print(const struct ibv_path_record *path)
+{
+	puts("Path information");
+	for (enum path_field field = 0; field < PATH_FIELD_COUNT; field++) {
+		char text[KEY_TEXT_SIZE];
+
+		printf("  %s: %s\n", path_field_name(field), path_field_format(path, field, text));
+	}
+}
+
+static bool resolve_pair(struct service *service, const struct job *job, const char *source,
+			 const struct address *destination)
+{
+	bool always_resolved = true, resolved = false;
+	struct ibv_path_record path;
+
+	printf("Destination: %s\n", destination->text);
+	if (source)
+		printf("Source: %s\n", source);
+	for (long i = 0; i < job->repetitions; i++) {
+		resolved = resolve_once(service, job, source, destination, &path);
+		always_resolved &= resolved;
+	}
+	if (resolved)
+		path_print(&path);
+	if (resolved && job->verify)
+		always_resolved &= path_verify(service, &path);
+	putchar('\n');
+	return always_resolved;
+}
+
+bool resolve_all(struct service *service, const struct job *job)
+{
+	bool all_resolved = true;
+
+	printf("Service: %s\n", service->name);
+	for (size_t i = 0; i < job->destinations.count; i++) {
+		struct address destination;
+
+		address_settle(&destination, job->format, job->destinations.items[i]);
+		if (!job->sources.count)
+			all_resolved &= resolve_pair(service, job, NULL, &destination);
+		ARRAY_FOREACH(source, job->sources.items, job->sources.count)
+			all_resolved &= resolve_pair(service, job, *source, &destination);
+	}
+	return all_resolved;
+}
