@@ -1,0 +1,110 @@
+#include "worker/dispatch.h"
+
+#include "worker/lifecycle.h"
+#include "worker/log.h"
+#include "worker/objects.h"
+#include "worker/outbox.h"
+#include "worker/requests.h"
+
+/* What the provider said during the call goes first. */
+static void reply(enum ipc_type type, const void *body)
+{
+	outbox_flush();
+	broker_send(type, body);
+}
+
+static void done(uint64_t id, int error)
+{
+	IPC_BODY(DONE, body);
+	body.id = id;
+	body.error = (uint32_t)-error;
+	reply(IPC(DONE, &body));
+}
+
+static void neighbour_confirmed(const struct ipc_neighbour *neighbour)
+{
+	const struct object *endpoint = object_find(OBJECT_ENDPOINT, neighbour->endpoint);
+
+	if (endpoint && worker.ext.neighbour)
+		worker.ext.neighbour(endpoint->context, &neighbour->ip, &neighbour->gid);
+}
+
+static void cache_list(const struct ipc_cache_request *request)
+{
+	const struct object *endpoint = object_find(OBJECT_ENDPOINT, request->endpoint);
+
+	IPC_BODY(CACHE_PAGE, page);
+	page.tag = request->tag;
+	if (endpoint && worker.ext.cache_list) {
+		size_t count;
+
+		page.cursor = request->cursor;
+		count = worker.ext.cache_list(endpoint->context, &page.cursor, page.entries,
+					      ARRAY_SIZE(page.entries));
+		page.count = (uint32_t)MIN(count, ARRAY_SIZE(page.entries));
+	}
+	reply(IPC(CACHE_PAGE, &page));
+}
+
+static void cache_flush(const struct ipc_cache_request *request)
+{
+	const struct acm_key *destination =
+		request->destination.type ? &request->destination : NULL;
+
+	IPC_BODY(CACHE_PAGE, page);
+	page.tag = request->tag;
+	OBJECTS_FOREACH(endpoint, endpoint, OBJECT_ENDPOINT)
+		if (worker.ext.cache_flush &&
+		    (!request->endpoint || request->endpoint == endpoint->object.id))
+			page.flushed +=
+				worker.ext.cache_flush(endpoint->object.context, destination);
+	reply(IPC(CACHE_PAGE, &page));
+}
+
+void dispatch(const struct ipc_message *message, int fd)
+{
+	switch (message->header.type) {
+	case IPC_RESOLVE:
+		request_start(&message->RESOLVE);
+		outbox_flush();
+		break;
+	case IPC_OPEN_DEVICE:
+		done(message->OPEN_DEVICE.id, device_open(&message->OPEN_DEVICE));
+		break;
+	case IPC_OPEN_PORT:
+		done(message->OPEN_PORT.id, port_open(&message->OPEN_PORT, fd));
+		break;
+	case IPC_OPEN_ENDPOINT:
+		done(message->OPEN_ENDPOINT.id, endpoint_open(&message->OPEN_ENDPOINT));
+		break;
+	case IPC_ADD_ADDRESS:
+		done(message->ADD_ADDRESS.id, address_add(&message->ADD_ADDRESS));
+		break;
+	case IPC_CLOSE:
+		object_close(message->CLOSE.value);
+		done(message->CLOSE.value, 0);
+		break;
+	case IPC_REREGISTER:
+		done(message->REREGISTER.port, port_reregister(&message->REREGISTER));
+		break;
+	case IPC_PING:
+		reply(IPC(PONG, &(struct ipc_empty){0}));
+		break;
+	case IPC_LOG_LEVEL:
+		log_set_level((int)MIN(message->LOG_LEVEL.value, (uint64_t)INT_MAX));
+		break;
+	case IPC_NEIGHBOUR:
+		neighbour_confirmed(&message->NEIGHBOUR);
+		outbox_flush();
+		break;
+	case IPC_CACHE_LIST:
+		cache_list(&message->CACHE_LIST);
+		break;
+	case IPC_CACHE_FLUSH:
+		cache_flush(&message->CACHE_FLUSH);
+		break;
+	default:
+		worker_fail("the broker sent %s, which this worker does not handle",
+			    ipc_type_name(message->header.type));
+	}
+}

@@ -1,0 +1,150 @@
+#include "worker/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "ipc/config/preload.h"
+#include "worker/worker.h"
+
+static char *options_text_in_force = "\n";
+static size_t options_size = 1;
+
+FILE *files_open_options(void)
+{
+	return fmemopen(options_text_in_force, options_size, "r");
+}
+
+int files_read_options(void)
+{
+	struct complaints already_made = {0};
+	const off_t size = lseek(WORKER_FD_OPTIONS, 0, SEEK_END);
+	FILE *file;
+	int error;
+
+	if (size < 0)
+		return -errno;
+	if (size) {
+		options_size = (size_t)size;
+		options_text_in_force = malloc(options_size);
+		if (!options_text_in_force)
+			return -ENOMEM;
+		if (pread(WORKER_FD_OPTIONS, options_text_in_force, options_size, 0) != size)
+			return -EIO;
+	}
+	file = files_open_options();
+	if (!file)
+		return -errno;
+	error = options_read(&worker.options, file, "options", &already_made);
+	fclose(file);
+	return error;
+}
+
+/* Our fopen() knows this path, and any other way of opening it works where /proc is mounted. */
+const char *acm_get_opts_file(void)
+{
+	_Static_assert(WORKER_FD_OPTIONS == 6, "the path names the descriptor");
+	return "/proc/self/fd/6";
+}
+
+const char *acm_option_text(const char *name)
+{
+	return options_text(&worker.options, name);
+}
+
+int64_t acm_option_number(const char *name)
+{
+	return options_number(&worker.options, name);
+}
+
+const char *data_file_path(enum data_file which)
+{
+	if (which == DATA_FILE_HOSTS)
+		return worker.options.addr_preload ? worker.options.addr_data_file : NULL;
+	return strcmp(acm_option_text("route_preload"), "opensm_full_v1")
+		       ? NULL
+		       : worker.options.route_data_file;
+}
+
+/* The broker helps with a file that only root may read, or that was replaced since we started. */
+static int data_file_open_kind(enum data_file which)
+{
+	const char *path = data_file_path(which);
+	const struct ipc_number call = {which};
+	struct stat status;
+	int fd;
+
+	if (!path)
+		return -ENOENT;
+	fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode))
+		return fd;
+	close_fd(&fd);
+	fd = broker_call(IPC(OPEN_DATA_FILE, &call), -1);
+	return fd ? fd : -EPROTO;
+}
+
+int data_file_open(const char *path)
+{
+	for (enum data_file which = DATA_FILE_HOSTS; which <= DATA_FILE_ROUTES; which++) {
+		const char *known = data_file_path(which);
+
+		if (known && !strcmp(known, path))
+			return data_file_open_kind(which);
+	}
+	return -ESRCH;
+}
+
+static void log_complaint(void *context UNUSED, const char *text)
+{
+	acm_write(0, "%s", text);
+}
+
+static int data_file_stream(enum data_file which, FILE **file)
+{
+	AUTO_CLOSE int fd = data_file_open_kind(which);
+
+	*file = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!*file)
+		return fd < 0 ? fd : -ENOMEM;
+	take_fd(&fd);
+	return 0;
+}
+
+static int data_file_finish(enum data_file which, FILE *file, int error)
+{
+	const char *path = data_file_path(which);
+
+	if (file && error == -ENOENT)
+		acm_write(0, "%s has no section for this port; dump it again from the SM", path);
+	else if (path && error)
+		acm_write(0, "cannot read %s: %s; going on without it", path, strerror(-error));
+	if (file)
+		fclose(file);
+	return error;
+}
+
+int acm_read_hosts(host_fn *each, void *context)
+{
+	struct complaints complaints = {.say = log_complaint};
+	FILE *file;
+	int error = data_file_stream(DATA_FILE_HOSTS, &file);
+
+	if (!error)
+		error = hosts_file_read(file, worker.options.addr_data_file, each, context,
+					&complaints);
+	return data_file_finish(DATA_FILE_HOSTS, file, error);
+}
+
+int acm_read_routes(__be64 port_guid, uint16_t lid, route_fn *each, void *context)
+{
+	struct complaints complaints = {.say = log_complaint};
+	FILE *file;
+	int error = data_file_stream(DATA_FILE_ROUTES, &file);
+
+	if (!error)
+		error = route_file_read(file, worker.options.route_data_file, port_guid, lid, each,
+					context, &complaints);
+	return data_file_finish(DATA_FILE_ROUTES, file, error);
+}

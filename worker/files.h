@@ -1,0 +1,18 @@
+/* The options and the two preload files, as a provider sees them. */
+#ifndef WORKER_FILES_H
+#define WORKER_FILES_H
+
+#include <stdio.h>
+
+#include "ipc/worker_messages.h"
+
+/* Reads WORKER_FD_OPTIONS into worker.options. */
+int files_read_options(void);
+FILE *files_open_options(void);
+
+/* NULL unless the options say to preload from such a file. */
+const char *data_file_path(enum data_file which);
+/* Returns a descriptor, or -ESRCH if `path` is not that of a preload file. */
+int data_file_open(const char *path);
+
+#endif

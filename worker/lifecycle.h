@@ -1,0 +1,15 @@
+/* Carries out the broker's lifecycle calls. An open that fails leaves nothing behind. */
+#ifndef WORKER_LIFECYCLE_H
+#define WORKER_LIFECYCLE_H
+
+#include "ipc/worker_messages.h"
+
+int device_open(const struct ipc_open_device *call);
+/* Takes over `umad_fd`. */
+int port_open(const struct ipc_open_port *call, int umad_fd);
+int endpoint_open(const struct ipc_open_endpoint *call);
+int address_add(const struct ipc_add_address *call);
+int port_reregister(const struct ipc_reregister *call);
+void object_close(uint64_t id);
+
+#endif

@@ -1,0 +1,83 @@
+/* Log lines leave at once, from the thread that wrote them, so that a crash loses none. */
+#include "worker/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+
+#include <util/key.h>
+
+#include "worker/worker.h"
+
+static atomic_int log_level;
+
+void log_set_level(int level)
+{
+	log_level = level;
+}
+
+/* Keeps a flood from taking the broker's time, or the socket's room, away from answers. */
+static bool log_has_room(void)
+{
+	static _Atomic uint64_t second, lines;
+	const uint64_t now = now_ms() / 1000;
+
+	if (atomic_exchange(&second, now) != now) {
+		const uint64_t tried = atomic_exchange(&lines, 0);
+
+		if (tried > LOG_LINES_PER_SECOND)
+			acm_write(0, "%llu log lines were dropped",
+				  (unsigned long long)tried - LOG_LINES_PER_SECOND);
+	}
+	return lines++ < LOG_LINES_PER_SECOND;
+}
+
+void acm_write(int level, const char *format, ...)
+{
+	const int saved_errno = errno;
+	va_list arguments;
+	size_t length;
+
+	if (level > log_level || !log_has_room())
+		return;
+	IPC_BODY(LOG, line);
+	line.level = (uint32_t)MAX(level, 0);
+	va_start(arguments, format);
+	vsnprintf(line.text, sizeof(line.text), format, arguments);
+	va_end(arguments);
+	length = strlen(line.text);
+	while (length && (line.text[length - 1] == '\n' || line.text[length - 1] == ' '))
+		line.text[--length] = '\0';
+	broker_send(IPC(LOG, &line));
+	errno = saved_errno;
+}
+
+static void format_path(char *name, size_t size, const struct ibv_path_record *path)
+{
+	char source[INET6_ADDRSTRLEN], destination[INET6_ADDRSTRLEN];
+
+	if (path->dlid)
+		snprintf(name, size, "LID %d to LID %d", be16toh(path->slid), be16toh(path->dlid));
+	else
+		snprintf(name, size, "%s to %s",
+			 inet_ntop(AF_INET6, &path->sgid, source, sizeof(source)),
+			 inet_ntop(AF_INET6, &path->dgid, destination, sizeof(destination)));
+}
+
+void acm_format_name(int level, char *name, size_t name_size, uint8_t addr_type,
+		     const uint8_t *addr, size_t addr_size)
+{
+	struct acm_key key = {.type = addr_type};
+	union acm_ep_info info = {0};
+	char text[KEY_TEXT_SIZE];
+
+	if (level > log_level)
+		return;
+	if (addr)
+		memcpy(&info, addr, MIN(addr_size, sizeof(info)));
+	memcpy(key.bytes, &info, key_length(addr_type, info.addr));
+	if (addr_type == ACM_EP_INFO_PATH)
+		format_path(name, name_size, &info.path);
+	else
+		snprintf(name, name_size, "%s", key_format(&key, text));
+}

@@ -1,0 +1,189 @@
+#include "worker/outbox.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
+#include "worker/objects.h"
+
+enum {
+	/* Statistics leave ahead of the next answer, or after this long without one. */
+	STATISTICS_DELAY_MS = 100
+};
+
+static void doorbell_rang(struct watch *watch, uint32_t events);
+static void statistics_due(struct timer *timer);
+
+static struct {
+	TAILQ_HEAD(letters, letter) letters;
+	size_t revocations;
+	bool owes_full_revocation;
+	pthread_t main_thread;
+	struct watch doorbell;
+	bool has_rung;
+	struct timer statistics_timer;
+	_Atomic uint64_t counters[ACM_MAX_COUNTER];
+} outbox = {
+	.letters = TAILQ_HEAD_INITIALIZER(outbox.letters),
+	.doorbell = {-1, EPOLLIN, doorbell_rang},
+	.statistics_timer = {.expired = statistics_due},
+};
+
+struct sa_statistics outbox_statistics;
+
+int outbox_open(void)
+{
+	outbox.main_thread = pthread_self();
+	outbox.doorbell.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return outbox.doorbell.fd < 0 ? -errno : loop_add(&worker.loop, &outbox.doorbell);
+}
+
+static bool on_main_thread(void)
+{
+	return pthread_equal(pthread_self(), outbox.main_thread);
+}
+
+static void ring(void)
+{
+	if (!outbox.has_rung)
+		outbox.has_rung = !eventfd_write(outbox.doorbell.fd, 1);
+}
+
+void outbox_add(struct letter *letter)
+{
+	TAILQ_INSERT_TAIL(&outbox.letters, letter, link);
+	if (!on_main_thread())
+		ring();
+}
+
+void outbox_statistics_changed(void)
+{
+	if (is_zero(&outbox_statistics, sizeof(outbox_statistics)))
+		return;
+	if (!on_main_thread())
+		ring();
+	else if (!timer_is_running(&outbox.statistics_timer))
+		timer_start(&worker.loop, &outbox.statistics_timer, STATISTICS_DELAY_MS);
+}
+
+static void send_statistics(void)
+{
+	static const struct sa_statistics none;
+	struct sa_statistics statistics;
+
+	worker_lock();
+	statistics = outbox_statistics;
+	outbox_statistics = none;
+	worker_unlock();
+	if (memcmp(&statistics, &none, sizeof(none)))
+		broker_send(IPC(SA_STATISTICS, &statistics));
+}
+
+static void statistics_due(struct timer *timer UNUSED)
+{
+	send_statistics();
+}
+
+static void doorbell_rang(struct watch *watch, uint32_t events UNUSED)
+{
+	eventfd_t rings;
+
+	worker_lock();
+	eventfd_read(watch->fd, &rings);
+	outbox.has_rung = false;
+	worker_unlock();
+	outbox_flush();
+	worker_lock();
+	outbox_statistics_changed();
+	worker_unlock();
+}
+
+static void read_counters(struct ipc_answer *answer, const struct endpoint *endpoint)
+{
+	/* As much room as the count can describe, for a provider that has more counters than we. */
+	uint64_t values[UINT8_MAX];
+	uint8_t count = 0;
+
+	if (endpoint && worker.provider.query_perf) {
+		worker.provider.query_perf(endpoint->object.context, values, &count);
+		answer->endpoint = endpoint->object.id;
+	}
+	for (size_t i = 0; i < ACM_MAX_COUNTER; i++) {
+		answer->endpoint_counters[i] = i < count ? be64toh(values[i]) : 0;
+		answer->worker_counters[i] = outbox.counters[i];
+	}
+}
+
+static void send_answer(const struct letter *letter)
+{
+	IPC_BODY(ANSWER, answer);
+	answer.id = letter->id;
+	answer.lease_ms = letter->lease_ms;
+	answer.any_service = letter->any_service;
+	answer.status = letter->status;
+	answer.path = letter->path;
+	read_counters(&answer, object_find(OBJECT_ENDPOINT, letter->endpoint));
+	broker_send(IPC(ANSWER, &answer));
+}
+
+static void send_revocation(uint64_t endpoint, const union ibv_gid *dgid)
+{
+	const struct ipc_revoke revoke = {endpoint, *dgid};
+
+	broker_send(IPC(REVOKE, &revoke));
+}
+
+void outbox_flush(void)
+{
+	struct letters letters = TAILQ_HEAD_INITIALIZER(letters);
+	bool owes_full_revocation;
+
+	worker_lock();
+	TAILQ_CONCAT(&letters, &outbox.letters, link);
+	owes_full_revocation = outbox.owes_full_revocation;
+	outbox.owes_full_revocation = false;
+	outbox.revocations = 0;
+	worker_unlock();
+
+	if (!TAILQ_EMPTY(&letters))
+		send_statistics();
+	QUEUE_FOREACH_SAFE(letter, &letters, link) {
+		if (letter->is_revocation)
+			send_revocation(letter->endpoint, &letter->dgid);
+		else
+			send_answer(letter);
+		free(letter);
+	}
+	if (owes_full_revocation)
+		send_revocation(0, &(union ibv_gid){0});
+}
+
+void acm_revoke_leases(const struct acm_endpoint *public, const union ibv_gid *dgid)
+{
+	const struct endpoint *endpoint;
+
+	worker_lock();
+	endpoint = endpoint_from_public(public);
+	/* The leases of an endpoint that has closed ended with it. */
+	if (endpoint || !public) {
+		struct letter *letter = outbox.revocations++ < OUTBOX_MAX_REVOCATIONS
+						? calloc(1, sizeof(*letter))
+						: NULL;
+
+		if (letter) {
+			letter->is_revocation = true;
+			letter->endpoint = endpoint ? endpoint->object.id : 0;
+			letter->dgid = dgid ? *dgid : (union ibv_gid){0};
+			outbox_add(letter);
+		} else {
+			outbox.owes_full_revocation = true;
+		}
+	}
+	worker_unlock();
+}
+
+void acm_increment_counter(int type)
+{
+	if (type >= 0 && type < ACM_MAX_COUNTER)
+		outbox.counters[type]++;
+}

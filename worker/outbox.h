@@ -1,0 +1,37 @@
+/*
+ * Answers and revocations, in the order in which the provider gave them. Any thread adds; the main
+ * thread sends, between callbacks, because an answer takes the provider's counters along.
+ */
+#ifndef WORKER_OUTBOX_H
+#define WORKER_OUTBOX_H
+
+#include "worker/worker.h"
+
+enum {
+	/* More than this from one callback become a single revocation of everything. */
+	OUTBOX_MAX_REVOCATIONS = 1024
+};
+
+struct letter {
+	TAILQ_ENTRY(letter) link;
+	uint64_t endpoint;
+	bool is_revocation;
+	union ibv_gid dgid;
+	uint64_t id;
+	uint32_t lease_ms;
+	bool any_service;
+	uint8_t status;
+	struct ibv_path_record path;
+};
+
+/* What the SA queues have counted and the broker has not been told. Guarded by the lock. */
+extern struct sa_statistics outbox_statistics;
+
+int outbox_open(void);
+void outbox_flush(void);
+
+/* These two need the lock. The letter is the start of an allocation, which the outbox frees. */
+void outbox_add(struct letter *letter);
+void outbox_statistics_changed(void);
+
+#endif

@@ -1,0 +1,183 @@
+#include "worker/requests.h"
+
+#include <errno.h>
+
+#include "worker/objects.h"
+#include "worker/outbox.h"
+
+struct request {
+	struct letter letter; /* first, for the outbox; its link serves `by_age` until then */
+	struct table_link by_id;
+};
+
+static struct table by_id;
+static TAILQ_HEAD(, letter) by_age = TAILQ_HEAD_INITIALIZER(by_age);
+static _Thread_local uint32_t current_user;
+
+static uint64_t request_hash(const struct table_link *link)
+{
+	return hash_fold(CONTAINER_OF(link, struct request, by_id)->letter.id) >> 32;
+}
+
+static struct letter *request_find(uint64_t id)
+{
+	TABLE_FOREACH_MATCH(link, &by_id, hash_fold(id) >> 32) {
+		struct request *request = CONTAINER_OF(link, struct request, by_id);
+
+		if (request->letter.id == id)
+			return &request->letter;
+	}
+	return NULL;
+}
+
+static void request_finish(struct letter *letter, uint8_t status)
+{
+	table_remove(&by_id, &CONTAINER_OF(letter, struct request, letter)->by_id, request_hash);
+	TAILQ_REMOVE(&by_age, letter, link);
+	letter->status = status;
+	outbox_add(letter);
+}
+
+static void request_fail(uint64_t id, uint8_t status)
+{
+	struct letter *letter;
+
+	worker_lock();
+	letter = request_find(id);
+	if (letter)
+		request_finish(letter, status);
+	worker_unlock();
+}
+
+static void request_add(uint64_t id, uint64_t endpoint)
+{
+	struct request *request = calloc(1, sizeof(*request));
+
+	if (!request)
+		worker_fail("there is no memory for another request");
+	request->letter.id = id;
+	request->letter.endpoint = endpoint;
+	worker_lock();
+	if (by_id.count == REQUESTS_MAX)
+		request_finish(TAILQ_FIRST(&by_age), ACM_STATUS_ETIMEDOUT);
+	table_add(&by_id, &request->by_id, request_hash);
+	TAILQ_INSERT_TAIL(&by_age, &request->letter, link);
+	worker_unlock();
+}
+
+static void message_append(struct acm_msg *message, uint32_t flags, uint16_t type, const void *info)
+{
+	struct acm_ep_addr_data entry = {.flags = flags, .type = type};
+
+	memcpy(&entry.info, info, sizeof(entry.info));
+	memcpy(message->data + message->hdr.length - ACM_MSG_HDR_LENGTH, &entry, sizeof(entry));
+	message->hdr.length += ACM_MSG_EP_LENGTH;
+}
+
+static void message_build(struct acm_msg *message, const struct ipc_resolve *resolve,
+			  const struct acm_address *source)
+{
+	const struct question *question = &resolve->question;
+	const uint32_t no_delay = resolve->no_delay ? ACM_FLAGS_NODELAY : 0;
+
+	memset(message, 0, sizeof(*message));
+	message->hdr.version = ACM_VERSION;
+	message->hdr.opcode = ACM_OP_RESOLVE;
+	message->hdr.length = ACM_MSG_HDR_LENGTH;
+	message->hdr.tid = resolve->id;
+	if (question->form != QUESTION_BY_ADDRESS) {
+		message_append(message,
+			       no_delay |
+				       (question->form == QUESTION_ASK_SA ? ACM_FLAGS_QUERY_SA : 0),
+			       ACM_EP_INFO_PATH, &question->path);
+		return;
+	}
+	message->hdr.src_out = resolve->source_picked;
+	message->hdr.src_index = 0;
+	message->hdr.dst_index = 1;
+	message_append(message, ACM_EP_FLAG_SOURCE, source->type, &source->info);
+	message_append(message, ACM_EP_FLAG_DEST | no_delay, question->destination.type,
+		       question->destination.bytes);
+	if (question->has_hint)
+		message_append(message, 0, ACM_EP_INFO_PATH, &question->path);
+}
+
+void request_start(const struct ipc_resolve *resolve)
+{
+	const struct address *address = object_find(OBJECT_ADDRESS, resolve->address);
+	int (*const callback)(void *, struct acm_msg *, uint64_t) =
+		resolve->question.form == QUESTION_ASK_SA ? worker.provider.query
+							  : worker.provider.resolve;
+	struct acm_msg message;
+
+	request_add(resolve->id, address ? address->object.parent->id : 0);
+	if (!address || !callback) {
+		request_fail(resolve->id, ACM_STATUS_ENODATA);
+		return;
+	}
+	message_build(&message, resolve, &address->public);
+	current_user = resolve->user;
+	/* A provider that fails may have answered first. If not, nobody should wait for it. */
+	if (callback(address->object.context, &message, resolve->id))
+		request_fail(resolve->id, ACM_STATUS_ENODATA);
+	current_user = 0;
+}
+
+void requests_abandon(uint64_t endpoint)
+{
+	worker_lock();
+	QUEUE_FOREACH_SAFE(letter, &by_age, link)
+		if (letter->endpoint == endpoint)
+			request_finish(letter, ACM_STATUS_ENODATA);
+	worker_unlock();
+}
+
+uint32_t acm_current_user(void)
+{
+	return current_user;
+}
+
+/* Some providers pass on the SA's own status, or call a reply with no path in it a success. */
+static uint8_t response_read(const struct acm_msg *message, struct ibv_path_record *path)
+{
+	struct acm_ep_addr_data entry;
+
+	if (!message || message->hdr.status > ACM_STATUS_EDESTTYPE)
+		return ACM_STATUS_ENODATA;
+	if (message->hdr.status)
+		return message->hdr.status;
+	if (message->hdr.length < ACM_MSG_HDR_LENGTH + ACM_MSG_EP_LENGTH)
+		return ACM_STATUS_ENODATA;
+	memcpy(&entry, message->data, sizeof(entry));
+	if (entry.type != ACM_EP_INFO_PATH || !entry.info.path.dlid)
+		return ACM_STATUS_ENODATA;
+	*path = entry.info.path;
+	return ACM_STATUS_SUCCESS;
+}
+
+int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease_ms, uint32_t flags)
+{
+	struct letter *letter;
+
+	worker_lock();
+	letter = request_find(id);
+	if (letter) {
+		const uint8_t status = response_read(msg, &letter->path);
+
+		letter->lease_ms = status ? 0 : lease_ms;
+		letter->any_service = flags & ACM_LEASE_ANY_SERVICE;
+		request_finish(letter, status);
+	}
+	worker_unlock();
+	return letter ? 0 : -ENOENT;
+}
+
+int acm_resolve_response(uint64_t id, struct acm_msg *msg)
+{
+	return acm_resolve_response_leased(id, msg, 0, 0);
+}
+
+int acm_query_response(uint64_t id, struct acm_msg *msg)
+{
+	return acm_resolve_response(id, msg);
+}

@@ -1,0 +1,279 @@
+/* A request waits in the backlog, then is in flight, sent or paused, until it finishes. */
+#include "worker/sa_queue.h"
+
+#include <errno.h>
+
+#include <infiniband/umad_types.h>
+
+enum {
+	FIRST_PAUSE_US = 10000,
+	MAX_PAUSE_DOUBLINGS = 6,
+	/* A request looks lost once the SA has answered one that was sent this many later. */
+	OVERTAKEN_BY = 16
+};
+
+void sa_queue_init(struct sa_queue *queue)
+{
+	TAILQ_INIT(&queue->by_age);
+	TAILQ_INIT(&queue->in_flight);
+	sa_backlog_init(&queue->backlog);
+	queue->window = sa_window_make(queue->depth);
+	queue->due_us = UINT64_MAX;
+	queue->next_tid = (uint32_t)hash_bytes(&queue->fd, sizeof(queue->fd));
+}
+
+static void finish(struct sa_queue *queue, struct sa_request *request, int error)
+{
+	if (request->ticket.user) {
+		sa_backlog_remove(&queue->backlog, &request->ticket);
+	} else {
+		TAILQ_REMOVE(&queue->in_flight, request, flight);
+		queue->flying--;
+		queue->overtaken -= request->is_overtaken;
+	}
+	request->mad.umad.status = (uint32_t)error;
+	TAILQ_REMOVE(&queue->by_age, request, link);
+	TAILQ_INSERT_TAIL(queue->finished, request, link);
+}
+
+static void set_due(struct sa_queue *queue, struct sa_request *request, uint64_t due_us)
+{
+	request->due_us = due_us;
+	queue->due_us = MIN(queue->due_us, due_us);
+}
+
+/* It keeps its place in the window meanwhile. Jitter keeps hosts from coming back together. */
+static void pause_request(struct sa_queue *queue, struct sa_request *request, uint64_t now)
+{
+	const uint64_t pause = (uint64_t)FIRST_PAUSE_US
+			       << MIN(request->pauses, (unsigned)MAX_PAUSE_DOUBLINGS);
+
+	request->pauses++;
+	request->is_paused = true;
+	set_due(queue, request,
+		now + pause + hash_bytes(&request->tid, sizeof(request->tid)) % pause);
+}
+
+static void transmit(struct sa_queue *queue, struct sa_request *request, uint64_t now)
+{
+	struct sa_packet packet =
+		sa_packet_to_sm(&request->mad.sa_mad, &queue->sm, queue->agent, queue->timeout_ms);
+
+	packet.mad.mad_hdr.tid = htobe64(request->tid);
+	request->is_paused = false;
+	request->sent_us = now;
+	if (TEMP_FAILURE_RETRY(write(queue->fd, &packet, sizeof(packet))) >= 0) {
+		queue->statistics->sent++;
+		set_due(queue, request, now + queue->timeout_ms * 1000ULL + SA_TIMEOUT_GRACE_US);
+	} else if (errno == EAGAIN || errno == ENOMEM || errno == ENOBUFS) {
+		pause_request(queue, request, now);
+	} else {
+		finish(queue, request, errno);
+	}
+}
+
+/* The kernel refuses an id for which it still awaits a reply. */
+static void transmit_anew(struct sa_queue *queue, struct sa_request *request, uint64_t now)
+{
+	request->tid = queue->next_tid++;
+	transmit(queue, request, now);
+}
+
+static void fill_window(struct sa_queue *queue, uint64_t now)
+{
+	while (queue->backlog.count && queue->flying - queue->overtaken < queue->window.size) {
+		struct sa_request *request =
+			CONTAINER_OF(sa_backlog_take(&queue->backlog), struct sa_request, ticket);
+
+		TAILQ_INSERT_TAIL(&queue->in_flight, request, flight);
+		queue->flying++;
+		transmit_anew(queue, request, now);
+	}
+}
+
+int sa_queue_submit(struct sa_queue *queue, struct sa_request *request, uint32_t user, uint64_t now)
+{
+	const int error = sa_backlog_add(&queue->backlog, &request->ticket, user);
+
+	if (error)
+		return error;
+	request->deadline_us = now + (queue->retries + 1ULL) * queue->timeout_ms * 1000;
+	request->timeouts = request->pauses = 0;
+	request->is_overtaken = false;
+	TAILQ_INSERT_TAIL(&queue->by_age, request, link);
+	queue->due_us = MIN(queue->due_us, request->deadline_us);
+	fill_window(queue, now);
+	return 0;
+}
+
+/* Returns whether the request has another try. */
+static bool count_timeout(struct sa_queue *queue, struct sa_request *request, uint64_t now)
+{
+	queue->statistics->timeouts++;
+	sa_window_timed_out(&queue->window, request->sent_us, now);
+	if (++request->timeouts <= queue->retries && now < request->deadline_us)
+		return true;
+	finish(queue, request, ETIMEDOUT);
+	return false;
+}
+
+/* Otherwise a few lost packets would hold the whole window for a full timeout. */
+static void mark_overtaken(struct sa_queue *queue, const struct sa_request *answered)
+{
+	for (struct sa_request *earlier = TAILQ_FIRST(&queue->in_flight);
+	     earlier != answered && queue->overtaken < SA_MAX_OVERTAKEN;
+	     earlier = TAILQ_NEXT(earlier, flight))
+		if (!earlier->is_overtaken && !earlier->is_paused &&
+		    (int32_t)(answered->tid - earlier->tid) >= OVERTAKEN_BY) {
+			earlier->is_overtaken = true;
+			queue->overtaken++;
+		}
+}
+
+static void count_reply(struct sa_queue *queue, const struct sa_request *request, uint64_t now)
+{
+	static const uint64_t bounds[] = SA_LATENCY_BOUNDS_US;
+	const uint64_t latency = now - request->sent_us;
+	size_t bucket = 0;
+
+	while (bucket < ARRAY_SIZE(bounds) && latency > bounds[bucket])
+		bucket++;
+	queue->statistics->latency[bucket]++;
+	queue->statistics->latency_sum_us += latency;
+	/* Tables are slow by nature, and after a timeout the reply may be to either try. */
+	if (request->mad.sa_mad.mad_hdr.method != UMAD_SA_METHOD_GET_TABLE && !request->timeouts)
+		sa_window_replied(&queue->window, request->sent_us, now, queue->backlog.count);
+	if (!queue->window.is_fixed)
+		mark_overtaken(queue, request);
+}
+
+/* `packet` is zero from `size` to the end of the struct. */
+static int store_reply(struct sa_request *request, const struct sa_packet *packet, size_t size)
+{
+	const size_t records_at = offsetof(struct sa_packet, mad.data);
+	const __be64 provider_tid = request->mad.sa_mad.mad_hdr.tid;
+
+	if (size > SA_REPLY_MAX_BYTES || packet->umad.length > size)
+		return EMSGSIZE;
+	if (size > sizeof(*packet)) {
+		request->long_records = malloc(size - records_at);
+		if (!request->long_records)
+			return ENOMEM;
+		memcpy(request->long_records, (const char *)packet + records_at, size - records_at);
+	}
+	request->records_length = size - records_at;
+	request->mad.umad = packet->umad;
+	request->mad.sa_mad = packet->mad;
+	request->mad.sa_mad.mad_hdr.tid = provider_tid;
+	return 0;
+}
+
+static struct sa_request *find_request(struct sa_queue *queue, const struct sa_packet *packet)
+{
+	struct sa_request *request;
+
+	TAILQ_FOREACH(request, &queue->in_flight, flight)
+		if (request->tid == sa_packet_tid(packet) && !request->is_paused &&
+		    request->mad.sa_mad.mad_hdr.attr_id == packet->mad.mad_hdr.attr_id)
+			return request;
+	return NULL;
+}
+
+/* If this is lost, the SA repeats its Report. */
+static void acknowledge(struct sa_queue *queue, const struct umad_sa_packet *report)
+{
+	struct sa_packet packet = sa_packet_to_sm(report, &queue->sm, queue->agent, 0);
+
+	packet.mad.mad_hdr.method = UMAD_METHOD_REPORT_RESP;
+	packet.mad.rmpp_hdr = (struct umad_rmpp_hdr){0};
+	queue->statistics->reports++;
+	TEMP_FAILURE_RETRY(write(queue->fd, &packet, sizeof(packet)));
+}
+
+static int handle_packet(struct sa_queue *queue, const struct sa_packet *packet, size_t size,
+			 struct umad_sa_packet *report, uint64_t now)
+{
+	const enum sa_packet_kind kind = sa_packet_classify(packet, size, queue->sm.lid);
+	struct sa_request *request;
+
+	if (kind == SA_PACKET_REPORT) {
+		*report = packet->mad;
+		acknowledge(queue, report);
+		return 1;
+	}
+	request = kind == SA_PACKET_NOISE ? NULL : find_request(queue, packet);
+	if (!request)
+		return 0;
+	if (kind == SA_PACKET_REPLY) {
+		count_reply(queue, request, now);
+		finish(queue, request, store_reply(request, packet, size));
+	} else if (kind == SA_PACKET_BUSY) {
+		queue->statistics->busy++;
+		sa_window_busy(&queue->window, request->sent_us, now);
+		pause_request(queue, request, now);
+	} else if (count_timeout(queue, request, now)) {
+		/* Under the same id, so that a late reply to the last try still counts. */
+		transmit(queue, request, now);
+	}
+	fill_window(queue, now);
+	return 0;
+}
+
+int sa_queue_receive(struct sa_queue *queue, struct umad_sa_packet *report, uint64_t now)
+{
+	AUTO_FREE struct sa_packet *long_packet = NULL;
+	struct sa_packet packet = {0};
+	ssize_t size = queue->read(queue->fd, &packet, sizeof(packet));
+
+	/* The kernel says how long it is, and keeps it ahead of all others until it is read whole.
+	 */
+	if (size < 0 && errno == ENOSPC) {
+		const size_t room = MAX(packet.umad.length, sizeof(packet));
+
+		long_packet = calloc(1, room);
+		if (!long_packet)
+			return -ENOMEM;
+		size = queue->read(queue->fd, long_packet, room);
+	}
+	if (size < 0)
+		return errno == EINTR ? 0 : -errno;
+	if (!size)
+		return -EPIPE;
+	return handle_packet(queue, long_packet ? long_packet : &packet, (size_t)size, report, now);
+}
+
+void sa_queue_expire(struct sa_queue *queue, uint64_t now)
+{
+	struct sa_request *oldest;
+
+	while ((oldest = TAILQ_FIRST(&queue->by_age)) && oldest->deadline_us <= now) {
+		queue->statistics->timeouts += !oldest->ticket.user && !oldest->is_paused;
+		finish(queue, oldest, ETIMEDOUT);
+	}
+	queue->due_us = oldest ? oldest->deadline_us : UINT64_MAX;
+	QUEUE_FOREACH_SAFE(request, &queue->in_flight, flight)
+		if (request->due_us > now)
+			set_due(queue, request, request->due_us);
+		else if (request->is_paused || count_timeout(queue, request, now))
+			transmit_anew(queue, request, now);
+	fill_window(queue, now);
+}
+
+void sa_queue_redirect(struct sa_queue *queue, const struct ipc_sm *sm, uint64_t now)
+{
+	queue->sm = *sm;
+	queue->window = sa_window_make(queue->depth);
+	QUEUE_FOREACH_SAFE(request, &queue->in_flight, flight) {
+		request->timeouts = request->pauses = 0;
+		transmit_anew(queue, request, now);
+	}
+	fill_window(queue, now);
+}
+
+void sa_queue_cancel(struct sa_queue *queue, uint64_t owner, uint64_t now)
+{
+	QUEUE_FOREACH_SAFE(request, &queue->by_age, link)
+		if (request->owner == owner)
+			finish(queue, request, ECANCELED);
+	fill_window(queue, now);
+}

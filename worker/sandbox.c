@@ -1,0 +1,107 @@
+#include "worker/sandbox.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "worker/worker.h"
+
+static bool has_capabilities(void)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	return syscall(SYS_capget, &header, sets) || !is_zero(sets, sizeof(sets));
+}
+
+void sandbox_check_start(void)
+{
+	uid_t real, effective, saved;
+
+	if (getresuid(&real, &effective, &saved) || !real || !effective || !saved)
+		worker_fail("the worker was started as root, and will not load a provider");
+	if (has_capabilities())
+		worker_fail(
+			"the worker was started with capabilities, and will not load a provider");
+	if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1)
+		worker_fail("the worker was started without no_new_privs, and will not load a "
+			    "provider");
+	/* Other processes of this user, other workers among them, get no look inside. */
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
+		worker_fail("cannot make the worker undumpable: %s", strerror(errno));
+}
+
+static void limit_resources(void)
+{
+	static const struct {
+		__rlimit_resource_t resource;
+		uint64_t most;
+	} limits[] = {
+		{RLIMIT_CORE, 0},	 {RLIMIT_FSIZE, 0},    {RLIMIT_MSGQUEUE, 0},
+		{RLIMIT_NOFILE, 4096},	 {RLIMIT_NPROC, 4096}, {RLIMIT_DATA, 2ULL << 30},
+		{RLIMIT_AS, 4ULL << 30},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		struct rlimit limit = {0};
+
+		getrlimit(limits[i].resource, &limit);
+		limit.rlim_cur = limit.rlim_max = (rlim_t)MIN(limit.rlim_max, limits[i].most);
+		if (setrlimit(limits[i].resource, &limit))
+			worker_fail("cannot set resource limit %d: %s", (int)limits[i].resource,
+				    strerror(errno));
+	}
+	/* Each further arena would take 64 MiB of that address space. */
+	mallopt(M_ARENA_MAX, 2);
+}
+
+static void report_blocked_call(int signal UNUSED, siginfo_t *info, void *context UNUSED)
+{
+	const struct ipc_number call = {(uint32_t)info->si_syscall};
+
+	/* A positive code means that the kernel sent it. */
+	if (info->si_code > 0)
+		ipc_send(WORKER_FD_EVENTS, IPC(BLOCKED, &call), -1);
+	_exit(128 + SIGSYS);
+}
+
+static int filter_system_calls(void)
+{
+	const struct sigaction action = {.sa_sigaction = report_blocked_call,
+					 .sa_flags = SA_SIGINFO};
+	scmp_filter_ctx filter;
+	sigset_t none;
+	int error;
+
+	sigemptyset(&none);
+	if (sigaction(SIGSYS, &action, NULL) || sigprocmask(SIG_SETMASK, &none, NULL))
+		return -errno;
+	error = syscall_filter_build(&filter, seccomp_arch_native(), getpid());
+	if (error)
+		return error;
+	error = seccomp_load(filter);
+	seccomp_release(filter);
+	return error;
+}
+
+uint32_t sandbox_close(const char *provider_path)
+{
+	uint32_t layers = SANDBOX_OWN_USER | SANDBOX_NO_CAPABILITIES | SANDBOX_NO_NEW_PRIVS |
+			  SANDBOX_RLIMITS | SANDBOX_SECCOMP;
+	int error;
+
+	limit_resources();
+	error = landlock_apply(provider_path);
+	if (!error)
+		layers |= SANDBOX_LANDLOCK;
+	else if (error != -EOPNOTSUPP)
+		worker_fail("cannot apply the Landlock rules: %s", strerror(-error));
+	error = filter_system_calls();
+	if (error)
+		worker_fail("cannot load the system call filter: %s", strerror(-error));
+	return layers;
+}

@@ -1,0 +1,103 @@
+/*
+ * Library functions that the worker exports in place of the real ones, so that libibverbs and
+ * providers built for a root daemon get from the broker what they would have taken for themselves.
+ * These are conveniences: a provider that goes around them meets the sandbox.
+ */
+#undef _FORTIFY_SOURCE /* which would define open() itself */
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+
+#include "worker/files.h"
+#include "worker/objects.h"
+
+/* Named by label, since the headers may rename the real functions. */
+#define EXPORTED_AS(symbol) __asm__(symbol)
+#define ALIAS_OF(symbol) __attribute__((alias(symbol)))
+
+int stand_in_open(const char *path, int flags, ...) EXPORTED_AS("open");
+int stand_in_open64(const char *path, int flags, ...) EXPORTED_AS("open64") ALIAS_OF("open");
+int stand_in_open_2(const char *path, int flags, ...) EXPORTED_AS("__open_2") ALIAS_OF("open");
+int stand_in_open64_2(const char *path, int flags, ...) EXPORTED_AS("__open64_2") ALIAS_OF("open");
+FILE *stand_in_fopen(const char *path, const char *mode) EXPORTED_AS("fopen");
+FILE *stand_in_fopen64(const char *path, const char *mode) EXPORTED_AS("fopen64") ALIAS_OF("fopen");
+
+/* Returns a descriptor, or -ESRCH if `path` is not the node of one of our devices. */
+static int uverbs_open(const char *path)
+{
+	struct ipc_number device_id = {0};
+	int fd;
+
+	/* The verbs library opens sysfs files while we hold the lock. */
+	if (strncmp(path, "/dev/", strlen("/dev/")))
+		return -ESRCH;
+	worker_lock();
+	OBJECTS_FOREACH(device, device, OBJECT_DEVICE)
+		if (!strcmp(device->node, path))
+			device_id.value = device->object.id;
+	worker_unlock();
+	if (!device_id.value)
+		return -ESRCH;
+	fd = broker_call(IPC(OPEN_UVERBS, &device_id), -1);
+	return fd ? fd : -EPROTO;
+}
+
+/* The mode is left out, as nothing can be created. */
+int stand_in_open(const char *path, int flags, ...)
+{
+	int fd = uverbs_open(path);
+
+	if (fd == -ESRCH && (flags & O_ACCMODE) == O_RDONLY)
+		fd = data_file_open(path);
+	if (fd == -ESRCH)
+		return openat(AT_FDCWD, path, flags, 0);
+	if (fd < 0)
+		errno = -fd;
+	return MAX(fd, -1);
+}
+
+FILE *stand_in_fopen(const char *path, const char *mode)
+{
+	FILE *(*real)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen64");
+	FILE *file;
+	int fd;
+
+	if (mode[0] != 'r' || strchr(mode, '+'))
+		return real(path, mode);
+	if (!strcmp(path, acm_get_opts_file()))
+		return files_open_options();
+	fd = data_file_open(path);
+	if (fd == -ESRCH)
+		return real(path, mode);
+	if (fd < 0) {
+		errno = -fd;
+		return NULL;
+	}
+	file = fdopen(fd, "r");
+	if (!file)
+		close(fd);
+	return file;
+}
+
+/* The peer protocol's Q_Key needs CAP_NET_RAW. The QP gets another, which the broker replaces. */
+int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
+{
+	int (*real)(struct ibv_qp *, struct ibv_qp_attr *, int) =
+		dlvsym(RTLD_NEXT, "ibv_modify_qp", "IBVERBS_1.1");
+	const struct ipc_set_qkey call = {qp->handle};
+	struct ibv_qp_attr harmless;
+	int error;
+
+	if (!real)
+		return errno = ENOSYS;
+	error = real(qp, attr, attr_mask);
+	if (error != EPERM || !(attr_mask & IBV_QP_QKEY) || attr->qkey != IPC_PEER_QKEY)
+		return error;
+	harmless = *attr;
+	harmless.qkey = 0;
+	error = real(qp, &harmless, attr_mask);
+	if (!error)
+		error = -broker_call(IPC(SET_QKEY, &call), qp->context->cmd_fd);
+	return errno = error;
+}
