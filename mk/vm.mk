@@ -28,3 +28,23 @@ guest-parts: $(VM)/initramfs $(BUILD)/stock/.unpacked
 
 guest: deps-vm
 	+@$(SUBMAKE) guest-parts
+
+# Static, since loading libraries is what makes a program slow to start under emulation.
+$(VM)/bin/ask: VM_LINK := -static
+$(VM)/bin/route-client: VM_LINK := -lrdmacm
+$(VM)/bin/%: tests/vm/tools/%.c $(wildcard include/*/*.h)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(TEST_FLAGS) -Iinclude -o $@ $< $(VM_LINK)
+
+$(VM)/librecorder.so: tests/vm/providers/recorder.c $(wildcard include/*/*.h)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(TEST_FLAGS) -Iinclude -fPIC -shared -o $@ $<
+
+.PHONY: test-vm test-vm-parts
+test-vm-parts: all guest-parts $(VM_TOOLS) $(VM)/librecorder.so
+
+test-vm: deps-vm ## run the tests on a real kernel in a guest; SCENARIOS="..." picks some
+	+@$(SUBMAKE) test-vm-parts
+	$(Q)BUILD=$(BUILD) tests/vm/run $(SCENARIOS)

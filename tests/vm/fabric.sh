@@ -21,8 +21,9 @@ _slots=("$SLOTS".*)
 mapfile -t HOSTS < <(seq 0 $((${#_slots[@]} - 1)))
 SM_HOST=${HOSTS[-1]}
 PARTITIONS=/etc/opensm/partitions.conf
-declare -a _holder _home
-declare -A sm_pid
+declare -a _holder HOST_OF
+declare -A sm_pid=()
+_sm_starts=0
 
 # Starting a program is slow under emulation, so sleep by reading from a pipe that stays empty.
 exec {_silence}<> <(:)
@@ -76,7 +77,7 @@ _create_host() {
 		: >/run/host-ready
 		exec sleep 1000000" &
 	_holder[n]=$!
-	_home[n]=0
+	HOST_OF[n]=0
 	ROOT[n]=/proc/$!/root
 	disown
 	wait_for 60 test -e "${ROOT[n]}/run/host-ready"
@@ -103,7 +104,7 @@ hca_remove() { control "$1" present 0; }
 # hca_add ADAPTER [HOST]. IPoIB always creates its interfaces in the initial namespace.
 hca_add() {
 	local n=${2:-$1} interface name
-	_home[$1]=$n
+	HOST_OF[$1]=$n
 	host "$n" busybox sh -c "echo 1 >$SLOTS.$1/present" || return
 	for interface in "$SLOTS.$1"/net/*; do
 		[ -e "$interface" ] || continue
@@ -117,7 +118,7 @@ hca_add() {
 _read_port() {
 	local adapter=${1%.2} number=1
 	[ "$adapter" = "$1" ] || number=2
-	read -r <"${ROOT[_home[adapter]]}/sys/class/infiniband/softib$adapter/ports/$number/$2"
+	read -r <"${ROOT[HOST_OF[adapter]]}/sys/class/infiniband/softib$adapter/ports/$number/$2"
 }
 
 port_gid() { _read_port "$1" gids/0 && echo "$REPLY"; }
@@ -151,7 +152,7 @@ _sm_settled() { [ -e "$1" ] && [[ $(<"$1") =~ SUBNET\ UP|Entering\ STANDBY ]]; }
 
 # start_sm PORT [OPENSM-OPTION...]: returns once it has swept the subnet or stands by.
 start_sm() {
-	local n=${_home[${1%.2}]} name=opensm-$1-$((++_sm_starts)).log
+	local n=${HOST_OF[${1%.2}]} name=opensm-$1-$((++_sm_starts)).log
 	LD_LIBRARY_PATH=$STOCK/libdir spawn "$n" "$STOCK/usr/sbin/opensm" -g "$(port_guid "$1")" \
 		-f "/var/log/$name" -d2 -P "$PARTITIONS" "${@:2}" >/dev/null
 	sm_pid[$1]=$!
@@ -165,11 +166,14 @@ stop_sm() {
 	unset "sm_pid[$1]"
 }
 
+# sweep: has every SM look at its subnet now.
+sweep() { [ ${#sm_pid[@]} = 0 ] || kill -HUP "${sm_pid[@]}"; }
+
 # set_partitions LINE...: replaces the partitions and has running SMs reload them.
 set_partitions() {
 	[ -d "${PARTITIONS%/*}" ] || mkdir -p "${PARTITIONS%/*}"
 	printf '%s\n' "$@" >"$PARTITIONS"
-	[ -z "${sm_pid[*]}" ] || kill -HUP "${sm_pid[@]}"
+	sweep
 }
 
 # assign_lid PORT LID. OpenSM reads this at start and rewrites it at exit, so call it between
@@ -190,7 +194,7 @@ _has_carrier() { [ "$(<"${ROOT[$1]}/sys/class/net/$2/carrier")" = 1 ]; }
 # ipoib_up PORT [ADDRESS/PREFIX [PKEY]]: with a PKEY such as 8001, on a new child, ibN.PKEY.
 ipoib_up() {
 	local adapter=${1%.2} parent=ib${1/%.2/b}
-	local n=${_home[adapter]} address=${2:-$(host_ip "$adapter")/24} interface=$parent${3:+.$3}
+	local n=${HOST_OF[adapter]} address=${2:-$(host_ip "$adapter")/24} interface=$parent${3:+.$3}
 	host "$n" ip -batch - <<-END && wait_for 90 _has_carrier "$n" "$interface"
 		${3:+link add link $parent name $interface type ipoib pkey 0x$3}
 		address add $address dev $interface

@@ -1,0 +1,198 @@
+# shellcheck shell=bash
+# What every scenario begins with: checks, daemons, and questions to them. A scenario ends with
+# `finish`. Checks wait for conditions, and their limits are far above the usual times.
+set -u
+# shellcheck source=fabric.sh
+. "$FABRIC"
+PATH=$BUILD:$BUILD/vm/bin:$PATH
+WORKER_UID=971
+declare -a acm_pid is_stock
+sed -i '/^ibacm:/d' /etc/passwd /etc/group
+echo "ibacm:x:$WORKER_UID:$WORKER_UID::/:/usr/sbin/nologin" >>/etc/passwd
+echo "ibacm:x:$WORKER_UID:" >>/etc/group
+
+# ---- Checks ----
+
+_show_output() { tail -n 12 /run/check | sed 's/^/        /' >>"$OUT/output"; }
+trap '[ -e "$OUT/finished" ] || _show_output' EXIT
+
+# check CLAIM COMMAND...: the command's output is shown if it fails.
+check() {
+	local status=0 start
+	read_clock
+	start=$NOW_MS
+	"${@:2}" >/run/check 2>&1 || status=$?
+	read_clock
+	if [ $status = 0 ]; then
+		echo "ok    $1 ($((NOW_MS - start)) ms)"
+	else
+		echo "FAIL  $1 (line ${BASH_LINENO[-2]}, at $NOW_MS ms)"
+		_show_output
+	fi
+	return $status
+}
+
+# must COMMAND...: a step that the rest depends on.
+must() {
+	"$@" >/run/check 2>&1 && return
+	echo "FAIL  line ${BASH_LINENO[-2]}: $*"
+	exit 1
+}
+
+note() { echo "      $*"; }
+not() { ! "$@"; }
+soon() { wait_for 20 "$@"; }
+eventually() { wait_for 90 "$@"; }
+is() { [ "$1" = "$2" ] || { echo "got '$1', not '$2'" && false; }; }
+matches() { [[ $1 =~ $2 ]] || { echo "'$2' is not in: $1" && false; }; }
+
+# prints PATTERN COMMAND...
+prints() { matches "$("${@:2}" 2>&1)" "$1"; }
+
+# stays SECONDS COMMAND...: it succeeds at every try. For showing that something does not happen.
+stays() {
+	read_clock
+	local end=$((NOW_MS + $1 * 1000))
+	while "${@:2}"; do
+		read_clock
+		[ $NOW_MS -lt $end ] || return 0
+		pause 0.2
+	done
+	return 1
+}
+
+count_is() { is "$(control "$1" "$2")" "$3"; }
+count_above() { [ "$(control "$1" "$2")" -gt "$3" ]; }
+
+# ---- Daemons ----
+
+# options N LINE... and names N LINE... write a host's two files.
+options() { printf '%s\n' 'log_level 1' "${@:2}" >"${ROOT[$1]}/etc/rdma/ibacm_opts.cfg"; }
+names() { printf '%s\n' "${@:2}" >"${ROOT[$1]}/etc/rdma/ibacm_addr.cfg"; }
+
+endpoints() { ask "${ROOT[$1]}/run/ibacm-unix.sock" endpoints; }
+
+_start() {
+	[ -e "${ROOT[$1]}/etc/rdma/ibacm_addr.cfg" ] || names "$1" "host$1 softib$1 1 default"
+	options "$1" "${@:3}"
+	spawn "$1" "$2" -P 2>>"$OUT/host$1/stderr"
+	acm_pid[$1]=$!
+	eventually endpoints "$1"
+}
+
+# start_acm N [OPTION-LINE...], and start_stock likewise.
+start_acm() {
+	is_stock[$1]=false
+	_start "$1" "$BUILD/ibacm" "${@:2}"
+}
+
+start_stock() {
+	is_stock[$1]=true
+	_start "$1" "$STOCK/usr/sbin/ibacm" "provider_lib_path $STOCK/libdir/ibacm" \
+		"log_file /var/log/stock.log" "${@:2}"
+}
+
+# Ours has to exit with 0.
+stop_acm() {
+	local pid=${acm_pid[$1]}
+	unset "acm_pid[$1]"
+	kill "$pid"
+	wait "$pid" || ${is_stock[$1]}
+}
+
+ctl() { host "$1" ibacmctl "${@:2}"; }
+
+# provider_field N PROVIDER FIELD, from `ibacmctl status`.
+provider_field() {
+	[[ $(ctl "$1" --json status) =~ \"name\":\ *\"$2\"[^}]*\"$3\":\ *\"?([^\",[:space:]]*) ]] &&
+		echo "${BASH_REMATCH[1]}"
+}
+
+worker_pid() { provider_field "$1" "${2:-ibacmp}" pid; }
+log_of() { echo "$(<"$OUT/host$1/ibacm.log")"; }
+serves() { prints "${2}[ /]" endpoints "$1"; }
+lacks() { local list; list=$(endpoints "$1") && [[ ! $list =~ ${2}[\ /] ]]; }
+
+_unharmed() {
+	local status
+	status=$(ctl "$1" status) && echo "$status" && [[ $status != *"last failed"* ]]
+}
+
+# retire N: stops our daemon, none of whose workers may have failed.
+retire() {
+	check "no worker failed on host$1" _unharmed "$1"
+	must stop_acm "$1"
+}
+
+finish() {
+	local n
+	for n in "${!acm_pid[@]}"; do ${is_stock[n]} || retire "$n"; done
+	: >"$OUT/finished"
+}
+
+# ---- Questions ----
+
+# answer N SOURCE DESTINATION [OPTION...]: see tools/ask.c.
+answer() { ask "${ROOT[$1]}/run/ibacm-unix.sock" "${@:2}"; }
+
+# leads FROM-PORT TO-PORT SOURCE DESTINATION [OPTION...]: the answer joins those two ports.
+leads() {
+	local slid dlid
+	_read_port "$1" lid && slid=$((REPLY)) && _read_port "$2" lid && dlid=$((REPLY)) &&
+		_read_port "$2" gids/0 &&
+		prints "^slid=$slid dlid=$dlid dgid=$REPLY " answer "${HOST_OF[${1%.2}]}" "${@:3}"
+}
+
+# refused N SOURCE DESTINATION [OPTION...], and the same with a status first.
+refused() { prints '^status=' answer "$@"; }
+refused_with() { prints "^status=$1\$" answer "${@:2}"; }
+
+# by_FORM FROM-PORT TO-PORT [OPTION...]
+by_name() { leads "$1" "$2" "host$1" "host$2" "${@:3}"; }
+by_ip() { leads "$1" "$2" - "192.0.2.$((10 + $2))" "${@:3}"; }
+by_gid() { leads "$1" "$2" "gid:$(port_gid "$1")" "gid:$(port_gid "$2")" "${@:3}"; }
+by_lid() { leads "$1" "$2" "lid:$(port_lid "$1")" "lid:$(port_lid "$2")" "${@:3}"; }
+by_all() { by_name "$@" && by_ip "$@" && by_gid "$@" && by_lid "$@"; }
+both_ways() { by_all "$1" "$2" && by_all "$2" "$1"; }
+
+# none_stale FROM-PORT TO-PORT: whatever the cache still answers is right.
+none_stale() {
+	local form text
+	for form in name ip gid lid; do
+		text=$("by_$form" "$@" nodelay) || matches "$text" 'in: status=' || return
+	done
+}
+
+# The usual start: two daemons that know each other.
+start_pair() {
+	must start_acm 0
+	must start_acm 1
+	must eventually both_ways 0 1
+}
+
+# renumber PORT LID: by restarting the SM.
+renumber() {
+	stop_sm "$SM_HOST"
+	assign_lid "$1" "$2"
+	start_sm "$SM_HOST" && eventually prints "^$2\$" port_lid "$1" && wait_active "${HOSTS[@]}"
+}
+
+pings() { host "$1" busybox ping -c 1 -W 2 "$2"; }
+
+# start_client N|outside: a tools/route-client.c on host N, or where it sees no daemon's socket.
+start_client() {
+	rm -f /run/client-{in,out}
+	mkfifo /run/client-{in,out}
+	if [ "$1" = outside ]; then route-client; else host "$1" route-client; fi \
+		</run/client-in >/run/client-out &
+	exec {client_in}>/run/client-in {client_out}</run/client-out
+	trap : PIPE
+}
+
+client_ask() { echo "$*" >&"$client_in"; }
+# client_answer SECONDS
+client_answer() { read -r -t "$1" -u "$client_out" && echo "$REPLY"; }
+client_got() { is "$(client_answer 40)" "slid=$(port_lid "$1") dlid=$(port_lid "$2")"; }
+
+# client_routes info|cm FROM TO
+client_routes() { client_ask "$1" "$(host_ip "$3")" && client_got "$2" "$3"; }

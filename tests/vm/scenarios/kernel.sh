@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# The kernel as a client, over RDMA_NL_LS.
+# shellcheck source=../checks.sh
+. "${0%/*}/../checks.sh"
+
+# Host 1 forgets too, or its ARP probes make host 0 look the path up early.
+forget_paths() {
+	ip link set ib0 down && host 1 ip neigh flush dev ib1 && ip link set ib0 up &&
+		eventually _has_carrier 0 ib0
+}
+
+must fabric_up
+start_client outside
+must eventually pings 0 "$(host_ip 2)"
+must eventually pings 0 "$(host_ip 3)"
+must forget_paths
+control 0 drop_sa -1
+check "with no daemon, IPoIB needs the SA" not pings 0 "$(host_ip 1)"
+control 0 drop_sa 0
+
+start_pair
+must eventually pings 0 "$(host_ip 1)"
+must forget_paths
+control 0 drop_sa -1
+check "IPoIB gets a cached path with the SA cut off" soon pings 0 "$(host_ip 1)"
+control 0 drop_sa 0
+
+check "rdma_cm gets a path through the kernel" client_routes cm 0 1
+before=$(control 0 path_queries)
+check "  and again" client_routes cm 0 1
+check "  without asking the SA" count_is 0 path_queries "$before"
+check "status counts the kernel's requests" prints ' [1-9][0-9]* from the kernel' ctl 0 status
+check "an adapter that the daemon cannot see is left to the SA" eventually pings 2 "$(host_ip 3)"
+
+# From here on, silence would cost the kernel far more than any check waits.
+client_ask patience 200000
+must is "$(client_answer 40)" set
+kill -STOP "${acm_pid[0]}"
+client_ask cm "$(host_ip 1)"
+check "the kernel waits for a silent daemon" not client_answer 4
+kill -CONT "${acm_pid[0]}"
+check "  until it answers" client_got 0 1
+
+must ctl 0 stop ibacmp
+before=$(control 0 path_queries)
+check "with the worker down, the kernel is not kept waiting" client_routes cm 0 1
+check "  and asks the SA itself" count_above 0 path_queries "$before"
+must ctl 0 start ibacmp
+
+kill -STOP "$(worker_pid 0)"
+check "nor is it by a worker that hangs" client_routes cm 0 2
+must stop_acm 0
+
+must start_acm 0 'acme_plus_kernel_only yes'
+check "acme_plus_kernel_only hides the daemon from librdmacm" test ! -L "${ROOT[0]}/run/ibacm.sock"
+must soon by_gid 0 1
+must client_routes cm 0 1
+control 0 drop_sa -1
+check "  and still serves the kernel" client_routes cm 0 1
+control 0 drop_sa 0
+finish
