@@ -22,7 +22,8 @@ static const struct option_unit gigabits[] = {{" g gb gbps gb/s gbit gbit/s ", 1
 
 static const int64_t mtus[] = {256, 512, 1024, 2048, 4096, 0};
 /* The rate is part of the group's address, and stock peers take any other for 10. */
-static const int64_t rates[] = {2, 5, 10, 20, 30, 40, 60, 80, 120, 0};
+static const int64_t rates[] = {2,  5,	10,  14,  20,  25,  30,	 40,  56,
+				60, 80, 100, 112, 120, 168, 200, 300, 0};
 
 #define OPTION(field, kind, default_text)                                          \
 	.name = #field, .type = (kind), .offset = offsetof(struct options, field), \
@@ -110,8 +111,10 @@ const struct option_spec option_specs[] = {
 	 .valid = "256, 512, 1024, 2048 or 4096",
 	 .help = "The MTU, in bytes, of the multicast group that carries requests. It must be the "
 		 "same on every node, and one that every port can do."},
-	{NUMBER(min_rate, "10", 2, 120), .only = rates, .units = gigabits, .word = "2.5",
-	 .word_value = 2, .valid = "2 (for 2.5), 5, 10, 20, 30, 40, 60, 80 or 120",
+	{NUMBER(min_rate, "10", 2, 300), .only = rates, .units = gigabits, .word = "2.5",
+	 .word_value = 2,
+	 .valid = "2 (for 2.5), 5, 10, 14, 20, 25, 30, 40, 56, 60, 80, 100, 112, 120, 168, 200 or "
+		  "300",
 	 .help = "The rate, in Gb/s, of that group. It must be the same on every node, and no "
 		 "more than the slowest port's."},
 	{CHOICE(route_preload, "none", "none", "opensm_full_v1", "sa"),

@@ -222,6 +222,10 @@ int route_file_read(FILE *file, const char *name, __be64 port_guid, uint16_t lid
 	error = line_reader_close(&reading.reader);
 	if (error)
 		return error;
+	if (reading.section == BEFORE_ANY) {
+		reading.reader.number = 1;
+		line_error(&reading.reader, "this file has no heading, so it describes no port");
+	}
 	give_routes(&reading, each, context);
 	return reading.found || !each ? 0 : -ENOENT;
 }

@@ -54,6 +54,7 @@ Test(check, fails_on_any_message)
 		{"addr_preload acm_hosts\naddr_data_file %s", "", "a b", "not a port's GID"},
 		{"route_preload opensm_full_v1\nroute_data_file %s", "", "0x1 : 0 : 4 : 6",
 		 "before the first heading"},
+		{"route_preload opensm_full_v1\nroute_data_file %s", "", "", "has no heading"},
 		{"addr_preload acm_hosts\naddr_data_file /dev/null/absent", "", "",
 		 "/dev/null/absent: cannot be read"},
 	};
