@@ -6,7 +6,6 @@
 #include <sys/un.h>
 
 #include "ipc/cli/ctl/output.h"
-#include "ipc/cli/memory.h"
 #include "ipc/loop.h"
 
 enum {
@@ -83,47 +82,6 @@ static int receive_by(uint64_t deadline_ms, struct ipc_message *message)
 	return ipc_receive(waiting.fd, TO_ADMIN, message, &no_fd);
 }
 
-static int report_add(struct report *report, const struct ipc_message *message)
-{
-	struct endpoint_report *endpoint;
-
-	switch (message->header.type) {
-	case IPC_ADMIN_DAEMON:
-		report->daemon = message->ADMIN_DAEMON;
-		return 0;
-	case IPC_ADMIN_PROVIDER:
-		ARRAY_APPEND(report->providers, report->provider_count, message->ADMIN_PROVIDER);
-		return 0;
-	case IPC_ADMIN_PORT:
-		ARRAY_APPEND(report->ports, report->port_count, message->ADMIN_PORT);
-		return 0;
-	case IPC_ADMIN_ENDPOINT:
-		ARRAY_APPEND(report->endpoints, report->endpoint_count,
-			     (struct endpoint_report){.about = message->ADMIN_ENDPOINT});
-		return 0;
-	case IPC_ADMIN_ADDRESS:
-		if (!report->endpoint_count)
-			return -EBADMSG;
-		endpoint = &report->endpoints[report->endpoint_count - 1];
-		ARRAY_APPEND(endpoint->addresses, endpoint->address_count, message->ADMIN_ADDRESS);
-		return 0;
-	case IPC_ADMIN_NOTE:
-		ARRAY_APPEND(report->notes, report->note_count, message->ADMIN_NOTE);
-		return 0;
-	case IPC_CACHE_PAGE:
-		report->page = message->CACHE_PAGE;
-		return 0;
-	case IPC_ADMIN_PATH:
-		report->path = message->ADMIN_PATH;
-		return 0;
-	case IPC_ADMIN_DONE:
-		report->done = message->ADMIN_DONE;
-		return report->done.error > INT16_MAX ? -EBADMSG : 0;
-	default:
-		return -EBADMSG;
-	}
-}
-
 int daemon_ask(const struct admin_command *command, struct report *report)
 {
 	const unsigned timeout_s = timeout_of(command->verb);
@@ -153,19 +111,4 @@ void daemon_report(enum admin_verb verb, struct report *report)
 {
 	if (daemon_ask(&(struct admin_command){.verb = verb}, report))
 		output_exit(OUTCOME_FAILED, "%s", report_failure(report));
-}
-
-const char *report_failure(const struct report *report)
-{
-	return report->done.text[0] ? report->done.text : strerror((int)report->done.error);
-}
-
-void report_free(struct report *report)
-{
-	ARRAY_FOREACH(endpoint, report->endpoints, report->endpoint_count)
-		free(endpoint->addresses);
-	free(report->providers);
-	free(report->ports);
-	free(report->endpoints);
-	free(report->notes);
 }

@@ -1,0 +1,36 @@
+/* The records that the broker sends, gathered. */
+#ifndef IPC_CLI_CTL_REPORT_H
+#define IPC_CLI_CTL_REPORT_H
+
+#include "ipc/message.h"
+
+struct endpoint_report {
+	struct admin_endpoint about;
+	struct admin_address *addresses;
+	size_t address_count;
+};
+
+/* Whatever the broker has sent. Records add up over commands, and the rest is the latest. */
+struct report {
+	struct admin_daemon daemon;
+	struct admin_provider *providers;
+	size_t provider_count;
+	struct admin_port *ports;
+	size_t port_count;
+	struct endpoint_report *endpoints;
+	size_t endpoint_count;
+	struct ipc_text *notes;
+	size_t note_count;
+	struct ipc_cache_page page;
+	struct admin_path path;
+	struct admin_done done;
+};
+
+/* Fails with -EBADMSG for a record that is out of place. */
+int report_add(struct report *report, const struct ipc_message *message);
+/* Why the last command was turned down. */
+const char *report_failure(const struct report *report);
+void report_free(struct report *report);
+#define AUTO_REPORT __attribute__((cleanup(report_free)))
+
+#endif
