@@ -1,0 +1,28 @@
+/*
+ * What all of the broker shares. Functions return 0 or a negative errno, and a `status` is an
+ * ACM_STATUS_* for a client.
+ */
+#ifndef BROKER_BROKER_H
+#define BROKER_BROKER_H
+
+#include <errno.h>
+
+#include "broker/log.h"
+#include "ipc/loop.h"
+
+extern struct loop loop;
+
+/*
+ * For state whose size the host and its configuration decide. Half of that state could give wrong
+ * answers, so running out ends the daemon. What clients and workers cause uses plain calloc().
+ */
+static inline void *must(void *allocation)
+{
+	if (!allocation) {
+		log_error("out of memory");
+		_exit(EXIT_FAILURE);
+	}
+	return allocation;
+}
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * systemd's protocols for activation, notification and the descriptor store. libsystemd's versions
+ * block when the manager is busy, which the broker must not.
+ */
+#ifndef BROKER_SERVICE_H
+#define BROKER_SERVICE_H
+
+#include <util/base.h>
+
+enum {
+	SERVICE_MAX_FDS = 200
+}; /* in one notification */
+
+/* What the manager passed, or -1. */
+struct inheritance {
+	int listener;
+	int netlink;
+	int inboxes;
+	int *connections; /* the caller's to free */
+	size_t connection_count;
+};
+
+/* Must come before anything opens a descriptor. */
+void service_inherit(struct inheritance *inheritance);
+/* Connects to the manager, if there is one, and feeds its watchdog from now on. */
+void service_connect(void);
+bool service_is_managed(void);
+
+/* Retried until the manager has room for it. A later one replaces it meanwhile. */
+void service_announce(const char *state);
+void service_store_inboxes(int fd);
+/* -EAGAIN if the manager is busy. */
+int service_store_connections(const int *fds, size_t count);
+
+#endif
