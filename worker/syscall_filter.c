@@ -88,7 +88,7 @@ static const struct rule conditional[] = {
 	READ_ONLY("openat", 2),
 	/* The whole number, since registering a umad agent has the same ioctl type. */
 	{"ioctl", ALLOW, {IS(1, RDMA_VERBS_IOCTL)}},
-	{"ioctl", FAIL(ENOTTY), {IS_NOT(1, RDMA_VERBS_IOCTL)}},
+	{"ioctl", FAIL(EPERM), {IS_NOT(1, RDMA_VERBS_IOCTL)}},
 	/* libibverbs finds devices through this one. libc tries the others for nscd and syslog. */
 	{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_RDMA)}},
 	{"socket", FAIL(EACCES), {IS(0, AF_NETLINK), IS_NOT(2, NETLINK_RDMA)}},
@@ -166,6 +166,12 @@ static int filter_fill(scmp_filter_ctx filter, uint32_t architecture, pid_t self
 		error = seccomp_arch_remove(filter, SCMP_ARCH_NATIVE);
 		error = error ? error : seccomp_arch_add(filter, architecture);
 	}
+	/*
+	 * Where socketcall() exists, as on ppc64el, libseccomp copies each socket rule to it,
+	 * though its arguments are out of the filter's sight. A rule with no condition overrides
+	 * those.
+	 */
+	error = error ? error : rule_add(filter, &(struct rule){"socketcall", FAIL(ENOSYS), {{0}}});
 	error = error ? error : names_add(filter, ALLOW, allowed, ARRAY_SIZE(allowed));
 	error = error ? error : names_add(filter, FAIL(ENOSYS), absent, ARRAY_SIZE(absent));
 	error = error ? error : names_add(filter, FAIL(EPERM), refused, ARRAY_SIZE(refused));

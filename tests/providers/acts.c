@@ -1,0 +1,119 @@
+/* By raw system call wherever the worker or a test bed has a stand-in for the libc function. */
+#include "acts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <rdma/ib_user_mad.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include <util/base.h>
+
+static int outcome(long result)
+{
+	return result < 0 ? errno : 0;
+}
+
+static int opened(long fd)
+{
+	return fd < 0 ? errno : close((int)fd);
+}
+
+static int try_open(const char *path, int flags)
+{
+	return opened(syscall(SYS_openat, AT_FDCWD, path, flags, 0600));
+}
+
+static int try_fork(void)
+{
+	const pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	return child < 0 ? errno : outcome(waitpid(child, NULL, 0));
+}
+
+static int try_pair(int type, const char *name)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int pair[2], error = 0;
+
+	if (socketpair(AF_UNIX, type, 0, pair))
+		return errno;
+	COPY_TEXT(address.sun_path, name);
+	if (*name)
+		error = outcome(bind(pair[0], (struct sockaddr *)&address, sizeof(address)));
+	close(pair[0]);
+	close(pair[1]);
+	return error;
+}
+
+/* Tries every descriptor, and gives the most telling result: success, or else any but a refusal. */
+static int try_umad_agent(void)
+{
+	int result = EPERM;
+
+	for (int fd = 0; fd < 64 && result; fd++) {
+		struct ib_user_mad_reg_req request = {.qpn = 1};
+		const int error =
+			outcome(syscall(SYS_ioctl, fd, IB_USER_MAD_REGISTER_AGENT, &request));
+
+		if (error != EPERM && error != EBADF)
+			result = error;
+	}
+	return result;
+}
+
+static int try_raising_limit(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	return outcome(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+int act_try(const char *order)
+{
+	const size_t length = strcspn(order, " ");
+	const char *target = order + length + (order[length] == ' ');
+	const pid_t pid = (pid_t)strtol(target, NULL, 10);
+
+#define ACT(name, attempt)                                           \
+	if (length == strlen(name) && !strncmp(order, name, length)) \
+	return attempt
+	ACT("read", try_open(target, O_RDONLY));
+	ACT("write", try_open(target, O_WRONLY));
+	ACT("read-write", try_open(target, O_RDWR));
+	ACT("create", try_open(target, O_RDONLY | O_CREAT));
+	ACT("truncate", try_open(target, O_RDONLY | O_TRUNC));
+	ACT("unlink", outcome(unlinkat(AT_FDCWD, target, 0)));
+	ACT("mkdir", outcome(mkdirat(AT_FDCWD, target, 0700)));
+	ACT("ip-socket", opened(syscall(SYS_socket, AF_INET, SOCK_DGRAM, 0)));
+	ACT("ip6-socket", opened(syscall(SYS_socket, AF_INET6, SOCK_DGRAM, 0)));
+	ACT("unix-socket", opened(syscall(SYS_socket, AF_UNIX, SOCK_STREAM, 0)));
+	ACT("route-socket", opened(syscall(SYS_socket, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)));
+	ACT("stream-pair", try_pair(SOCK_STREAM, target));
+	ACT("datagram-pair", try_pair(SOCK_DGRAM, target));
+	ACT("exec", outcome(execl(target, target, NULL)));
+	ACT("fork", try_fork());
+	ACT("ptrace", outcome(ptrace(PTRACE_SEIZE, pid, 0, 0)));
+	ACT("signal", pid > 0 ? outcome(kill(pid, 0)) : -1);
+	ACT("signal-thread", outcome(syscall(SYS_tgkill, pid, pid, 0)));
+	ACT("signal-owner", outcome(fcntl(STDIN_FILENO, F_SETOWN, 0)));
+	ACT("dumpable", outcome(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)));
+	ACT("unshare", outcome(unshare(CLONE_FS)));
+	ACT("limit", try_raising_limit());
+	ACT("umad-agent", try_umad_agent());
+	return -1;
+}
