@@ -1,0 +1,149 @@
+/*
+ * Subscribes to the SA's notices of ports coming and going, acts on them, and asks whether the SA
+ * routes by service id. Nothing unsubscribes: a worker can be killed at any time, and the SA keeps
+ * one subscription however often it is repeated.
+ */
+#include "ibacmp.h"
+
+enum {
+	/* A path that was fetched while the subscription was on its way counts as covered. */
+	COVER_SLACK_MS = 1000,
+	FAILURES_BEFORE_WARNING = 2,
+};
+
+static const uint16_t traps[] = {TRAP_PORT_OUT_OF_SERVICE, TRAP_PORT_IN_SERVICE};
+
+static size_t news_slot(const union ibv_gid *gid)
+{
+	return hash_bytes(&gid->global.interface_id, sizeof(gid->global.interface_id)) % NEWS_SLOTS;
+}
+
+bool notices_since(const struct port *port, const union ibv_gid *gid, uint32_t news)
+{
+	const uint32_t elapsed = port->news - news;
+
+	return port->news - port->news_of_all < elapsed ||
+	       port->news - port->news_of_gid[news_slot(gid)] < elapsed;
+}
+
+bool notices_cover(const struct port *port, uint64_t age_ms)
+{
+	return port->subscribed_count == ARRAY_SIZE(traps) &&
+	       age_ms <= acm_now_ms() - port->subscribed_ms + COVER_SLACK_MS;
+}
+
+/* A port that comes into service may have a new LID, so both traps end its paths. */
+void notices_report(void *port_context, const struct umad_sa_packet *report)
+{
+	struct port *port = port_context;
+	struct endpoint *endpoint;
+	union ibv_gid gid;
+	uint16_t trap;
+
+	if (!sa_parse_report(report, &trap, &gid))
+		return;
+	port->news_of_gid[news_slot(&gid)] = ++port->news;
+	TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
+		if (!path_cache_remove_gid(&endpoint->paths, gid) && settings.routes_from_peers)
+			acm_revoke_leases(endpoint->host, &gid);
+		if (trap == TRAP_PORT_IN_SERVICE)
+			absences_forget_all(&endpoint->absences);
+	}
+}
+
+static const struct acm_endpoint *subscription_prepare(struct sa_task *task,
+						       struct umad_sa_packet *packet)
+{
+	struct port *port = task->owner;
+
+	sa_build_subscription(packet, traps[task - port->subscriptions]);
+	return TAILQ_FIRST(&port->endpoints)->host;
+}
+
+static bool subscription_accept(struct sa_task *task, const struct acm_sa_mad *reply)
+{
+	struct port *port = task->owner;
+	struct endpoint *endpoint;
+
+	if (sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_ATTR_INFORM_INFO)) {
+		if (task == port->subscriptions && task->failures == FAILURES_BEFORE_WARNING)
+			acm_write(0,
+				  "%s: the SA has not accepted our subscription to port notices; "
+				  "still trying, and checking cached paths more often meanwhile\n",
+				  TAILQ_FIRST(&port->endpoints)->name);
+		return false;
+	}
+	port->subscribed_count++;
+	port->subscribed_ms = acm_now_ms();
+	/* After an outage, a table may have been given up on or have missed some notices. */
+	if (task->failures && port->subscribed_count == ARRAY_SIZE(traps))
+		TAILQ_FOREACH(endpoint, &port->endpoints, sibling)
+			preload_table(endpoint, 0);
+	return true;
+}
+
+static const struct acm_endpoint *class_prepare(struct sa_task *task, struct umad_sa_packet *packet)
+{
+	struct port *port = task->owner;
+
+	sa_build_class_query(packet);
+	return TAILQ_FIRST(&port->endpoints)->host;
+}
+
+static bool class_accept(struct sa_task *task, const struct acm_sa_mad *reply)
+{
+	struct port *port = task->owner;
+
+	return !sa_parse_class(reply, &port->service_id_counts);
+}
+
+int notices_init(struct port *port)
+{
+	static const struct sa_task_kind subscription = {subscription_prepare, subscription_accept};
+	static const struct sa_task_kind class_query = {class_prepare, class_accept};
+
+	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
+		if (sa_task_init(&port->subscriptions[i], &subscription, port))
+			return -ENOMEM;
+	return sa_task_init(&port->class_query, &class_query, port);
+}
+
+void notices_destroy(struct port *port)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
+		sa_task_destroy(&port->subscriptions[i]);
+	sa_task_destroy(&port->class_query);
+}
+
+void notices_start(struct port *port, uint64_t delay_ms)
+{
+	port->subscribed_count = 0;
+	port->sa_is_silent = false;
+	/* Until the SA says otherwise, the safe guess is that it routes by service id. */
+	port->service_id_counts = settings.service_routing != SERVICE_ROUTING_NO;
+	for (size_t i = 0; i < ARRAY_SIZE(traps) && acm_port_gets_reports(port->host); i++)
+		sa_task_start(&port->subscriptions[i], delay_ms);
+	if (settings.service_routing == SERVICE_ROUTING_AUTO)
+		sa_task_start(&port->class_query, delay_ms);
+}
+
+void notices_stop(struct port *port)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
+		sa_task_stop(&port->subscriptions[i]);
+	sa_task_stop(&port->class_query);
+}
+
+/* An SA that answers and still refuses is left to the back-off. */
+static void task_hurry(struct sa_task *task)
+{
+	if (task->failures <= FAILURES_BEFORE_WARNING)
+		sa_task_hurry(task);
+}
+
+void notices_hurry(struct port *port)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
+		task_hurry(&port->subscriptions[i]);
+	task_hurry(&port->class_query);
+}

@@ -1,0 +1,269 @@
+/* SA requests and replies, laid out as in chapters 13 to 15 of the InfiniBand specification. */
+#include "sa_packet.h"
+
+#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
+#define PATH_MASK_NUMPATH (1ULL << 12)
+
+enum {
+	SL_MASK = 0xf,
+	MAD_STATUS_BUSY = 0x0001,
+	NOTICE_IS_GENERIC = 0x80,
+	ANY_16 = 0xffff,
+	ANY_PRODUCER = 0xffffff,
+	REPORT_QPN = 1,
+	REPORT_RESPONSE_TIME = 19, /* 4.096 us << 19 is about 2 s */
+	CLASS_RESPONSE_TIME_BITS = 5,
+};
+
+struct inform_info {
+	uint8_t gid[16];
+	__be16 first_lid;
+	__be16 last_lid;
+	__be16 reserved;
+	uint8_t is_generic;
+	uint8_t subscribe;
+	__be16 type;
+	__be16 trap;
+	__be32 qpn_and_response_time;
+	__be32 producer;
+};
+
+/* The start of a Notice, with the details that traps 64 to 67 have. */
+struct port_notice {
+	uint8_t generic_and_type;
+	uint8_t producer[3];
+	__be16 trap;
+	__be16 issuer_lid;
+	__be16 toggle_and_count;
+	uint8_t reserved[6];
+	union ibv_gid gid;
+};
+
+static void sa_build(struct umad_sa_packet *packet, uint8_t method, uint16_t attribute,
+		     const void *record, size_t size)
+{
+	static uint32_t last_tid;
+
+	*packet = (struct umad_sa_packet){
+		.mad_hdr.base_version = UMAD_BASE_VERSION,
+		.mad_hdr.mgmt_class = UMAD_CLASS_SUBN_ADM,
+		.mad_hdr.class_version = UMAD_SA_CLASS_VERSION,
+		.mad_hdr.method = method,
+		.mad_hdr.tid = htobe64(++last_tid),
+		.mad_hdr.attr_id = htobe16(attribute),
+	};
+	if (size)
+		memcpy(packet->data, record, size);
+}
+
+void sa_build_path_query(struct umad_sa_packet *packet, const struct ibv_path_record *question)
+{
+	struct ibv_path_record record = *question;
+
+	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, &record, sizeof(record));
+	packet->comp_mask = acm_path_comp_mask(&record);
+}
+
+void sa_build_table_query(struct umad_sa_packet *packet, const struct ibv_path_record *selector)
+{
+	sa_build_path_query(packet, selector);
+	packet->mad_hdr.method = UMAD_SA_METHOD_GET_TABLE;
+	packet->comp_mask |= htobe64(PATH_MASK_NUMPATH);
+}
+
+struct umad_sa_mcmember_record sa_group_record(const union ibv_gid *port_gid, uint16_t pkey,
+					       uint8_t rate, uint8_t mtu)
+{
+	const uint16_t partition = pkey | PKEY_FULL_MEMBER;
+	struct umad_sa_mcmember_record group = {
+		.mgid = {0xff, 0x15, 0x40, 0x01, (uint8_t)(partition >> 8), (uint8_t)partition, 0,
+			 rate, mtu},
+		.qkey = htobe32(PEER_QKEY),
+		.pkey = htobe16(pkey),
+		.mtu = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, mtu),
+		.rate = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, rate),
+		.scope_state = umad_sa_mcm_set_scope_state(UMAD_SA_MCM_ADDR_SCOPE_SITE_LOCAL,
+							   UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER),
+	};
+
+	memcpy(group.portgid, port_gid, sizeof(group.portgid));
+	return group;
+}
+
+void sa_build_join(struct umad_sa_packet *packet, const struct umad_sa_mcmember_record *group)
+{
+	sa_build(packet, UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC, group, sizeof(*group));
+	/* Enough for the SA to create the group if this is its first member. */
+	packet->comp_mask = htobe64(UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID |
+				    UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_PKEY |
+				    UMAD_SA_MCM_COMP_MASK_MTU_SEL | UMAD_SA_MCM_COMP_MASK_MTU |
+				    UMAD_SA_MCM_COMP_MASK_RATE_SEL | UMAD_SA_MCM_COMP_MASK_RATE |
+				    UMAD_SA_MCM_COMP_MASK_TCLASS | UMAD_SA_MCM_COMP_MASK_SL |
+				    UMAD_SA_MCM_COMP_MASK_FLOW_LABEL | UMAD_SA_MCM_COMP_MASK_SCOPE |
+				    UMAD_SA_MCM_COMP_MASK_JOIN_STATE);
+}
+
+void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap)
+{
+	const struct inform_info inform = {
+		.first_lid = htobe16(ANY_16),
+		.is_generic = 1,
+		.subscribe = 1,
+		.type = htobe16(ANY_16),
+		.trap = htobe16(trap),
+		.qpn_and_response_time = htobe32(REPORT_QPN << 8 | REPORT_RESPONSE_TIME),
+		.producer = htobe32(ANY_PRODUCER),
+	};
+
+	sa_build(packet, UMAD_METHOD_SET, UMAD_ATTR_INFORM_INFO, &inform, sizeof(inform));
+}
+
+void sa_build_class_query(struct umad_sa_packet *packet)
+{
+	sa_build(packet, UMAD_METHOD_GET, UMAD_ATTR_CLASS_PORT_INFO, NULL, 0);
+}
+
+uint8_t sa_reply_status(const struct acm_sa_mad *reply, uint8_t method, uint16_t attribute)
+{
+	const struct umad_hdr *header = &reply->sa_mad.mad_hdr;
+	const uint16_t status = be16toh(header->status);
+
+	if (reply->umad.status)
+		return reply->umad.status == ETIMEDOUT ? ACM_STATUS_ETIMEDOUT : ACM_STATUS_ENOTCONN;
+	if (status & MAD_STATUS_BUSY)
+		return ACM_STATUS_ETIMEDOUT;
+	/* The low byte is the MAD layer's: a host whose SM has stopped answers with 0x0c. */
+	if (status & 0xff || header->base_version != UMAD_BASE_VERSION ||
+	    header->mgmt_class != UMAD_CLASS_SUBN_ADM || header->method != method ||
+	    header->attr_id != htobe16(attribute))
+		return ACM_STATUS_ENOTCONN;
+	switch (status >> 8) {
+	case UMAD_SA_STATUS_SUCCESS:
+		return ACM_STATUS_SUCCESS;
+	case UMAD_SA_STATUS_NO_RESOURCES:
+		return ACM_STATUS_ENOMEM;
+	case UMAD_SA_STATUS_NO_RECORDS:
+	case UMAD_SA_STATUS_INVALID_GID:
+		return ACM_STATUS_ENODATA;
+	default:
+		return ACM_STATUS_EINVAL;
+	}
+}
+
+/* Asked for a link-local GID, the SA answers with the subnet's own prefix. */
+static bool gid_answers(const union ibv_gid *asked, const union ibv_gid *given)
+{
+	if (!gid_is_set(asked))
+		return gid_is_set(given);
+	return asked->global.interface_id == given->global.interface_id &&
+	       (asked->global.subnet_prefix == given->global.subnet_prefix ||
+		asked->global.subnet_prefix == htobe64(LINK_LOCAL_PREFIX));
+}
+
+static bool lid_answers(__be16 asked, __be16 given)
+{
+	return given && (!asked || asked == given);
+}
+
+static bool path_answers(const struct ibv_path_record *question, const struct ibv_path_record *path)
+{
+	const int sl = be16toh(question->qosclass_sl) & SL_MASK;
+	const uint8_t mtu = umad_sa_get_rate_mtu_or_life(path->mtu);
+	const bool to_group = path->dgid.raw[0] == 0xff;
+
+	if (!gid_answers(&question->dgid, &path->dgid) || !lid_answers(question->dlid, path->dlid))
+		return false;
+	if (to_group == lid_is_unicast(be16toh(path->dlid)))
+		return false;
+	/* A record for a group only echoes the source, and that may be half empty. */
+	if (!to_group && (!gid_answers(&question->sgid, &path->sgid) ||
+			  !lid_answers(question->slid, path->slid)))
+		return false;
+	if (question->pkey && !pkey_same_partition(question->pkey, path->pkey))
+		return false;
+	if (sl && sl != (be16toh(path->qosclass_sl) & SL_MASK))
+		return false;
+	return mtu >= IBV_MTU_256 && umad_sa_get_rate_mtu_or_life(path->rate) >= IBV_RATE_2_5_GBPS;
+}
+
+uint8_t sa_parse_path(const struct acm_sa_mad *reply, const struct ibv_path_record *question,
+		      struct ibv_path_record *path)
+{
+	const uint8_t status = sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_SA_ATTR_PATH_REC);
+	struct ibv_path_record record;
+
+	if (status)
+		return status;
+	memcpy(&record, reply->sa_mad.data, sizeof(record));
+	if (!path_answers(question, &record))
+		return ACM_STATUS_ENOTCONN;
+	*path = record;
+	return ACM_STATUS_SUCCESS;
+}
+
+uint8_t sa_parse_table(const struct acm_sa_mad *reply, const void *records, size_t length,
+		       const struct ibv_path_record *selector,
+		       void (*each)(void *context, const struct ibv_path_record *path),
+		       void *context)
+{
+	const uint8_t status =
+		sa_reply_status(reply, UMAD_SA_METHOD_GET_TABLE_RESP, UMAD_SA_ATTR_PATH_REC);
+	const size_t stride = be16toh(reply->sa_mad.attr_offset) * sizeof(uint64_t);
+	struct ibv_path_record path;
+
+	if (status)
+		return status;
+	if (!records || stride < sizeof(path))
+		return ACM_STATUS_ENODATA;
+	for (size_t at = 0; at + sizeof(path) <= length; at += stride) {
+		memcpy(&path, (const uint8_t *)records + at, sizeof(path));
+		if (path_answers(selector, &path))
+			each(context, &path);
+	}
+	return ACM_STATUS_SUCCESS;
+}
+
+uint8_t sa_parse_join(const struct acm_sa_mad *reply, const struct umad_sa_mcmember_record *asked,
+		      struct umad_sa_mcmember_record *group)
+{
+	const uint8_t status =
+		sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_SA_ATTR_MCMEMBER_REC);
+	struct umad_sa_mcmember_record record;
+
+	if (status)
+		return status;
+	memcpy(&record, reply->sa_mad.data, sizeof(record));
+	if (memcmp(record.mgid, asked->mgid, sizeof(record.mgid)) ||
+	    !pkey_same_partition(record.pkey, asked->pkey) ||
+	    be16toh(record.mlid) < LID_FIRST_MULTICAST || record.mlid == htobe16(ANY_16))
+		return ACM_STATUS_ENOTCONN;
+	*group = record;
+	return ACM_STATUS_SUCCESS;
+}
+
+uint8_t sa_parse_class(const struct acm_sa_mad *reply, bool *has_qos)
+{
+	const uint8_t status =
+		sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_ATTR_CLASS_PORT_INFO);
+	struct umad_class_port_info info;
+
+	if (status)
+		return status;
+	memcpy(&info, reply->sa_mad.data, sizeof(info));
+	*has_qos = be32toh(info.cap_mask2_resp_time) >> CLASS_RESPONSE_TIME_BITS &
+		   UMAD_SA_CAP_MASK2_IS_QOS_SUP;
+	return ACM_STATUS_SUCCESS;
+}
+
+bool sa_parse_report(const struct umad_sa_packet *report, uint16_t *trap, union ibv_gid *gid)
+{
+	struct port_notice notice;
+
+	memcpy(&notice, report->data, sizeof(notice));
+	*trap = be16toh(notice.trap);
+	*gid = notice.gid;
+	return report->mad_hdr.method == UMAD_METHOD_REPORT &&
+	       report->mad_hdr.attr_id == htobe16(UMAD_ATTR_NOTICE) &&
+	       notice.generic_and_type & NOTICE_IS_GENERIC &&
+	       (*trap == TRAP_PORT_IN_SERVICE || *trap == TRAP_PORT_OUT_OF_SERVICE);
+}
