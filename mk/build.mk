@@ -4,6 +4,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 IPC_SOURCES := $(wildcard ipc/*.c ipc/config/*.c)
 BROKER_SOURCES := $(wildcard broker/*.c)
 WORKER_SOURCES := $(wildcard worker/*.c)
+# The part that tests can run inside their own process.
+WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c stand_ins.c files.c loader.c \
+	sandbox.c landlock.c syscall_filter.c),$(WORKER_SOURCES))
 ACME_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/acme/*.c)
 CTL_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/ctl/*.c)
 IBACMP_SOURCES := $(wildcard prov/ibacmp/*.c)
