@@ -225,10 +225,15 @@ struct provider *provider_for_subnet(__be64 prefix)
 	return fallback;
 }
 
+/* The name that its file suggests counts too, since a provider chooses the other itself. */
 bool provider_may_use_qkey(const struct provider *provider)
 {
+	char guess[IPC_NAME_SIZE];
+
+	guess_name(provider->path, guess);
 	for (size_t i = 0; i < config.options.withhold_qkey_count; i++)
-		if (!strcasecmp(config.options.withhold_qkey[i], provider->name))
+		if (!strcasecmp(config.options.withhold_qkey[i], provider->name) ||
+		    !strcasecmp(config.options.withhold_qkey[i], guess))
 			return false;
 	return true;
 }

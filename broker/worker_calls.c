@@ -37,7 +37,8 @@ static int open_data_file(uint64_t which)
 
 	if (which == DATA_FILE_HOSTS && options->addr_preload)
 		return path_open_regular(options->addr_data_file);
-	if (which == DATA_FILE_ROUTES && options->route_preload)
+	if (which == DATA_FILE_ROUTES &&
+	    !strcmp(options_text(options, "route_preload"), "opensm_full_v1"))
 		return path_open_regular(options->route_data_file);
 	return -EPERM;
 }
