@@ -43,7 +43,7 @@ $(VM)/librecorder.so: tests/vm/providers/recorder.c $(wildcard include/*/*.h)
 	$(Q)$(CC) $(TEST_FLAGS) -Iinclude -fPIC -shared -o $@ $<
 
 .PHONY: test-vm test-vm-parts
-test-vm-parts: all guest-parts $(VM_TOOLS) $(VM)/librecorder.so
+test-vm-parts: all test-providers guest-parts $(VM_TOOLS) $(VM)/librecorder.so
 
 test-vm: deps-vm ## run the tests on a real kernel in a guest; SCENARIOS="..." picks some
 	+@$(SUBMAKE) test-vm-parts

@@ -81,6 +81,7 @@ mark
 must ip link add link ib0 name blue type ipoib pkey 0x8002
 check "a partition with no address has no endpoint" stays 1 calls_are
 must ip address add 198.51.100.1/24 dev blue
+must ip link set blue addrgenmode none
 must ip link set blue up
 check "its first address opens it" soon calls_are 'open_endpoint D/1/8002' \
 	'add_address D/1/8002/198.51.100.1'

@@ -12,7 +12,7 @@ for n in 0 1 2; do names $n "host$n softib$n 1 0xffff" "blue$n softib$n 1 0x8001
 start_pair
 must start_acm 2
 check "a partition that the port is not in is not served" refused_with 7 0 blue0 blue1
-check "  and status says so" prints '0x8001' ctl 0 status
+check "  and status says so" prints 'blue0 is not served' ctl 0 status
 
 set_partitions "$DEFAULT" "Blue=0x0001, ipoib : ${guid[0]}=full, ${guid[1]}=full, ${guid[2]}=full;"
 must eventually port_has_pkey 0 0x8001
