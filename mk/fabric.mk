@@ -1,0 +1,42 @@
+# The fabric bed: OpenSM on ibsim, a bridge for each host, and a stand-in for the verbs calls.
+BED_FLAGS := $(LANGUAGE) -Wall -Wextra -O2 -g -Iinclude -I.
+BED_HEADERS := $(wildcard tests/fabric/*.h tests/fabric/*/*.h) include/util/base.h
+FABRIC_TOOLS := $(BUILD)/fabric/bridge $(BUILD)/fabric/standin.so $(BUILD)/bench/acmload
+
+define bed_link
+	$(call say,CC,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(BED_FLAGS) -o $@ $(filter %.c,$^) $(1)
+endef
+
+$(BUILD)/fabric/bridge: $(wildcard tests/fabric/bridge/*.c) $(BED_HEADERS)
+	$(call bed_link,-pthread -libumad)
+
+$(BUILD)/fabric/standin.so: $(wildcard tests/fabric/standin/*) $(BED_HEADERS)
+	$(call bed_link,-shared -fPIC -Xlinker --version-script=tests/fabric/standin/versions.map)
+
+$(BUILD)/bench/acmload: $(wildcard tests/bench/acmload*.[ch]) $(BED_HEADERS)
+	$(call bed_link,-pthread)
+
+# Other makefiles add what their cases need: `fabric-parts: $(BUILD)/...`.
+.PHONY: fabric-bed fabric-tools fabric-parts demo test test-fabric soak soak-short
+fabric-tools: $(FABRIC_TOOLS) $(BUILD)/stock/.unpacked
+	@:
+fabric-parts: all fabric-tools
+
+fabric-bed: deps-test
+	+@$(SUBMAKE) fabric-tools
+
+IN_BED = BUILD='$(BUILD)'
+
+demo: deps-test ## resolve paths on a simulated fabric of 1,000 hosts
+	+@$(SUBMAKE) all fabric-tools
+	@$(IN_BED) tests/fabric/demo
+
+test: deps-test ## run the unit tests and the fabric tests
+	+@$(SUBMAKE) --output-sync=target fabric-parts test-unit
+	@$(IN_BED) tests/fabric/run
+
+test-fabric: deps-test ## run the fabric tests; CASES="word ..." picks some by name
+	+@$(SUBMAKE) fabric-parts
+	@$(IN_BED) tests/fabric/run $(CASES)

@@ -1,0 +1,178 @@
+/*
+ * The device files of the stand-in: events, queue pairs and multicast groups. A datagram goes to
+ * every socket on the wire, and each bridge keeps what is addressed to its port.
+ */
+#include <dirent.h>
+#include <err.h>
+#include <stdio.h>
+
+#include "bridge.h"
+
+#define WIRE_DIRECTORY "../wire"
+
+enum object_kind {
+	OBJECT_FREE,
+	OBJECT_EVENTS,
+	OBJECT_QP,
+	OBJECT_ATTACHMENT
+};
+
+struct object {
+	enum object_kind kind;
+	int owner; /* the device file; closing it destroys the object */
+	int fd;	   /* where events or datagrams go; -1 for an attachment */
+	uint32_t qpn;
+	uint16_t mlid;
+	union ibv_gid mgid;
+};
+
+static struct object objects[512];
+static size_t object_count;
+static int wire;
+static DIR *wire_directory;
+
+static void object_add(enum object_kind kind, int owner, int fd, const struct command *command)
+{
+	size_t slot = 0;
+
+	while (slot < object_count && objects[slot].kind != OBJECT_FREE)
+		slot++;
+	if (slot == ARRAY_SIZE(objects))
+		errx(1, "too many queue pairs and attachments; does the daemon leak them?");
+	objects[slot] =
+		(struct object){kind, owner, fd, command->qpn, command->mlid, command->mgid};
+	object_count = MAX(object_count, slot + 1);
+}
+
+static void object_remove(struct object *object)
+{
+	close_fd(&object->fd);
+	*object = (struct object){.owner = -1, .fd = -1};
+}
+
+static bool object_is_attachment(const struct object *object, uint16_t mlid,
+				 const union ibv_gid *mgid)
+{
+	return object->kind == OBJECT_ATTACHMENT && object->mlid == mlid &&
+	       !memcmp(&object->mgid, mgid, sizeof(*mgid));
+}
+
+void event_raise(enum ibv_event_type type)
+{
+	ARRAY_FOREACH(object, objects, object_count)
+		if (object->kind == OBJECT_EVENTS)
+			wire_send(object->fd, &type, sizeof(type), -1, MSG_DONTWAIT);
+}
+
+static void qp_deliver(uint32_t qpn, struct datagram *datagram)
+{
+	datagram->dest_qp = qpn;
+	ARRAY_FOREACH(object, objects, object_count)
+		if (object->kind == OBJECT_QP && object->qpn == qpn)
+			wire_send(object->fd, datagram, DATAGRAM_HEADER + datagram->length, -1,
+				  MSG_DONTWAIT);
+}
+
+static void wire_take(UNUSED int fd)
+{
+	const struct ibv_port_attr *port = &page->port.attr;
+	struct datagram datagram;
+	const ssize_t length = wire_receive(wire, &datagram, sizeof(datagram), NULL, 0);
+
+	if (length < (ssize_t)DATAGRAM_HEADER ||
+	    (size_t)length != DATAGRAM_HEADER + datagram.length || port->state != IBV_PORT_ACTIVE ||
+	    fault_strikes(faults.peer_loss))
+		return;
+	if (datagram.dlid >> port->lmc == port->lid >> port->lmc)
+		qp_deliver(datagram.dest_qp, &datagram);
+	ARRAY_FOREACH(object, objects, object_count)
+		if (object_is_attachment(object, datagram.dlid, &datagram.grh.dgid))
+			qp_deliver(object->qpn, &datagram);
+}
+
+static struct sockaddr_un wire_address(const char *name)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+	snprintf(address.sun_path, sizeof(address.sun_path), WIRE_DIRECTORY "/%.64s", name);
+	return address;
+}
+
+static void wire_put(const struct datagram *datagram)
+{
+	counts.peer_packets_sent++;
+	if (page->port.attr.state != IBV_PORT_ACTIVE || datagram->length > PAYLOAD_MAX)
+		return;
+	rewinddir(wire_directory);
+	for (const struct dirent *entry; (entry = readdir(wire_directory));) {
+		const struct sockaddr_un address = wire_address(entry->d_name);
+
+		if (entry->d_name[0] != '.')
+			sendto(wire, datagram, DATAGRAM_HEADER + datagram->length, MSG_DONTWAIT,
+			       (const struct sockaddr *)&address, sizeof(address));
+	}
+}
+
+static void attachment_remove(const struct command *command)
+{
+	ARRAY_FOREACH(object, objects, object_count)
+		if (object->qpn == command->qpn &&
+		    object_is_attachment(object, command->mlid, &command->mgid))
+			object_remove(object);
+}
+
+void datagrams_serve(int fd)
+{
+	struct command command;
+	AUTO_CLOSE int passed = -1;
+
+	if (wire_receive(fd, &command, sizeof(command), &passed, 0) < (ssize_t)COMMAND_HEADER) {
+		ARRAY_FOREACH(object, objects, object_count)
+			if (object->owner == fd)
+				object_remove(object);
+		fd_drop(fd);
+		return;
+	}
+	switch (command.type) {
+	case COMMAND_OPEN:
+		object_add(OBJECT_EVENTS, fd, take_fd(&passed), &command);
+		wire_send(fd, &command, COMMAND_HEADER, page_fd, 0);
+		break;
+	case COMMAND_CREATE_QP:
+		socket_enlarge(passed);
+		object_add(OBJECT_QP, fd, take_fd(&passed), &command);
+		break;
+	case COMMAND_DESTROY_QP:
+		ARRAY_FOREACH(object, objects, object_count)
+			if (object->owner == fd && object->qpn == command.qpn)
+				object_remove(object);
+		break;
+	case COMMAND_ATTACH:
+		counts.attaches++;
+		attachment_remove(&command);
+		object_add(OBJECT_ATTACHMENT, fd, -1, &command);
+		break;
+	case COMMAND_DETACH:
+		attachment_remove(&command);
+		break;
+	case COMMAND_SEND:
+		wire_put(&command.datagram);
+		break;
+	default:
+		break;
+	}
+}
+
+void datagrams_open(const char *host)
+{
+	const struct sockaddr_un address = wire_address(host);
+
+	unlink(address.sun_path);
+	wire = socket(AF_UNIX, SOCK_DGRAM, 0);
+	wire_directory = opendir(WIRE_DIRECTORY);
+	if (wire < 0 || !wire_directory ||
+	    bind(wire, (const struct sockaddr *)&address, sizeof(address)))
+		err(1, "%s", address.sun_path);
+	socket_enlarge(wire);
+	fd_watch(wire, wire_take);
+}
