@@ -109,8 +109,9 @@ static inline void table_remove(struct table *table, struct table_link *link,
 {
 	struct table_link **at = table_bucket(table, hash_of(link));
 
-	while (*at != link)
-		at = &(*at)->next;
+	for (; *at != link; at = &(*at)->next)
+		if (!*at)
+			abort();
 	*at = link->next;
 	table->count--;
 }
@@ -119,8 +120,9 @@ static inline void table_remove(struct table *table, struct table_link *link,
 static inline void table_clear(struct table *table, void (*release)(struct table_link *link))
 {
 	for (size_t i = 0; release && i <= table->mask; i++)
-		for (struct table_link *link = *table_bucket(table, i), *next; link; link = next) {
-			next = link->next;
+		for (struct table_link **bucket = table_bucket(table, i), *link;
+		     (link = *bucket);) {
+			*bucket = link->next;
 			release(link);
 		}
 	free(table->buckets);
