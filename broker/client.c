@@ -20,6 +20,11 @@ enum {
 	MAX_REFUSED = 64,
 	/* Short-lived connections are never stored, which keeps the cost off the connect path. */
 	STORE_DELAY_MS = 50,
+	/*
+	 * systemd compares each new descriptor with all that it has, in about 1 us a pair. Allowing
+	 * four times that keeps clients from occupying process 1.
+	 */
+	STORE_PAIRS_PER_MS = 250,
 	/* What all the remainders of long replies may take, beyond which their readers are dropped.
 	 */
 	MAX_LONG_UNSENT_BYTES = 16 << 20,
@@ -35,6 +40,7 @@ struct client {
 	uint8_t *unsent;
 	size_t unsent_size;
 	bool ends_after_reply;
+	bool has_place_in_store;
 	struct client_list *list; /* `unstored`, `refused` or NULL */
 	TAILQ_ENTRY(client) link;
 };
@@ -66,6 +72,8 @@ static void client_close(struct client *client)
 {
 	if (client->request)
 		request_abandon(client->request);
+	if (client->has_place_in_store)
+		quota_refund(client->account, RESOURCE_STORED);
 	if (client->account)
 		quota_refund(client->account, RESOURCE_CONNECTION);
 	if (client->list)
@@ -238,30 +246,58 @@ static void client_ready(struct watch *watch, uint32_t events)
 		client_continue(client, client_receive(client));
 }
 
+/* Returns how many the manager took. */
+static size_t store_batch(void)
+{
+	struct client *client = TAILQ_FIRST(&unstored);
+	int fds[SERVICE_MAX_FDS];
+	size_t count = 0;
+
+	for (; client && count < ARRAY_SIZE(fds); client = TAILQ_NEXT(client, link))
+		fds[count++] = client->watch.fd;
+	if (!count || service_store_connections(fds, count) == -EAGAIN)
+		return 0;
+	for (size_t i = 0; i < count && (client = TAILQ_FIRST(&unstored)); i++) {
+		TAILQ_REMOVE(&unstored, client, link);
+		client->list = NULL;
+		inbox_keep(client->watch.fd);
+	}
+	return count;
+}
+
 bool clients_store(void)
 {
-	while (!TAILQ_EMPTY(&unstored)) {
-		struct client *client = TAILQ_FIRST(&unstored);
-		int fds[SERVICE_MAX_FDS];
-		size_t count = 0;
-
-		for (; client && count < ARRAY_SIZE(fds); client = TAILQ_NEXT(client, link))
-			fds[count++] = client->watch.fd;
-		if (service_store_connections(fds, count) == -EAGAIN)
-			return false;
-		for (; count && (client = TAILQ_FIRST(&unstored)); count--) {
-			TAILQ_REMOVE(&unstored, client, link);
-			client->list = NULL;
-			inbox_keep(client->inbox, client->watch.fd);
-		}
-	}
-	return true;
+	while (store_batch())
+		continue;
+	return TAILQ_EMPTY(&unstored);
 }
 
 static void store_due(struct timer *timer)
 {
-	if (!clients_store())
-		timer_start(&loop, timer, STORE_DELAY_MS);
+	const size_t pairs = store_batch() * quota_used(RESOURCE_STORED);
+
+	if (pairs || !TAILQ_EMPTY(&unstored))
+		timer_start(&loop, timer, MAX(pairs / STORE_PAIRS_PER_MS, STORE_DELAY_MS));
+}
+
+static void client_reserve_store(struct client *client, bool is_stored)
+{
+	static struct timer timer = {.expired = store_due};
+	static bool warned;
+
+	client->has_place_in_store = quota_charge(client->account, RESOURCE_STORED);
+	if (is_stored)
+		return;
+	if (client->has_place_in_store) {
+		client->list = &unstored;
+		if (!timer_is_running(&timer))
+			timer_start(&loop, &timer, STORE_DELAY_MS);
+	} else if (!warned) {
+		warned = true;
+		log_warning("user %u holds its share of the %d connections that outlast a restart; "
+			    "more are served, but a restart closes them",
+			    (uint32_t)client->account->owner, QUOTA_MAX_STORED);
+	}
 }
 
 /* A TCP client has no uid, so its address stands in. */
@@ -300,7 +336,6 @@ static void client_mark_refused(struct client *client, uint64_t owner)
 
 void client_adopt(int fd, bool is_stored)
 {
-	static struct timer store_timer = {.expired = store_due};
 	const uint64_t owner = owner_of(fd);
 	struct client *client = calloc(1, sizeof(*client));
 
@@ -310,21 +345,18 @@ void client_adopt(int fd, bool is_stored)
 	}
 	if (!client || !client->inbox || loop_add(&loop, &client->watch)) {
 		free(client);
+		shutdown(fd, SHUT_RDWR);
 		close(fd);
 		return;
 	}
 	client->account = quota_connect(owner);
 	if (!client->account) {
 		client_mark_refused(client, owner);
-	} else if (!is_stored && service_is_managed()) {
-		client->list = &unstored;
-		if (!timer_is_running(&store_timer))
-			timer_start(&loop, &store_timer, STORE_DELAY_MS);
+	} else if (service_is_managed()) {
+		client_reserve_store(client, is_stored);
 	}
 	if (client->list)
 		TAILQ_INSERT_TAIL(client->list, client, link);
-	if (is_stored) {
-		inbox_keep(client->inbox, fd);
+	if (is_stored)
 		client_continue(client, 0);
-	}
 }

@@ -77,12 +77,13 @@ struct inbox *inbox_of(int fd)
 	return fd < QUOTA_MAX_DESCRIPTORS ? &file->inboxes[fd] : NULL;
 }
 
-void inbox_keep(struct inbox *inbox, int fd)
+void inbox_keep(int fd)
 {
+	struct inbox *inbox = inbox_of(fd);
 	const struct inbox *left = NULL;
 	struct stat socket;
 
-	if (fstat(fd, &socket))
+	if (!inbox || fstat(fd, &socket))
 		return;
 	inbox->socket_inode = socket.st_ino;
 	file->kept_limit = MAX(file->kept_limit, (uint64_t)fd + 1);

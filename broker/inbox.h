@@ -24,8 +24,8 @@ struct inbox {
 int inboxes_open(int inherited);
 /* NULL if the descriptor's number is beyond the file. */
 struct inbox *inbox_of(int fd);
-/* Ties the inbox to its socket, and fills it with whatever a predecessor left unanswered. */
-void inbox_keep(struct inbox *inbox, int fd);
+/* Ties a socket's inbox to it, and fills it with whatever a predecessor left unanswered. */
+void inbox_keep(int fd);
 void inboxes_forget_inherited(void);
 
 void inbox_consume(struct inbox *inbox, size_t length);

@@ -152,6 +152,10 @@ static int watch_everything(const struct inheritance *inheritance)
 	}
 	if (arguments.systemd)
 		service_connect();
+	/* The old file is let go only once the new one has its requests, should this start fail. */
+	for (size_t i = 0; i < inheritance->connection_count; i++)
+		inbox_keep(inheritance->connections[i]);
+	inboxes_forget_inherited();
 	service_store_inboxes(inboxes);
 	adapters_watch();
 	kernel_listen(inheritance->netlink);
@@ -182,7 +186,6 @@ static int start(void)
 	for (size_t i = 0; i < inheritance.connection_count; i++)
 		client_adopt(inheritance.connections[i], true);
 	free(inheritance.connections);
-	inboxes_forget_inherited();
 	return 0;
 }
 

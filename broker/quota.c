@@ -4,7 +4,8 @@ struct account system_account = {.user = 1};
 
 static struct table accounts;
 static size_t used[RESOURCE_COUNT];
-static size_t limits[RESOURCE_COUNT] = {[RESOURCE_LOOKUP] = QUOTA_MAX_LOOKUPS};
+static size_t limits[RESOURCE_COUNT] = {
+	[RESOURCE_LOOKUP] = QUOTA_MAX_LOOKUPS, [RESOURCE_STORED] = QUOTA_MAX_STORED};
 
 void quota_set_descriptors(size_t limit)
 {

@@ -14,11 +14,14 @@ enum {
 	QUOTA_MAX_DESCRIPTORS = QUOTA_MAX_CONNECTIONS + QUOTA_RESERVED_DESCRIPTORS,
 	QUOTA_MAX_LOOKUPS = 16384,
 	QUOTA_KERNEL_LOOKUPS = 1024,
+	/* Connections that outlast a restart. They cost systemd by the square of their number. */
+	QUOTA_MAX_STORED = 4096,
 };
 
 enum resource {
 	RESOURCE_CONNECTION,
 	RESOURCE_LOOKUP,
+	RESOURCE_STORED, /* refunded before the connection that it belongs to */
 	RESOURCE_COUNT
 };
 

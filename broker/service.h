@@ -8,8 +8,8 @@
 #include <util/base.h>
 
 enum {
-	SERVICE_MAX_FDS = 200
-}; /* in one notification */
+	SERVICE_MAX_FDS = 64 /* in one notification */
+};
 
 /* What the manager passed, or -1. */
 struct inheritance {
