@@ -56,7 +56,7 @@ def message(*entries, opcode=RESOLVE, version=1, data=b"", length=None, tid=TID,
     body = b"".join(entries)
     if length is None:
         length = HEADER.size + len(body)
-    if (opcode & 0x0F != RESOLVE) if swap is None else swap:
+    if (opcode != RESOLVE) if swap is None else swap:
         length = socket.htons(length)
     return HEADER.pack(version, opcode, 0, data, length, tid) + body
 
