@@ -103,7 +103,7 @@ static uint32_t scan_directory(const char *directory)
 
 static bool names_a_file(const struct provider_line *line)
 {
-	return strchr(line->name, '/') || strstr(line->name, ".so");
+	return provider_word_is_file(line->name);
 }
 
 size_t providers_discover(bool renew)

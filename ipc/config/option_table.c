@@ -76,7 +76,7 @@ const struct option_spec option_specs[] = {
 	{.name = "withhold_qkey",
 	 .type = OPTION_WITHHOLD_QKEY,
 	 .example = "NAME",
-	 .valid = "a provider's name",
+	 .valid = "a provider's name as `ibacmctl status` shows it, not its file",
 	 .help = "Refuses this provider the privileged Q_Key that the peer protocol needs. May "
 		 "repeat."},
 	{SWITCH(support_ips_in_addr_cfg, "no"),

@@ -133,9 +133,7 @@ static bool prefix_parse(const char *word, uint64_t *prefix)
 
 static bool is_provider_name(const char *word)
 {
-	const bool is_file = strchr(word, '/') || strstr(word, ".so");
-
-	return strlen(word) < (is_file ? PATH_MAX : ACM_MAX_PROV_NAME);
+	return strlen(word) < (provider_word_is_file(word) ? PATH_MAX : ACM_MAX_PROV_NAME);
 }
 
 static bool has_room(struct line_reader *reader, size_t lines)
@@ -175,7 +173,7 @@ static int read_withheld(struct options *options, struct line_reader *reader)
 {
 	const char *name = reader->words[1];
 
-	if (!is_provider_name(name))
+	if (!is_provider_name(name) || provider_word_is_file(name))
 		return 0;
 	ARRAY_FOREACH(known, options->withhold_qkey, options->withhold_qkey_count)
 		if (!strcmp(*known, name))

@@ -28,6 +28,11 @@ struct provider_line {
 	uint64_t prefix; /* host order */
 };
 
+static inline bool provider_word_is_file(const char *word)
+{
+	return strchr(word, '/') || strstr(word, ".so");
+}
+
 /* Numbers, switches and choices are all int64_t; a choice is its index in the manual's order. */
 struct options {
 	char *log_file; /* a path, "stdout" or "stderr"; "" when the file names none */

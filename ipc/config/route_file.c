@@ -32,6 +32,7 @@ struct destination {
 struct reading {
 	struct line_reader reader;
 	struct destination *by_lid;
+	uint64_t highest_row_lid;
 	uint64_t guid;
 	uint16_t lid;
 	bool wants_all, found;
@@ -167,6 +168,7 @@ static void read_row(struct reading *reading, const char *text)
 	}
 	destination->row = row;
 	destination->row_line = reader->number;
+	reading->highest_row_lid = MAX(reading->highest_row_lid, lid);
 }
 
 static void read_line(struct reading *reading)
@@ -189,7 +191,7 @@ static void read_line(struct reading *reading)
 
 static void give_routes(struct reading *reading, route_fn *each, void *context)
 {
-	for (unsigned lid = 1; lid <= LAST_UNICAST_LID; lid++) {
+	for (unsigned lid = 1; lid <= reading->highest_row_lid; lid++) {
 		const struct destination *destination = &reading->by_lid[lid];
 		const struct row *row = &destination->row;
 

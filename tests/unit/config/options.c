@@ -108,6 +108,7 @@ Test(options, a_wrong_value_is_named_and_left_out)
 		{"provider ibacmp", "then default or a subnet prefix"},
 		{"provider ibacmp fe80", "provider cannot be \"ibacmp fe80\""},
 		{"provider ibacmp fe80::1", "provider cannot be"},
+		{"withhold_qkey libvendor.so", "not its file"},
 		{"[ibacm]", "is not an option's name"},
 		{"; timeout 5", "start a comment with #"},
 	};
