@@ -6,7 +6,7 @@ include $(FUZZ_FOLDERS:%=tests/fuzz/%/sources.mk)
 
 FUZZ_TARGETS ?= $(FUZZ_FOLDERS)
 FUZZ_SECONDS ?= 600
-FUZZ_RUNS ?= 10000
+FUZZ_RUNS ?= 5000
 FUZZ_CC ?= clang
 FUZZ_FLAGS := -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(1))

@@ -22,6 +22,13 @@ struct input {
 	size_t size;
 };
 
+static inline void input_skip(struct input *input, size_t size)
+{
+	size = MIN(size, input->size);
+	input->data += size;
+	input->size -= size;
+}
+
 /* Fills `out` from the input, and with zeros once that has run out. Returns the bytes taken. */
 static inline size_t input_take(struct input *input, void *out, size_t size)
 {
@@ -29,8 +36,7 @@ static inline size_t input_take(struct input *input, void *out, size_t size)
 
 	memset(out, 0, size);
 	memcpy(out, input->data, taken);
-	input->data += taken;
-	input->size -= taken;
+	input_skip(input, taken);
 	return taken;
 }
 
