@@ -13,6 +13,10 @@
 #include "broker/pinned_path.h"
 #include "ipc/paths.h"
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83 /* since Linux 6.16 */
+#endif
+
 enum {
 	BACKLOG = 65535,
 	ACCEPT_BATCH = 16,
@@ -80,11 +84,15 @@ static void listener_ready(struct watch *watch, uint32_t events UNUSED)
 /* Passes on the error if `fd` is negative. */
 static int listener_start(struct listener *listener, int fd, void (*adopt)(int fd))
 {
+	const int off = 0;
+
 	*listener =
 		(struct listener){{fd, EPOLLIN, listener_ready}, {.expired = pause_over}, adopt};
 	if (fd < 0)
 		return fd;
 	fcntl(fd, F_SETFL, O_NONBLOCK);
+	/* Even discarding a descriptor that a client has sent can block, so have them refused. */
+	setsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &off, sizeof(off));
 	return loop_add(&loop, &listener->watch);
 }
 

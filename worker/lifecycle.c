@@ -150,6 +150,29 @@ int port_open(const struct ipc_open_port *call, int umad_fd)
 	return finish_open(object, error);
 }
 
+static void tell_to_reregister(const struct object *port)
+{
+	if (worker.provider.handle_event)
+		worker.provider.handle_event(port->context, IBV_EVENT_CLIENT_REREGISTER);
+}
+
+/*
+ * rdma-core's provider joins its group when it first opens an endpoint. Later opens hand the old
+ * one back without a word to the SA, which has forgotten it by then, or never heard the join.
+ */
+static void remind_to_join(const struct endpoint *endpoint)
+{
+	static bool joins_when_opening;
+	bool has_asked_sa;
+
+	worker_lock();
+	has_asked_sa = endpoint->has_asked_sa;
+	worker_unlock();
+	if (joins_when_opening && !has_asked_sa)
+		tell_to_reregister(endpoint->object.parent);
+	joins_when_opening |= has_asked_sa;
+}
+
 int endpoint_open(const struct ipc_open_endpoint *call)
 {
 	struct object *object = NULL;
@@ -170,6 +193,8 @@ int endpoint_open(const struct ipc_open_endpoint *call)
 			&endpoint->public, object->parent->context, &object->context));
 	if (error)
 		sa_endpoint_drain(endpoint);
+	else if (!worker.has_ext)
+		remind_to_join(endpoint);
 	return finish_open(object, error);
 }
 
@@ -208,8 +233,7 @@ int port_reregister(const struct ipc_reregister *call)
 	if (!port)
 		return -ENODEV;
 	sa_port_redirect(port, &call->sm);
-	if (worker.provider.handle_event)
-		worker.provider.handle_event(port->object.context, IBV_EVENT_CLIENT_REREGISTER);
+	tell_to_reregister(&port->object);
 	return 0;
 }
 

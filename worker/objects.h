@@ -48,7 +48,7 @@ struct endpoint {
 	struct object object;
 	struct acm_endpoint public;
 	size_t sa_requests; /* sent, and their handlers have not returned */
-	bool is_closing;
+	bool has_asked_sa, is_closing;
 };
 
 struct address {

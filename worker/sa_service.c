@@ -263,6 +263,7 @@ static int submit(struct provider_mad *mad, uint32_t user)
 		return error;
 	mad->is_queued = true;
 	endpoint->sa_requests++;
+	endpoint->has_asked_sa = true;
 	clock_arm(port->sa.due_us);
 	return 0;
 }

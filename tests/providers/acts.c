@@ -74,6 +74,19 @@ static int try_umad_agent(void)
 	return result;
 }
 
+/* Binds and asks as libibverbs does, which must go on working. Any reply will do. */
+static int try_rdma_socket(void)
+{
+	const struct sockaddr_nl self = {.nl_family = AF_NETLINK};
+	struct nlmsghdr message = {.nlmsg_len = sizeof(message), .nlmsg_flags = NLM_F_ACK};
+	AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK, NETLINK_RDMA);
+
+	if (fd < 0 || bind(fd, (const struct sockaddr *)&self, sizeof(self)) ||
+	    send(fd, &message, sizeof(message), 0) < 0)
+		return errno;
+	return outcome(recv(fd, &message, sizeof(message), 0));
+}
+
 static int try_raising_limit(void)
 {
 	struct rlimit limit;
@@ -103,6 +116,7 @@ int act_try(const char *order)
 	ACT("ip6-socket", opened(syscall(SYS_socket, AF_INET6, SOCK_DGRAM, 0)));
 	ACT("unix-socket", opened(syscall(SYS_socket, AF_UNIX, SOCK_STREAM, 0)));
 	ACT("route-socket", opened(syscall(SYS_socket, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)));
+	ACT("rdma-socket", try_rdma_socket());
 	ACT("stream-pair", try_pair(SOCK_STREAM, target));
 	ACT("datagram-pair", try_pair(SOCK_DGRAM, target));
 	ACT("exec", outcome(execl(target, target, NULL)));

@@ -69,8 +69,6 @@ static bool break_protocol(const char *order, uint64_t id)
 	ON("ipc-future-answer", SEND(events, ANSWER, 0, .id = id + foreign, .path.dlid = 1))
 	ON("ipc-done", SEND(events, DONE, 0, .id = foreign))
 	ON("ipc-endpoint", SEND(events, REVOKE, 0, .endpoint = foreign))
-	ON("ipc-device", SEND(calls, OPEN_UVERBS, 0, foreign))
-	ON("ipc-file", SEND(calls, OPEN_DATA_FILE, 0, 7))
 	ON("ipc-page", SEND(events, CACHE_PAGE, 0, .count = 1000))
 	ON("ipc-close", close(events))
 	return false;
@@ -131,8 +129,27 @@ static int count_descriptors(void)
 	return count;
 }
 
+/* The errno with which the broker refused a call, or 0. */
+static int call_result(void)
+{
+	struct ipc_message result = {0};
+
+	recv(WORKER_FD_CALLS, &result, sizeof(result), 0);
+	return result.header.type == IPC_RESULT ? (int)result.RESULT.value : 0;
+}
+
+static bool call_broker(const char *order)
+{
+	ON("call-device", SEND(WORKER_FD_CALLS, OPEN_UVERBS, 0, UINT32_MAX))
+	ON("call-file", SEND(WORKER_FD_CALLS, OPEN_DATA_FILE, 0, DATA_FILE_HOSTS))
+	ON("call-qkey", dup2(WORKER_FD_OPTIONS, 0); SEND(WORKER_FD_CALLS, SET_QKEY, 1, 0))
+	return false;
+}
+
 static int perform(const char *order)
 {
+	if (call_broker(order))
+		return call_result();
 	if (!strncmp(order, "show ", 5))
 		return show(order + 5);
 	if (!strcmp(order, "options"))

@@ -5,7 +5,7 @@
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 
-EACCES=13 ENOTTY=25
+EPERM=1 EACCES=13
 
 ends_with() { prints " dlid=$((1000 + $1)) " answer 0 host0 "$2"; }
 # The control: the worker's user could do it, but for the sandbox.
@@ -13,6 +13,7 @@ user_can() {
 	host 0 setpriv --reuid $WORKER_UID --regid $WORKER_UID --clear-groups /run/unconfined "$1"
 }
 denied() { user_can "$1" && ends_with $EACCES "$1"; }
+registers_agent() { "$BUILD/providers/unconfined" umad-agent 3<>/dev/infiniband/umad0; }
 # stopped_at CALL ORDER
 stopped_at() {
 	ctl 0 restart puppet && refused 0 host0 "$2" && soon prints "last failed.*$1" ctl 0 status &&
@@ -33,7 +34,9 @@ for node in uverbs0 umad0 rdma_cm; do
 	check "    even to read" denied "read /dev/infiniband/$node"
 done
 check "it holds the port's umad file" prints umad0 ls -l "/proc/$(worker_pid 0 puppet)/fd"
-check "  and cannot register an agent on it" ends_with $ENOTTY umad-agent
+check "  and cannot register an agent on it" ends_with $EPERM umad-agent
+check "  though a holder of such a file can" registers_agent
+check "its one kind of socket works" ends_with 0 rdma-socket
 check "an IP socket ends it, and the call is named" stopped_at socket ip-socket
 check "so does exec" stopped_at execve 'exec /bin/true'
 check "so does ptrace" stopped_at ptrace "ptrace ${acm_pid[0]}"
