@@ -44,23 +44,25 @@ static void note(char call)
 	calls[strlen(calls)] = call;
 }
 
-static int open_endpoint(const struct acm_endpoint *opened, void *port, void **context)
+static int open_endpoint(const struct acm_endpoint *opened, UNUSED void *port,
+			 UNUSED void **context)
 {
 	endpoint = opened;
 	return 0;
 }
 
-static void close_endpoint(void *context)
+static void close_endpoint(UNUSED void *context)
 {
 	note('c');
 }
 
-static int add_address(const struct acm_address *address, void *parent, void **context)
+static int add_address(UNUSED const struct acm_address *address, UNUSED void *parent,
+		       UNUSED void **context)
 {
 	return add_result;
 }
 
-static int resolve(void *address, struct acm_msg *msg, uint64_t id)
+static int resolve(UNUSED void *address, struct acm_msg *msg, uint64_t id)
 {
 	asked = *msg;
 	in_provider = true;
@@ -70,13 +72,13 @@ static int resolve(void *address, struct acm_msg *msg, uint64_t id)
 	return 0;
 }
 
-static int query(void *address, struct acm_msg *msg, uint64_t id)
+static int query(UNUSED void *address, struct acm_msg *msg, UNUSED uint64_t id)
 {
 	asked = *msg;
 	return -1;
 }
 
-static void query_perf(void *context, uint64_t *values, uint8_t *count)
+static void query_perf(UNUSED void *context, uint64_t *values, uint8_t *count)
 {
 	cr_assert_not(in_provider, "the provider may be holding its locks");
 	values[0] = htobe64(11);

@@ -26,10 +26,10 @@ enum {
 static void leave(int status)
 {
 	/* Past the sanitizers, whose own calls are not on the list. */
-	syscall(SYS_exit_group, status);
+	syscall(SYS_exit_group, status); // NOLINT(bugprone-signal-handler,cert-sig30-c)
 }
 
-static void trapped(int signal)
+static void trapped(UNUSED int signal)
 {
 	leave(TRAPPED);
 }
