@@ -28,7 +28,7 @@ static void give_name(size_t index, const struct port *port)
 	if (index)
 		snprintf(line->text, sizeof(line->text), "%s-%zu", host_name, index % 10000);
 	else
-		COPY_TEXT(line->text, host_name);
+		snprintf(line->text, sizeof(line->text), "%s", host_name);
 	line->key = key_make(ACM_EP_INFO_NAME, line->text);
 	line->port = port->number;
 	COPY_TEXT(line->device, port->adapter->name);

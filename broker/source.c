@@ -80,11 +80,11 @@ static const struct route *route_find(const struct acm_key *destination)
 static struct address *source_for_destination(const struct acm_key *destination)
 {
 	const struct route *route = route_find(destination);
-	struct acm_key source;
+	struct acm_key source = {.type = destination->type};
 
 	if (!route || !route->exists)
 		return NULL;
-	source = key_make(route->type, &route->source);
+	memcpy(source.bytes, &route->source, key_length(source.type, source.bytes));
 	return host_find_address(&source);
 }
 

@@ -15,9 +15,13 @@ enum {
 /* How many of an entry's 64 bytes belong to the address; 0 for an unknown type. */
 static inline size_t key_length(uint16_t type, const uint8_t *bytes)
 {
+	size_t length = 0;
+
 	switch (type) {
 	case ACM_EP_INFO_NAME:
-		return strnlen((const char *)bytes, ACM_MAX_ADDRESS);
+		while (length < ACM_MAX_ADDRESS && bytes[length])
+			length++;
+		return length;
 	case ACM_EP_INFO_ADDRESS_IP:
 		return sizeof(struct in_addr);
 	case ACM_EP_INFO_ADDRESS_IP6:

@@ -1,0 +1,1 @@
+UNIT_SOURCES_ipc :=
