@@ -17,7 +17,7 @@ static struct inbox *inherit(int fd)
 {
 	const int renumbered = dup(fd);
 
-	inbox_keep(inbox_of(renumbered), renumbered);
+	inbox_keep(renumbered);
 	return inbox_of(renumbered);
 }
 
@@ -28,7 +28,7 @@ Test(inbox, a_successor_finds_what_was_unanswered_and_nothing_else)
 	const int fds[] = {waiting, just_read, answered};
 
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
-		inbox_keep(inbox_of(fds[i]), fds[i]);
+		inbox_keep(fds[i]);
 		inbox_of(fds[i])->message.hdr = request;
 		inbox_of(fds[i])->used = fds[i] == just_read ? 0 : request.length;
 	}
