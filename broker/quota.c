@@ -47,7 +47,7 @@ static struct account *account_find_or_add(uint64_t owner)
 	if (account) {
 		account->owner = owner;
 		/* The same from one connection to the next, and never the daemon's 0 or 1. */
-		account->user = (uint32_t)hash_bytes(&owner, sizeof(owner)) | 2;
+		account->user = (uint32_t)(hash_bytes(&owner, sizeof(owner)) >> 34) | 2;
 		table_add(&accounts, &account->link, account_hash);
 	}
 	return account;

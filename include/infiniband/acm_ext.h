@@ -103,6 +103,7 @@ const void *acm_sa_mad_records(const struct acm_sa_mad *mad, size_t *length);
 /*
  * The SA queue serves local users in turn, and charges a MAD to the user whose resolve() is
  * running. A provider that sends on a user's behalf later notes the user then, and names it here.
+ * The daemon's users are below 2^30; larger numbers are free for the provider's own purposes.
  */
 uint32_t acm_current_user(void);
 int acm_send_sa_mad_for(struct acm_sa_mad *mad, uint32_t user);
