@@ -9,7 +9,7 @@
 #include "ipc/config/complaints.h"
 
 enum {
-	HOSTS_FILE_MAX_LINES = 524288
+	HOSTS_FILE_MAX_LINES = 262144 /* as many as the default provider keeps */
 };
 
 typedef void host_fn(void *context, const struct acm_key *address, const union ibv_gid *gid);
