@@ -35,6 +35,11 @@ def read_file(path):
         return file.read()
 
 
+def memory_kb(process):
+    """What /proc/PID has in memory, other than programs and libraries."""
+    return sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", read_file(f"{process}/status"))))
+
+
 class Fabric:
     """OpenSM runs on node1. With `qos` it follows qos-policy.conf."""
 
@@ -164,8 +169,8 @@ class Host:
         return sum(measure(f"/proc/{pid}") for pid in [self.pid, *self.workers()])
 
     def memory_kb(self):
-        """Resident private memory of broker and workers together, as are the next three."""
-        return self._sum(lambda p: int(re.search(r"RssAnon:\s*(\d+)", read_file(f"{p}/status"))[1]))
+        """Of broker and workers together, as are the next three."""
+        return self._sum(memory_kb)
 
     def open_files(self):
         return self._sum(lambda p: len(os.listdir(f"{p}/fd")))
