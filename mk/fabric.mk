@@ -40,3 +40,12 @@ test: deps-test ## run the unit tests and the fabric tests
 test-fabric: deps-test ## run the fabric tests; CASES="word ..." picks some by name
 	+@$(SUBMAKE) fabric-parts
 	@$(IN_BED) tests/fabric/run $(CASES)
+
+SEED ?= 1
+FAULTS ?= 1000
+soak: deps-test ## check every answer through FAULTS=1000 faults, chosen by SEED=1
+	+@$(SUBMAKE) all fabric-tools
+	@$(IN_BED) tests/fabric/soak --faults $(FAULTS) --seed $(SEED)
+
+soak-short: ## the same through 40 faults
+	+@$(SUBMAKE) soak FAULTS=40
