@@ -48,7 +48,9 @@ def test_server_modes(fabric):
     assert "dlid: 10\n" in stock_acme(host, "-S", "127.0.0.1")
     assert "authentication" not in host.log()
 
-    # The same port again at once, though the last connection still lingers.
+    # The same port again at once, though a connection that the daemon closed still lingers.
+    host.run("bash", "-c", "exec 3<>/dev/tcp/127.0.0.1/6125; printf %016d 0 >&3; cat <&3")
+    assert host.run("ss", "-Htn", "state", "time-wait", "sport", "6125").stdout
     host.start("server_mode open")
     expect((client_names(host), tcp_listeners(host)), (tcp, ["0.0.0.0:6125"]))
     assert "dlid: 10\n" in stock_acme(host, "-S", host.ip)

@@ -33,6 +33,14 @@ def test_debians_ib_acme_equals_the_sa(fabric):
         assert "SA verification: success" in output, output
 
 
+def test_a_host_with_ipv6_turned_off(fabric):
+    fabric.host(3).start()
+    fabric.host(2).run("sh", "-c", "cd /proc/sys/net/ipv6/conf || exit 0; echo 1 >all/disable_ipv6")
+    host = fabric.start()
+    expect(host.ask(acm.by_ip("2001:db8::3")).status, acm.ESRCADDR)
+    expect(host.resolve(acm.by_ip("10.0.0.3")), host.saquery(3))
+
+
 def replies_by_label(text):
     return dict(line.split(": ", 1) for line in text.splitlines() if line and line[0] != "#")
 

@@ -5,7 +5,7 @@ import select
 import time
 
 from bed import acm, expect, wait_until
-from bed.load import ask_many
+from bed.load import BusyClients, ask_many
 
 PATIENT = "timeout 60000"  # so that whatever returns during a case has not merely timed out
 ROUGH, OTHER = 20001, 20002
@@ -133,11 +133,17 @@ def test_100000_unknown_destinations(fabric):
              lambda i: acm.by_ip(f"10.{1 + (i >> 16)}.{i >> 8 & 255}.{i & 255}", acm.NODELAY,
                                  host.ip))
     statuses = collections.Counter()
-    with host.connect(uid=ROUGH) as rough:
+
+    def bystander(client, chance):
+        lid = chance.randint(1, fabric.size)
+        reply = client.ask(acm.by_lid(lid, chance.choice((0, acm.QUERY_SA))))
+        assert reply.path and reply.path.dlid == lid, reply
+
+    with host.connect(uid=ROUGH) as rough, BusyClients(host, 2, bystander, pause=0.01) as others:
         for index, reply in enumerate(ask_many(rough, (kinds[i % 3](i) for i in range(100000)))):
             statuses[reply.status] += 1
             if index % 10000 == 9999:
-                expect_served(host, 11 + index // 10000)
+                others.await_progress()
     assert set(statuses) <= {acm.ENODATA, acm.ENOMEM}, statuses
     expect(host.ask(acm.by_name("node3"), uid=OTHER).path, host.saquery(3))
     expect(host.ask(acm.by_lid(10, acm.NODELAY)).status, acm.OK, "a path cached before")
