@@ -36,7 +36,9 @@ must soon in_blue 0 1
 retire 1
 set_partitions "$DEFAULT" "Blue=0x0001, ipoib : ${guid[0]}=full;"
 must eventually not port_has_pkey 1 0x8001
-check "so is a peer that has no daemon to say so" soon refused 0 - "gid:$(port_gid 1)" pkey=0x8001
+# The SA sends no notice of this, so it takes the periodic check of paths in use.
+check "nor, in time, is one with no daemon to say so" \
+	eventually refused 0 - "gid:$(port_gid 1)" pkey=0x8001
 must start_acm 1
 
 set_partitions "$DEFAULT" \
