@@ -66,7 +66,7 @@ class Fabric:
         return result
 
     def host(self, number):
-        """Any host can be unplugged or renumbered; seven can run programs."""
+        """Any host can be unplugged or renumbered; nine can run programs."""
         return self._hosts.setdefault(number, Host(self, number))
 
     def start(self, *lines, **settings):
