@@ -59,7 +59,7 @@ static void print_rows(const struct listing *listing)
 		const struct ibv_path_record *path = &row->entry.path;
 		char text[KEY_TEXT_SIZE];
 
-		if (!row->entry.has_path) {
+		if (!entry_is_path(&row->entry)) {
 			grid_add(&addresses, "%s", key_format(&row->entry.key, text));
 			grid_add(&addresses, "%s", gid_format(&path->dgid, text));
 			grid_add_origin(&addresses, row);

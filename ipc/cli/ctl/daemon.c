@@ -10,8 +10,9 @@
 
 enum {
 	BROKER_TIMEOUT_S = 10,
-	/* A worker may spend 60 s in a lifecycle call, and then its successor has to start. */
-	WORKER_TIMEOUT_S = 90,
+	/* The broker itself gives a restart 120 s, and its account of a failure is the better one.
+	 */
+	WORKER_TIMEOUT_S = 150,
 	MAX_RECORDS = 1 << 20
 };
 

@@ -94,7 +94,7 @@ static int row_compare(const void *left, const void *right)
 		return a->key.type - b->key.type;
 	if (a->key.type == ACM_EP_INFO_NAME)
 		return strverscmp(key_format(&a->key, a_text), key_format(&b->key, b_text));
-	if (a->path.dlid != b->path.dlid)
+	if (!key_is_ip(&a->key) && a->path.dlid != b->path.dlid)
 		return be16toh(a->path.dlid) - be16toh(b->path.dlid);
 	return memcmp(a->key.bytes, b->key.bytes, sizeof(a->key.bytes));
 }
@@ -108,12 +108,17 @@ void listing_read(struct listing *listing)
 		qsort(listing->rows, listing->row_count, sizeof(*listing->rows), row_compare);
 }
 
+bool entry_is_path(const struct acm_cache_entry *entry)
+{
+	return entry->has_path && entry->key.type != ACM_EP_INFO_NAME && !key_is_ip(&entry->key);
+}
+
 static bool key_selects(const struct acm_key *key, const struct acm_cache_entry *entry)
 {
 	if (key->type == ACM_EP_INFO_GID)
 		return !memcmp(key->bytes, &entry->path.dgid, sizeof(entry->path.dgid));
 	if (key->type == ACM_EP_INFO_LID)
-		return entry->has_path &&
+		return entry_is_path(entry) &&
 		       !memcmp(key->bytes, &entry->path.dlid, sizeof(entry->path.dlid));
 	return key_equal(key, &entry->key);
 }
@@ -130,7 +135,7 @@ static bool destination_selects(const struct destination *destination,
 /* The paths to an address's port, and the addresses of a path's port. */
 static bool rows_belong_together(const struct listing_row *a, const struct listing_row *b)
 {
-	return a->endpoint == b->endpoint && !a->entry.has_path != !b->entry.has_path &&
+	return a->endpoint == b->endpoint && entry_is_path(&a->entry) != entry_is_path(&b->entry) &&
 	       !memcmp(&a->entry.path.dgid, &b->entry.path.dgid, sizeof(a->entry.path.dgid));
 }
 

@@ -40,7 +40,7 @@ static void print_help(void)
 	printf("DEST is a name, an IP address, a GID or a LID.\n\n"
 	       "Options:\n"
 	       "  -j, --json         print results and errors as JSON\n"
-	       "  -t, --timeout N    wait N seconds for each answer (default 10 or 90)\n"
+	       "  -t, --timeout N    wait N seconds for each answer (default 10 or 150)\n"
 	       "      --check        status: exit with 7 unless the daemon is healthy\n"
 	       "      --rate N       verify: ask at most N questions a second (default %d)\n"
 	       "  -h, --help         print this text\n"

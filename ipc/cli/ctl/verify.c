@@ -126,8 +126,8 @@ static void verify_rows(struct verification *verification)
 
 		if (i && endpoint != row[-1].endpoint)
 			silences = 0;
-		position += row->entry.has_path != 0;
-		if (!row->entry.has_path || silences == MAX_SILENCES_RUNNING)
+		position += entry_is_path(&row->entry);
+		if (!entry_is_path(&row->entry) || silences == MAX_SILENCES_RUNNING)
 			continue;
 		progress_show(verification, position);
 		status = verify_row(verification, row);
@@ -154,7 +154,7 @@ enum outcome command_verify(const struct invocation *invocation)
 	daemon_report(ADMIN_ENDPOINTS, &listing.report);
 	listing_read(&listing);
 	ARRAY_FOREACH(row, listing.rows, listing.row_count)
-		verification.total += row->entry.has_path != 0;
+		verification.total += entry_is_path(&row->entry);
 	result = json_new();
 	verification.differences = json_add_array(result, "differences");
 	verify_rows(&verification);

@@ -25,8 +25,10 @@ struct acm_cache_entry *fake_add_path(uint16_t lid, enum acm_origin origin)
 
 void fake_add_address(const char *text, uint16_t lid)
 {
-	fake.cache[fake.cache_count++] = (struct acm_cache_entry){
-		.key = key_parse(text), .origin = ACM_ORIGIN_PEER, .path.dgid = path_to(lid).dgid};
+	fake.cache[fake.cache_count++] = (struct acm_cache_entry){.key = key_parse(text),
+								  .origin = ACM_ORIGIN_PEER,
+								  .has_path = true,
+								  .path = path_to(lid)};
 }
 
 #define ADD(report, kind, body)                                                                    \

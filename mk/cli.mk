@@ -1,0 +1,6 @@
+# promtool, which checks `ibacmctl metrics`. Installing its package would start a Prometheus server.
+$(BUILD)/promtool:
+	@mk/install-packages --unpack $@.package prometheus
+	@mv $@.package/usr/bin/promtool $@ && touch $@ && rm -r $@.package
+
+fabric-parts: $(BUILD)/promtool
