@@ -41,7 +41,9 @@ struct acm_cache_entry {
 	uint8_t has_path;   /* if 0, only path.dgid is set */
 	uint32_t age_ms;
 	struct ibv_path_record path;
-	struct ibv_path_record question; /* the fields that select this path from the SA */
+	/* The fields that select this path from the SA. Zero if an address repeats another row's.
+	 */
+	struct ibv_path_record question;
 };
 
 /* Any callback may be NULL. */

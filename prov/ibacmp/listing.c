@@ -29,7 +29,6 @@ static bool row_set_path(struct endpoint *endpoint, const struct path_entry *ent
 		return false;
 	row->has_path = 1;
 	row->path = path_entry_record(&endpoint->paths, entry);
-	row->question = path_entry_question(&endpoint->paths, entry);
 	return true;
 }
 
@@ -55,7 +54,12 @@ static bool address_describe(struct endpoint *endpoint, struct table_link *link,
 	row->origin = entry->origin;
 	row->age_ms = age_of(entry->checked);
 	row->path.dgid = question.dgid = entry->gid;
-	row_set_path(endpoint, path_cache_find(&endpoint->paths, &question), row);
+	if (!row_set_path(endpoint, path_cache_find(&endpoint->paths, &question), row) &&
+	    address_lid_is_current(endpoint, entry)) {
+		row->has_path = 1;
+		row->path = group_path(endpoint, entry);
+		row->question = question;
+	}
 	/* A neighbour is shown beyond its second, as the place where the kernel will look first. */
 	return entry->origin == ACM_ORIGIN_NEIGHBOUR ||
 	       address_trust(endpoint, entry, &lease_ms) != TRUST_NONE;
@@ -69,6 +73,7 @@ static bool path_describe(struct endpoint *endpoint, struct table_link *link,
 	row->key = key_make(ACM_EP_INFO_GID, &entry->dgid);
 	row->origin = entry->origin;
 	row->age_ms = age_of(entry->checked);
+	row->question = path_entry_question(&endpoint->paths, entry);
 	return row_set_path(endpoint, entry, row);
 }
 

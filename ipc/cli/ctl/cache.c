@@ -54,7 +54,7 @@ static void print_rows(const struct listing *listing)
 	size_t path_count = 0;
 
 	grid_open(&addresses, "ADDRESS GID SOURCE >AGE ENDPOINT");
-	grid_open(&paths, "GID >LID >SL >MTU >GB/S SOURCE >AGE ENDPOINT FOR");
+	grid_open(&paths, "DESTINATION >LID >SL >MTU >GB/S SOURCE >AGE ENDPOINT FOR");
 	ARRAY_FOREACH(row, listing->rows, listing->row_count) {
 		const struct ibv_path_record *path = &row->entry.path;
 		char text[KEY_TEXT_SIZE];

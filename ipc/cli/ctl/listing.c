@@ -108,9 +108,15 @@ void listing_read(struct listing *listing)
 		qsort(listing->rows, listing->row_count, sizeof(*listing->rows), row_compare);
 }
 
+bool entry_is_address(const struct acm_cache_entry *entry)
+{
+	return entry->key.type == ACM_EP_INFO_NAME || key_is_ip(&entry->key);
+}
+
 bool entry_is_path(const struct acm_cache_entry *entry)
 {
-	return entry->has_path && entry->key.type != ACM_EP_INFO_NAME && !key_is_ip(&entry->key);
+	return entry->has_path &&
+	       (!entry_is_address(entry) || !is_zero(&entry->question, sizeof(entry->question)));
 }
 
 static bool key_selects(const struct acm_key *key, const struct acm_cache_entry *entry)
@@ -135,7 +141,8 @@ static bool destination_selects(const struct destination *destination,
 /* The paths to an address's port, and the addresses of a path's port. */
 static bool rows_belong_together(const struct listing_row *a, const struct listing_row *b)
 {
-	return a->endpoint == b->endpoint && entry_is_path(&a->entry) != entry_is_path(&b->entry) &&
+	return a->endpoint == b->endpoint &&
+	       entry_is_address(&a->entry) != entry_is_address(&b->entry) &&
 	       !memcmp(&a->entry.path.dgid, &b->entry.path.dgid, sizeof(a->entry.path.dgid));
 }
 

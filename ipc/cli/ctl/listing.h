@@ -42,7 +42,9 @@ enum outcome listing_outcome(const struct listing *listing, json_object *result,
 void listing_free(struct listing *listing);
 #define AUTO_LISTING __attribute__((cleanup(listing_free)))
 
-/* Every path has a row of its own. An address may repeat the path that it leads to. */
+/* Whether it is a name or an IP address. */
+bool entry_is_address(const struct acm_cache_entry *entry);
+/* Whether it has a path, and does not just repeat another row's. */
 bool entry_is_path(const struct acm_cache_entry *entry);
 const char *origin_name(uint8_t origin);
 /* Fills `object` with the members that describe a row. */

@@ -47,6 +47,9 @@ static void wait_for_turn(struct verification *verification)
 
 static enum path_source source_of(const struct acm_cache_entry *entry)
 {
+	/* Its origin is the address's. Only a peer gives a path along with one. */
+	if (entry_is_address(entry))
+		return PATH_FROM_PEER;
 	switch (entry->origin) {
 	case ACM_ORIGIN_LOCAL:
 		return PATH_FROM_LOOPBACK;
