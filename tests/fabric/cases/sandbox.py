@@ -4,8 +4,8 @@ import os
 import re
 import resource
 
-from bed import BUILD, expect, wait_until
-from bed.providers import PUPPET_LID, WORKER_UID, obey, require_death, start_puppet
+from bed import BUILD, acm, expect, wait_until
+from bed.providers import PUPPET_LID, WORKER_UID, built, obey, require_death, start_puppet
 
 UNCONFINED = f"{BUILD}/providers/unconfined"
 
@@ -157,3 +157,36 @@ def test_a_provider_cannot_forge_or_flood_the_log(fabric):
     expect(outcome(host, "flood"), 0)
     assert 0 < host.log().count("flood") < 1000
     assert host.memory_kb() < memory + 1024
+
+
+def start_without(fabric, *calls):
+    """Starts the daemon as a kernel or a container would run it that lacks these system calls."""
+    wrapper = f"{fabric.directory}/without"
+    with open(wrapper, "w") as file:
+        file.write(f"""#!/usr/bin/env python3
+import ctypes, os, sys
+library = ctypes.CDLL("libseccomp.so.2")
+library.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(library.seccomp_init(0x7fff0000))
+for call, first in {calls!r}:
+    first_is = (ctypes.c_uint64 * 3)(4 << 32, first or 0, 0)
+    assert not library.seccomp_rule_add_array(
+        rules, 0x50000 | {errno.ENOSYS}, library.seccomp_syscall_resolve_name(call.encode()),
+        first is not None, first_is)
+assert not library.seccomp_load(rules)
+os.execv({BUILD!r} + "/ibacm", sys.argv)
+""")
+    os.chmod(wrapper, 0o755)
+    return fabric.start(f"provider {built('puppet')} default", daemon=wrapper, join=False)
+
+
+def test_landlock_is_optional_and_seccomp_is_not(fabric):
+    host = start_without(fabric, ("landlock_create_ruleset", None))
+    target = open_to_all(host, "/run/open/file")
+    expect((outcome(host, f"read {target}"), outcome(host, f"write {target}")), (0, errno.EACCES))
+    assert not has_landlock(host) and "seccomp" in host.provider("puppet")["sandbox"]
+
+    set_seccomp = 22
+    host = start_without(fabric, ("seccomp", None), ("prctl", set_seccomp))
+    wait_until(lambda: "cannot load the system call filter" in host.log(), "the refusal")
+    expect(obey(host, "nothing").status, acm.ENOTCONN)

@@ -287,6 +287,22 @@ Test(hosting, an_answer_from_another_thread_wakes_the_main_one)
 	require_answer(1, 1, 0);
 }
 
+Test(hosting, a_umad_file_that_fails_stops_waking_the_worker_and_refuses_sends)
+{
+	struct pollfd ready;
+	struct acm_sa_mad *mad;
+
+	start(true);
+	ready = (struct pollfd){worker.loop.epoll_fd, POLLIN, 0};
+	close(sa);
+	cr_assert_eq(poll(&ready, 1, 0), 1);
+	loop_turn(&worker.loop);
+	cr_assert_eq(poll(&ready, 1, 0), 0);
+	mad = acm_alloc_sa_mad(endpoint, NULL, handle_reply);
+	cr_assert_eq(acm_send_sa_mad(mad), -ENODEV);
+	acm_free_sa_mad(mad);
+}
+
 static void check_closing(bool has_ext)
 {
 	start(has_ext);
