@@ -6,6 +6,7 @@ import shutil
 import socket
 
 from bed import BUILD, STOCK, acm, expect, wait_until
+from bed.load import BusyClients
 from bed.providers import (PUPPET_LID, STEADY_LID, built, install, obey, require_death,
                            start_puppet, start_with)
 
@@ -153,3 +154,23 @@ def test_clients_cannot_hand_the_broker_descriptors(fabric):
         except PermissionError:
             assert can_refuse
         assert broker_files(host) <= files
+
+
+def test_stocks_provider_comes_through_flaps_with_queries_in_flight(fabric):
+    """Its handlers run on a second thread, and race with the closing of their endpoint."""
+    host = fabric.start(f"provider_lib_path {STOCK}/libdir/ibacm")
+
+    def exchange(client, chance):
+        lid = chance.randrange(3, 100)
+        reply = client.ask(acm.by_lid(lid, acm.QUERY_SA))
+        assert reply.status or reply.path.dlid == lid, reply
+
+    with BusyClients(host, 16, exchange) as clients:
+        for _ in range(8):
+            host.event("client_reregister")
+            clients.await_progress()
+            host.link(False)
+            clients.await_progress()
+            host.link(True)
+            expect(host.await_path(acm.by_lid(9, acm.QUERY_SA)).dlid, 9)
+    expect(host.provider()["failures"], 0, "failures")
