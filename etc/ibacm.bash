@@ -22,7 +22,7 @@ _ibacmctl() {
 		[[ $word == -* || -n $command ]] || command=$word
 	done
 	if [[ $2 == -* ]]; then
-		_ibacm_offer -W '--help --json --version'
+		_ibacm_offer -W '--check --help --json --rate --timeout --version'
 		return
 	fi
 	case $command in

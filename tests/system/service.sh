@@ -1,0 +1,224 @@
+# shellcheck shell=bash
+# In the guest: the life of the service, from its installation over stock to going back.
+# Host 1 runs stock ibacm as a peer, and host 2 OpenSM.
+. /share/guest.sh
+
+installed_version() { dpkg-query -W -f '${Version}' ibacm; }
+domain_of() { ps -o label= -p "$1" | cut -d: -f3; }
+stored() { property_is NFileDescriptorStore $(($1 + 1)); } # one is the file of requests
+metric() { ibacmctl metrics | awk -v name="$1" '$1 == name { print $2 }'; }
+by_name() { resolves "$(port_lid 1)" -f n -s host0 -d host1; }
+by_lid() { resolves "$(port_lid 2)" -f l -d "$(port_lid 2)"; }
+route() { echo "slid=$(port_lid 0) dlid=$(port_lid "$1")"; }
+client_is_served() { eventually answers client "info $(host_ip 1)" "$(route 1)"; }
+asked_since() { [ "$(control 0 path_queries)" -gt "$1" ]; }
+
+install_over_stock() {
+	section "installation, with no adapter"
+	check "SELinux is enforcing" same "$(getenforce)" Enforcing
+	check "stock's socket is listening" systemctl is-active ibacm.socket
+	mkdir /opt/stock && cp /usr/sbin/ibacm /usr/bin/ib_acme /usr/lib/*/ibacm/*.so /opt/stock
+	echo 'host0 softib0 1 default' >/etc/rdma/ibacm_addr.cfg
+	printf '%s\n' '# kept' 'timeout 20000' >/etc/rdma/ibacm_opts.cfg
+	sha256sum /etc/rdma/*.cfg >/root/sums
+
+	check "the package installs over stock" dpkg --install /share/ibacm.deb || exit
+	check "the files in /etc/rdma are as they were" sha256sum --check /root/sums
+	check "the service waits to be needed" property_is ActiveState inactive
+	check "and ib_umad is not loaded yet" fails test -e /sys/module/ib_umad
+	check "a client on librdmacm's link starts it, and gets an error" \
+		prints '^status=7$' ask /run/ibacm.sock - lid:1
+	check "it stays up" eventually property_is SubState running
+	check "the journal says why it cannot serve" eventually prints 'no InfiniBand' service_log
+	check "no log file is written" fails test -e /var/log/ibacm.log
+}
+
+hot_plug() {
+	local broker
+	section "adapters arrive"
+	broker=$(broker_pid)
+	check "the modules load" plug_in
+	# shellcheck source=../vm/fabric.sh
+	STOCK='' . /share/fabric.sh
+	fabric_up 2> >(cat) || exit
+	echo 'host1 softib1 1 default' >"${ROOT[1]}/etc/rdma/ibacm_addr.cfg"
+	echo 'provider_lib_path /opt/stock' >"${ROOT[1]}/etc/rdma/ibacm_opts.cfg"
+	spawn 1 /opt/stock/ibacm -P
+
+	check "resolution by LID" eventually by_lid
+	check "resolution by name" eventually by_name
+	check "by a user without privileges" prints "^$(route 2) " \
+		setpriv --reuid nobody ask /run/ibacm.sock - "lid:$(port_lid 2)"
+	check "by stock's ib_acme" prints "dlid: $(port_lid 1)" /opt/stock/ib_acme -f n -s host0 -d host1
+	check "the adapter is removed" hca_remove 0
+	check "its paths go with it" eventually prints '^status=' ask /run/ibacm.sock - "lid:$(port_lid 2)"
+	{ hca_add 0 && wait_active 0 && ipoib_up 0; } 2> >(cat) || exit
+	check "it comes back, and names resolve again" eventually by_name
+	check "all in the broker that started without it" property_is MainPID "$broker"
+}
+
+confinement() {
+	local worker
+	section "confinement"
+	worker=$(worker_pid)
+	check "ps -Z shows the broker's domain" same "$(domain_of "$(broker_pid)")" ibacm_broker_t
+	check "and the worker's" same "$(domain_of "$worker")" ibacm_worker_t
+	check "the worker runs as ibacm" same "$(ps -o user= -p "$worker")" ibacm
+	check "with Landlock and seccomp inside the unit's filter" \
+		prints '"seccomp",[[:space:]]*"landlock"' ibacmctl --json status
+	check "and may pin 256 MiB" prints 'locked memory +268435456 +268435456' cat "/proc/$worker/limits"
+	check "the daemon is healthy" eventually ibacmctl status --check
+	check "ibacmctl restarts the provider" ibacmctl restart ibacmp
+	check "in a new process" fails same "$(worker_pid)" "$worker"
+	check "in the same domain" same "$(domain_of "$(worker_pid)")" ibacm_worker_t
+	check "which resolves" eventually by_name
+}
+
+reload() {
+	local broker
+	section "reload"
+	broker=$(broker_pid)
+	cp /etc/rdma/ibacm_addr.cfg /etc/rdma/ibacm_opts.cfg /root
+	echo 'second softib0 1 default' >>/etc/rdma/ibacm_addr.cfg
+	echo 'log_file /var/log/ibacm.log' >>/etc/rdma/ibacm_opts.cfg
+	check "systemctl reload succeeds" systemctl reload ibacm
+	check "the new name is served" eventually resolves "$(port_lid 1)" -f n -s second -d host1
+	check "the log file is written" test -s /var/log/ibacm.log
+	check "logrotate rotates it" logrotate --force /etc/logrotate.d/ibacm
+	echo 'timeout 2s' >>/etc/rdma/ibacm_opts.cfg
+	check "a bad file fails the reload" fails systemctl reload ibacm
+	check "and the daemon writes to the rotated log" grep 'ibacm_opts.cfg:4' /var/log/ibacm.log
+	cp /root/ibacm_{addr,opts}.cfg /etc/rdma
+	check "the old files reload" systemctl reload ibacm
+	check "all in the same broker" property_is MainPID "$broker"
+}
+
+activation() {
+	section "readiness, and the kernel as a client"
+	systemctl stop ibacm.service 2>/dev/null
+	check "the sockets outlast the service" test -S /run/ibacm.sock
+	check "when systemctl start returns" systemctl start ibacm
+	check "the provider is running" prints '"state": ?"running"' ibacmctl --json status
+	check "and the first request gets its path" by_lid
+	systemctl stop ibacm.service 2>/dev/null
+	# Host 0 has a /run of its own, so librdmacm finds no socket there and asks the kernel.
+	converse kernel_user host 0 route-client
+	check "the kernel resolves a route" answers kernel_user "cm $(host_ip 2)" "$(route 2)"
+	check "which starts the service by its netlink socket" eventually property_is SubState running
+	check "where the kernel's requests arrive" \
+		eventually prints '"kernel_requests": ?[1-9]' ibacmctl --json status
+	tell kernel_user "patience 60000" && hears kernel_user set
+	check "a path is cached" answers kernel_user "cm $(host_ip 1)" "$(route 1)"
+	control 0 drop_sa -1
+	check "and the kernel gets it with the SA cut off" answers kernel_user "cm $(host_ip 1)" "$(route 1)"
+	control 0 drop_sa 0
+	dismiss kernel_user
+}
+
+# survives WHAT COMMAND...: the command ends the broker.
+survives() {
+	local broker
+	broker=$(broker_pid)
+	check "$1" "${@:2}"
+	check "  brings a new broker" eventually replaced "$broker"
+	check "  which gives the same librdmacm client its route" client_is_served
+}
+
+# in_flight WHAT PATTERN COMMAND...: it ends the broker while the client waits for the SA.
+in_flight() {
+	local before
+	ibacmctl flush >/dev/null
+	control 0 drop_sa -1
+	before=$(control 0 path_queries)
+	tell client "info $(host_ip 2)"
+	check "a request waits for the SA" eventually asked_since "$before"
+	check "  during $1" "${@:3}"
+	control 0 drop_sa 0
+	check "  and gets its reply" hears client "$2"
+	check "  and only one" answers client "info $(host_ip 0)" "$(route 0)"
+}
+
+kill_broker() { kill -"$1" "$(broker_pid)"; }
+
+# The provider's folder is missing for the first starts.
+restart_with_failures() {
+	local folder=(/usr/lib/*/ibacm)
+	mv "${folder[0]}" /root/providers
+	kill_broker KILL
+	eventually prints 'no provider to load' service_log
+	mv /root/providers "${folder[0]}"
+}
+
+restarts() {
+	section "restarts under running clients"
+	converse client route-client
+	check "a librdmacm client gets a route" client_is_served
+	converse crowd crowd /run/ibacm-unix.sock 500
+	check "so do 500 more connections" answers crowd ask 500
+	check "systemd holds them all" eventually stored 501
+
+	survives "systemctl restart" systemctl restart ibacm
+	survives "SIGKILL of the broker" kill_broker KILL
+	survives "an upgrade of the package" dpkg --install /share/newer.deb
+	check "  the newer one is installed" matches "$(installed_version)" newer
+	check "the 500 are still served" answers crowd ask 500
+	dismiss crowd
+	check "systemd lets go of them when they leave" eventually stored 1
+
+	in_flight "systemctl restart" "no route|$(route 2)" systemctl restart ibacm
+	in_flight "SIGKILL of the broker" "$(route 2)" kill_broker KILL
+	in_flight "SIGKILL and starts that fail" "$(route 2)" restart_with_failures
+	survives "a broker that hangs" kill_broker STOP
+	check "  because of the watchdog" prints 'Watchdog timeout' service_log
+	check "  which never fired otherwise" same "$(service_log | grep -c 'Watchdog timeout')" 1
+	dismiss client
+}
+
+# Root shells in the two domains, with no sandbox, so that SELinux alone decides.
+probe() { systemd-run --quiet --wait /opt/probe/broker/sh -c "$1"; }
+
+policy() {
+	local domain
+	section "the policy"
+	check "the audit log reaches the journal" prints 'SERVICE_START.*unit=ibacm' audit_log
+	check "neither domain has had a denial" prints_nothing our_denials
+	for domain in broker worker; do
+		install -D /bin/busybox /opt/probe/$domain/sh
+		chcon -t ibacm_${domain}_exec_t /opt/probe/$domain/sh
+	done
+	check "the broker's domain opens a device" probe 'exec 3<>/dev/infiniband/uverbs0'
+	check "the worker's inherits it" \
+		probe 'exec 3<>/dev/infiniband/uverbs0; exec /opt/probe/worker/sh -c "test -c /proc/self/fd/3"'
+	for node in uverbs0 umad0; do
+		check "but cannot open $node" \
+			fails probe "exec /opt/probe/worker/sh -c 'exec 3<>/dev/infiniband/$node'"
+		check "  as SELinux denies that" eventually prints \
+			"\{ open \}[^$'\n']*$node[^$'\n']*:ibacm_worker_t" our_denials
+	done
+	rm -r /opt/probe
+}
+
+go_back() {
+	section "back to stock, and forth"
+	check "stock's package installs over ours" dpkg --install /root/stock.deb
+	check "the module is gone" fails prints ibacm semodule --list-modules
+	check "the files in /etc/rdma are as they were" sha256sum --check /root/sums
+	check "stock resolves" eventually by_lid
+	check "from its own program" cmp "/proc/$(broker_pid)/exe" /opt/stock/ibacm
+	check "ours installs over the running stock" dpkg --install /share/ibacm.deb
+	check "and has taken over, confined" same "$(domain_of "$(broker_pid)")" ibacm_broker_t
+	check "and resolves" eventually by_name
+}
+
+# For cold-boot.sh: adapters from the start, Debian's OpenSM service and a mount that needs them.
+prepare_cold_boot() {
+	printf '%s\n' ib_umad ib_ipoib softib >/etc/modules-load.d/softib.conf
+	echo "PORTS=$(port_guid 0)" >/etc/default/opensm
+	echo 'tmpfs /mnt tmpfs _netdev,x-systemd.requires=rdma-hw.target 0 0' >>/etc/fstab
+}
+
+for step in install_over_stock hot_plug confinement reload activation restarts policy go_back; do
+	$step
+done
+prepare_cold_boot
+finish
