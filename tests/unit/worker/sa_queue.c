@@ -230,6 +230,30 @@ Test(sa_queue, a_long_reply_arrives_whole_and_a_cut_one_fails)
 	cr_assert_eq(finished_with(EMSGSIZE), 1);
 }
 
+static struct sa_packet huge_reply;
+
+static ssize_t read_huge_reply(UNUSED int fd, void *buffer, size_t size)
+{
+	memcpy(buffer, &huge_reply, sizeof(huge_reply));
+	errno = ENOSPC;
+	return size < huge_reply.umad.length ? -1 : (ssize_t)huge_reply.umad.length;
+}
+
+Test(sa_queue, a_reply_past_the_limit_is_read_and_fails)
+{
+	start(0);
+	queue.read = read_huge_reply;
+	for (uint32_t excess = 0; excess <= 1; excess++) {
+		submit_many(1, 1);
+		huge_reply = arrival();
+		huge_reply = reply_to(&huge_reply, 0);
+		huge_reply.umad.length = SA_REPLY_MAX_BYTES + excess;
+		cr_assert_eq(sa_queue_receive(&queue, &report, now), 0);
+		cr_assert(finished_with(0) == 1 && finished_with(EMSGSIZE) == excess);
+		free(requests[excess].long_records);
+	}
+}
+
 Test(sa_queue, a_timeout_is_retried_under_the_same_id_and_then_fails)
 {
 	struct sa_packet first;
