@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# In the guest: a boot with the package installed, beside opensm.service and a network mount.
+# In the guest: a boot with the package installed, beside opensm.service and a network mount,
+# and then the way back to stock.
 . /share/guest.sh
 
 lid_of() { echo $(($(<"/sys/class/infiniband/softib$1/ports/1/lid"))); }
@@ -15,8 +16,11 @@ check "the daemon started once" property_is NRestarts 0
 check "a LID resolves" eventually by_lid
 check "neither domain has had a denial" prints_nothing our_denials
 
-check "the package is purged" dpkg --purge ibacm
-check "no process is left" fails pgrep ibacm
-check "and no socket" prints_nothing find /run -maxdepth 1 -name 'ibacm*' ! -type f
+section "back to stock"
+check "stock's package installs over ours" dpkg --install /root/stock.deb
+check "the module is gone" fails prints ibacm semodule --list-modules
 check "the files in /etc/rdma are as they were" sha256sum --check /root/sums
+check "stock resolves" eventually by_lid
+check "from its own program" cmp "/proc/$(broker_pid)/exe" /opt/stock/ibacm
+check "and no worker is left" fails pgrep ibacm-worker
 finish

@@ -1,9 +1,8 @@
 # shellcheck shell=bash
-# In the guest: the life of the service, from its installation over stock to going back.
+# In the guest: the life of the service, from its installation over stock on.
 # Host 1 runs stock ibacm as a peer, and host 2 OpenSM.
 . /share/guest.sh
 
-installed_version() { dpkg-query -W -f '${Version}' ibacm; }
 domain_of() { ps -o label= -p "$1" | cut -d: -f3; }
 stored() { property_is NFileDescriptorStore $(($1 + 1)); } # one is the file of requests
 metric() { ibacmctl metrics | awk -v name="$1" '$1 == name { print $2 }'; }
@@ -14,18 +13,28 @@ client_is_served() { eventually answers client "info $(host_ip 1)" "$(route 1)";
 asked_since() { [ "$(control 0 path_queries)" -gt "$1" ]; }
 
 install_over_stock() {
-	section "installation, with no adapter"
+	section "installation"
 	check "SELinux is enforcing" same "$(getenforce)" Enforcing
-	check "stock's socket is listening" systemctl is-active ibacm.socket
 	mkdir /opt/stock && cp /usr/sbin/ibacm /usr/bin/ib_acme /usr/lib/*/ibacm/*.so /opt/stock
 	echo 'host0 softib0 1 default' >/etc/rdma/ibacm_addr.cfg
 	printf '%s\n' '# kept' 'timeout 20000' >/etc/rdma/ibacm_opts.cfg
 	sha256sum /etc/rdma/*.cfg >/root/sums
 
-	check "the package installs over stock" dpkg --install /share/ibacm.deb || exit
+	modprobe -a ib_umad softib
+	check "stock is running" systemctl start ibacm.service
+	check "the package installs over it" dpkg --install /share/ibacm.deb || exit
+	check "its daemon has taken over" cmp "/proc/$(broker_pid)/exe" /usr/sbin/ibacm
 	check "the files in /etc/rdma are as they were" sha256sum --check /root/sums
+}
+
+no_adapter() {
+	section "no adapter"
+	systemctl stop ibacm.service 2>/dev/null
+	check "the adapters and the device classes go" modprobe -r softib ib_umad
+	eventually fails systemctl is-active rdma-hw.target
+	check "the package installs again" dpkg --install /share/ibacm.deb
 	check "the service waits to be needed" property_is ActiveState inactive
-	check "and ib_umad is not loaded yet" fails test -e /sys/module/ib_umad
+	check "and ib_umad is not loaded" fails test -e /sys/module/ib_umad
 	check "a client on librdmacm's link starts it, and gets an error" \
 		prints '^status=7$' ask /run/ibacm.sock - lid:1
 	check "it stays up" eventually property_is SubState running
@@ -34,12 +43,7 @@ install_over_stock() {
 }
 
 hot_plug() {
-	local broker
 	section "adapters arrive"
-	broker=$(broker_pid)
-	check "the modules load" plug_in
-	# shellcheck source=../vm/fabric.sh
-	STOCK='' . /share/fabric.sh
 	fabric_up 2> >(cat) || exit
 	echo 'host1 softib1 1 default' >"${ROOT[1]}/etc/rdma/ibacm_addr.cfg"
 	echo 'provider_lib_path /opt/stock' >"${ROOT[1]}/etc/rdma/ibacm_opts.cfg"
@@ -54,7 +58,7 @@ hot_plug() {
 	check "its paths go with it" eventually prints '^status=' ask /run/ibacm.sock - "lid:$(port_lid 2)"
 	{ hca_add 0 && wait_active 0 && ipoib_up 0; } 2> >(cat) || exit
 	check "it comes back, and names resolve again" eventually by_name
-	check "all in the broker that started without it" property_is MainPID "$broker"
+	check "all in the broker that started without it" property_is MainPID "$first_broker"
 }
 
 confinement() {
@@ -85,7 +89,7 @@ reload() {
 	check "the new name is served" eventually resolves "$(port_lid 1)" -f n -s second -d host1
 	check "the log file is written" test -s /var/log/ibacm.log
 	check "logrotate rotates it" logrotate --force /etc/logrotate.d/ibacm
-	echo 'timeout 2s' >>/etc/rdma/ibacm_opts.cfg
+	echo 'retries many' >>/etc/rdma/ibacm_opts.cfg
 	check "a bad file fails the reload" fails systemctl reload ibacm
 	check "and the daemon writes to the rotated log" grep 'ibacm_opts.cfg:4' /var/log/ibacm.log
 	cp /root/ibacm_{addr,opts}.cfg /etc/rdma
@@ -160,7 +164,7 @@ restarts() {
 	survives "systemctl restart" systemctl restart ibacm
 	survives "SIGKILL of the broker" kill_broker KILL
 	survives "an upgrade of the package" dpkg --install /share/newer.deb
-	check "  the newer one is installed" matches "$(installed_version)" newer
+	check "  the newer one is installed" matches "$(dpkg-query -W ibacm)" newer
 	check "the 500 are still served" answers crowd ask 500
 	dismiss crowd
 	check "systemd lets go of them when they leave" eventually stored 1
@@ -198,18 +202,6 @@ policy() {
 	rm -r /opt/probe
 }
 
-go_back() {
-	section "back to stock, and forth"
-	check "stock's package installs over ours" dpkg --install /root/stock.deb
-	check "the module is gone" fails prints ibacm semodule --list-modules
-	check "the files in /etc/rdma are as they were" sha256sum --check /root/sums
-	check "stock resolves" eventually by_lid
-	check "from its own program" cmp "/proc/$(broker_pid)/exe" /opt/stock/ibacm
-	check "ours installs over the running stock" dpkg --install /share/ibacm.deb
-	check "and has taken over, confined" same "$(domain_of "$(broker_pid)")" ibacm_broker_t
-	check "and resolves" eventually by_name
-}
-
 # For cold-boot.sh: adapters from the start, Debian's OpenSM service and a mount that needs them.
 prepare_cold_boot() {
 	printf '%s\n' ib_umad ib_ipoib softib >/etc/modules-load.d/softib.conf
@@ -217,8 +209,18 @@ prepare_cold_boot() {
 	echo 'tmpfs /mnt tmpfs _netdev,x-systemd.requires=rdma-hw.target 0 0' >>/etc/fstab
 }
 
-for step in install_over_stock hot_plug confinement reload activation restarts policy go_back; do
-	$step
-done
+install_over_stock
+no_adapter
+first_broker=$(broker_pid)
+check "the adapters' modules load" plug_in
+STOCK=
+# shellcheck source=../vm/fabric.sh
+. /share/fabric.sh
+hot_plug
+confinement
+reload
+activation
+restarts
+policy
 prepare_cold_boot
 finish
