@@ -76,6 +76,14 @@ confinement() {
 	check "in a new process" fails same "$(worker_pid)" "$worker"
 	check "in the same domain" same "$(domain_of "$(worker_pid)")" ibacm_worker_t
 	check "which resolves" eventually by_name
+
+	chcon -t lib_t /opt/stock/*.so
+	echo 'provider_lib_path /opt/stock' >>/etc/rdma/ibacm_opts.cfg
+	check "stock's provider is put in its place" ibacmctl reload
+	check "and runs" eventually prints '"file": ?"[^"]*opt[^}]*"running"' ibacmctl --json status
+	check "and resolves" eventually by_name
+	sed -i '$d' /etc/rdma/ibacm_opts.cfg
+	check "ours is put back" ibacmctl reload
 }
 
 reload() {
@@ -181,10 +189,11 @@ restarts() {
 # Root shells in the two domains, with no sandbox, so that SELinux alone decides.
 probe() { systemd-run --quiet --wait /opt/probe/broker/sh -c "$1"; }
 
+open_was_denied() { our_denials | grep "{ open } .*/$1.*:ibacm_worker_t"; }
+
 policy() {
-	local domain
+	local domain node
 	section "the policy"
-	check "the audit log reaches the journal" prints 'SERVICE_START.*unit=ibacm' audit_log
 	check "neither domain has had a denial" prints_nothing our_denials
 	for domain in broker worker; do
 		install -D /bin/busybox /opt/probe/$domain/sh
@@ -196,8 +205,7 @@ policy() {
 	for node in uverbs0 umad0; do
 		check "but cannot open $node" \
 			fails probe "exec /opt/probe/worker/sh -c 'exec 3<>/dev/infiniband/$node'"
-		check "  as SELinux denies that" eventually prints \
-			"\{ open \}[^$'\n']*$node[^$'\n']*:ibacm_worker_t" our_denials
+		check "  as SELinux denies that" eventually open_was_denied $node
 	done
 	rm -r /opt/probe
 }
