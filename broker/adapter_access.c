@@ -18,10 +18,19 @@ enum {
 	MAX_DRIVER_ID = 63
 };
 
+/* Once libibumad has found ib_umad missing, it never looks again. */
+static bool umad_is_loaded(void)
+{
+	AUTO_CLOSE int fd = open(IB_UMAD_ABI_DIR "/" IB_UMAD_ABI_FILE, O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0;
+}
+
 int port_open_umad(const struct port *port, bool wants_reports, struct ipc_open_port *call)
 {
 	long methods[16 / sizeof(long)] = {1L << UMAD_METHOD_REPORT};
-	const int handle = umad_open_port(port->adapter->name, port->number);
+	const int handle =
+		umad_is_loaded() ? umad_open_port(port->adapter->name, port->number) : -ENODEV;
 	int agent = -1, fd;
 
 	if (handle < 0)
