@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "broker/addresses.h"
 #include "broker/broker.h"
 #include "broker/lifecycle.h"
 
@@ -21,6 +22,48 @@ static void report_problem(const char *name, const char *step, int error)
 {
 	snprintf(host.problem, sizeof(host.problem), "%s: cannot %s: %s", name, step,
 		 strerror(error));
+}
+
+/* The first line of a sysfs file. False if there is none. */
+static bool read_attribute(const char *path, char *text, size_t size)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+
+	text[MAX(length, 0)] = '\0';
+	text[strcspn(text, "\n")] = '\0';
+	return *text;
+}
+
+/* udev renames adapters just after they appear, and libibverbs keeps the name that it saw first. */
+static void read_name(const struct ibv_device *device, char name[IPC_NAME_SIZE])
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/ibdev", device->dev_path);
+	if (!read_attribute(path, name, IPC_NAME_SIZE))
+		copy_text(name, IPC_NAME_SIZE, device->name);
+}
+
+static bool read_pkey(const struct port *port, size_t index, uint16_t *pkey)
+{
+	const struct adapter *adapter = port->adapter;
+	char path[PATH_MAX], text[16];
+	__be16 value = 0;
+
+	if (!strcmp(adapter->name, adapter->verbs->device->name)) {
+		const int error = ibv_query_pkey(adapter->verbs, port->number, (int)index, &value);
+
+		*pkey = be16toh(value);
+		return !error;
+	}
+	/* libibverbs would look under the old name. */
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/%d/pkeys/%zu", adapter->name,
+		 port->number, index);
+	if (!read_attribute(path, text, sizeof(text)))
+		return false;
+	*pkey = (uint16_t)strtoul(text, NULL, 16);
+	return true;
 }
 
 static void latch_event(struct adapter *adapter, const struct ibv_async_event *event)
@@ -75,13 +118,9 @@ static int read_port_tables(struct port *port, const struct ibv_port_attr *attri
 		else if (!i)
 			return -EIO;
 	}
-	for (size_t i = 0; i < pkey_count; i++) {
-		__be16 pkey;
-
-		if (ibv_query_pkey(verbs, port->number, (int)i, &pkey))
+	for (size_t i = 0; i < pkey_count; i++)
+		if (!read_pkey(port, i, &pkeys[i]))
 			return -EIO;
-		pkeys[i] = be16toh(pkey);
-	}
 	port->lid = attributes->lid;
 	port->lmc = attributes->lmc & 7;
 	port->sm.lid = attributes->sm_lid;
@@ -150,7 +189,7 @@ static void adapter_add(struct ibv_device *device)
 	struct ibv_device_attr attributes;
 	struct stat node;
 
-	COPY_TEXT(adapter->name, device->name);
+	read_name(device, adapter->name);
 	snprintf(adapter->node, sizeof(adapter->node), NODE_DIRECTORY "%.32s", device->dev_name);
 	errno = ENODEV;
 	if (stat(adapter->node, &node) || !(adapter->verbs = ibv_open_device(device)) ||
@@ -189,9 +228,18 @@ static uint32_t adapter_remove(struct adapter *adapter)
 	return holders;
 }
 
-/* The kernel deletes the node first, and on some drivers then waits for everyone to close it. */
+static bool adapter_is_device(const struct adapter *adapter, const struct ibv_device *device)
+{
+	return !strcmp(adapter->node + strlen(NODE_DIRECTORY), device->dev_name);
+}
+
+/*
+ * The kernel deletes the node first, and on some drivers then waits for everyone to close it. An
+ * adapter that was renamed counts as gone too, so that its workers start afresh.
+ */
 static bool adapter_is_present(const struct adapter *adapter, struct ibv_device *const *devices)
 {
+	char name[IPC_NAME_SIZE];
 	struct stat node;
 
 	if (adapter->failed || stat(adapter->node, &node) || node.st_ino != adapter->node_inode)
@@ -199,9 +247,26 @@ static bool adapter_is_present(const struct adapter *adapter, struct ibv_device 
 	/* A listing that failed says nothing. */
 	if (!devices)
 		return true;
-	while (*devices && strcmp((*devices)->name, adapter->name) != 0)
+	while (*devices && !adapter_is_device(adapter, *devices))
 		devices++;
-	return *devices;
+	if (!*devices)
+		return false;
+	read_name(*devices, name);
+	if (!strcmp(name, adapter->name))
+		return true;
+	log_from(NULL, LOG_NOTICE, "%s: renamed to %s", adapter->name, name);
+	names_follow_rename(adapter->name, name);
+	return false;
+}
+
+static bool device_is_known(const struct ibv_device *device)
+{
+	const struct adapter *adapter;
+
+	TAILQ_FOREACH(adapter, &host.adapters, link)
+		if (adapter_is_device(adapter, device))
+			return true;
+	return false;
 }
 
 uint32_t adapters_read(void)
@@ -219,7 +284,7 @@ uint32_t adapters_read(void)
 		else
 			holders |= adapter_remove(adapter);
 	for (size_t i = 0; devices && devices[i] && count < HOST_MAX_ADAPTERS; i++)
-		if (!host_find_port(devices[i]->name, 1)) {
+		if (!device_is_known(devices[i])) {
 			adapter_add(devices[i]);
 			count++;
 		}

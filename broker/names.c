@@ -52,6 +52,13 @@ static void give_names(void)
 	}
 }
 
+void names_follow_rename(const char *old_device, const char *new_device)
+{
+	for (size_t i = 0; i < given_count; i++)
+		if (!strcmp(given[i].device, old_device))
+			COPY_TEXT(given[i].device, new_device);
+}
+
 static struct endpoint *line_endpoint(const struct address_line *line)
 {
 	const struct port *port = host_find_port(line->device, line->port);

@@ -61,6 +61,13 @@ static void device_event_ready(struct watch *watch, uint32_t events UNUSED)
 		loop_remove(&worker.loop, watch);
 }
 
+/* libibverbs keeps the name that it saw first, so only a new process can use a renamed adapter. */
+static void require_current_name(const struct device *device, const struct ibv_device *listed)
+{
+	if (!strcmp(basename(device->node), listed->dev_name) && access(listed->ibdev_path, F_OK))
+		worker_fail("adapter %s was renamed", listed->name);
+}
+
 static int device_open_verbs(struct device *device, const char *name)
 {
 	struct ibv_device **list;
@@ -75,6 +82,8 @@ static int device_open_verbs(struct device *device, const char *name)
 			device->public.verbs = ibv_open_device(*each);
 			error = last_error();
 			break;
+		} else {
+			require_current_name(device, *each);
 		}
 	ibv_free_device_list(list);
 	if (!device->public.verbs)

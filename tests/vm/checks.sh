@@ -13,7 +13,7 @@ echo "ibacm:x:$WORKER_UID:" >>/etc/group
 
 # ---- Checks ----
 
-_show_output() { tail -n 12 /run/check | sed 's/^/        /' >>"$OUT/output"; }
+_show_output() { uniq /run/check | tail -n 12 | sed 's/^/        /' >>"$OUT/output"; }
 trap '[ -e "$OUT/finished" ] || _show_output' EXIT
 
 # check CLAIM COMMAND...: the command's output is shown if it fails.

@@ -116,9 +116,10 @@ hca_add() {
 
 # _read_port PORT FILE, into REPLY.
 _read_port() {
-	local adapter=${1%.2} number=1
+	local adapter=${1%.2} number=1 device
 	[ "$adapter" = "$1" ] || number=2
-	read -r <"${ROOT[HOST_OF[adapter]]}/sys/class/infiniband/softib$adapter/ports/$number/$2"
+	device=("${ROOT[HOST_OF[adapter]]}$SLOTS.$adapter"/infiniband/*)
+	read -r <"${device[0]}/ports/$number/$2"
 }
 
 port_gid() { _read_port "$1" gids/0 && echo "$REPLY"; }

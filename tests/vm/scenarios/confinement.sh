@@ -34,6 +34,7 @@ for node in uverbs0 umad0 rdma_cm; do
 	check "    even to read" denied "read /dev/infiniband/$node"
 done
 check "it holds the port's umad file" prints umad0 ls -l "/proc/$(worker_pid 0 puppet)/fd"
+must user_can umad-agent 3<>/dev/infiniband/umad0
 check "  and cannot register an agent on it" ends_with $EPERM umad-agent
 check "  though a holder of such a file can" registers_agent
 check "its one kind of socket works" ends_with 0 rdma-socket
