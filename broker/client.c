@@ -12,25 +12,17 @@
 #include "broker/host_queries.h"
 #include "broker/inbox.h"
 #include "broker/request.h"
-#include "broker/service.h"
+#include "broker/stall_guard.h"
+#include "broker/store.h"
 
 enum {
 	/* Closing would kill a librdmacm program, so connections past the limit linger for errors.
 	 */
 	MAX_REFUSED = 64,
-	/* Short-lived connections are never stored, which keeps the cost off the connect path. */
-	STORE_DELAY_MS = 50,
-	/*
-	 * systemd compares each new descriptor with all that it has, in about 1 us a pair. Allowing
-	 * four times that keeps clients from occupying process 1.
-	 */
-	STORE_PAIRS_PER_MS = 250,
 	/* What all the remainders of long replies may take, beyond which their readers are dropped.
 	 */
 	MAX_LONG_UNSENT_BYTES = 16 << 20,
 };
-
-TAILQ_HEAD(client_list, client);
 
 struct client {
 	struct watch watch;
@@ -40,13 +32,12 @@ struct client {
 	uint8_t *unsent;
 	size_t unsent_size;
 	bool ends_after_reply;
-	bool has_place_in_store;
-	struct client_list *list; /* `unstored`, `refused` or NULL */
-	TAILQ_ENTRY(client) link;
+	bool is_drained;
+	struct store_place place;
+	TAILQ_ENTRY(client) link; /* among the refused */
 };
 
-static struct client_list unstored = TAILQ_HEAD_INITIALIZER(unstored);
-static struct client_list refused = TAILQ_HEAD_INITIALIZER(refused);
+static TAILQ_HEAD(, client) refused = TAILQ_HEAD_INITIALIZER(refused);
 static size_t refused_count, long_unsent_bytes;
 static uint64_t refused_ever;
 
@@ -72,20 +63,20 @@ static void client_close(struct client *client)
 {
 	if (client->request)
 		request_abandon(client->request);
-	if (client->has_place_in_store)
-		quota_refund(client->account, RESOURCE_STORED);
-	if (client->account)
+	store_leave(&client->place);
+	if (client->account) {
 		quota_refund(client->account, RESOURCE_CONNECTION);
-	if (client->list)
-		TAILQ_REMOVE(client->list, client, link);
-	refused_count -= client->list == &refused;
+	} else {
+		TAILQ_REMOVE(&refused, client, link);
+		refused_count--;
+	}
 	/* The service manager's copy would keep it open; a hang-up makes that let go too. */
 	if (client->inbox->socket_inode)
 		shutdown(client->watch.fd, SHUT_RDWR);
 	inbox_clear(client->inbox);
 	client_drop_unsent(client);
 	loop_remove(&loop, &client->watch);
-	close(client->watch.fd);
+	guarded_close(client->watch.fd, client->is_drained);
 	free(client);
 }
 
@@ -222,11 +213,12 @@ static void client_continue(struct client *client, int error)
 static int client_receive(struct client *client)
 {
 	struct inbox *inbox = client->inbox;
-	const ssize_t size = recv(client->watch.fd, inbox->bytes + inbox->used,
-				  sizeof(inbox->bytes) - inbox->used, MSG_DONTWAIT);
+	const ssize_t size = guarded_receive(client->watch.fd, inbox->bytes + inbox->used,
+					     sizeof(inbox->bytes) - inbox->used);
 
+	client->is_drained = !size;
 	if (size <= 0)
-		return size ? -errno : -EPIPE;
+		return size ? (int)size : -EPIPE;
 	inbox->used += (uint32_t)size;
 	return 0;
 }
@@ -244,60 +236,6 @@ static void client_ready(struct watch *watch, uint32_t events)
 		client_continue(client, client_send(client, client->unsent, client->unsent_size));
 	else
 		client_continue(client, client_receive(client));
-}
-
-/* Returns how many the manager took. */
-static size_t store_batch(void)
-{
-	struct client *client = TAILQ_FIRST(&unstored);
-	int fds[SERVICE_MAX_FDS];
-	size_t count = 0;
-
-	for (; client && count < ARRAY_SIZE(fds); client = TAILQ_NEXT(client, link))
-		fds[count++] = client->watch.fd;
-	if (!count || service_store_connections(fds, count) == -EAGAIN)
-		return 0;
-	for (size_t i = 0; i < count && (client = TAILQ_FIRST(&unstored)); i++) {
-		TAILQ_REMOVE(&unstored, client, link);
-		client->list = NULL;
-		inbox_keep(client->watch.fd);
-	}
-	return count;
-}
-
-bool clients_store(void)
-{
-	while (store_batch())
-		continue;
-	return TAILQ_EMPTY(&unstored);
-}
-
-static void store_due(struct timer *timer)
-{
-	const size_t pairs = store_batch() * quota_used(RESOURCE_STORED);
-
-	if (pairs || !TAILQ_EMPTY(&unstored))
-		timer_start(&loop, timer, MAX(pairs / STORE_PAIRS_PER_MS, STORE_DELAY_MS));
-}
-
-static void client_reserve_store(struct client *client, bool is_stored)
-{
-	static struct timer timer = {.expired = store_due};
-	static bool warned;
-
-	client->has_place_in_store = quota_charge(client->account, RESOURCE_STORED);
-	if (is_stored)
-		return;
-	if (client->has_place_in_store) {
-		client->list = &unstored;
-		if (!timer_is_running(&timer))
-			timer_start(&loop, &timer, STORE_DELAY_MS);
-	} else if (!warned) {
-		warned = true;
-		log_warning("user %u holds its share of the %d connections that outlast a restart; "
-			    "more are served, but a restart closes them",
-			    (uint32_t)client->account->owner, QUOTA_MAX_STORED);
-	}
 }
 
 /* A TCP client has no uid, so its address stands in. */
@@ -331,7 +269,7 @@ static void client_mark_refused(struct client *client, uint64_t owner)
 	if (refused_count == MAX_REFUSED)
 		client_close(TAILQ_FIRST(&refused));
 	refused_count++;
-	client->list = &refused;
+	TAILQ_INSERT_TAIL(&refused, client, link);
 }
 
 void client_adopt(int fd, bool is_stored)
@@ -346,17 +284,14 @@ void client_adopt(int fd, bool is_stored)
 	if (!client || !client->inbox || loop_add(&loop, &client->watch)) {
 		free(client);
 		shutdown(fd, SHUT_RDWR);
-		close(fd);
+		guarded_close(fd, false);
 		return;
 	}
 	client->account = quota_connect(owner);
-	if (!client->account) {
+	if (client->account)
+		store_enter(&client->place, fd, client->account, is_stored);
+	else
 		client_mark_refused(client, owner);
-	} else if (service_is_managed()) {
-		client_reserve_store(client, is_stored);
-	}
-	if (client->list)
-		TAILQ_INSERT_TAIL(client->list, client, link);
 	if (is_stored)
 		client_continue(client, 0);
 }

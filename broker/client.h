@@ -7,9 +7,6 @@
 /* Takes over a connected socket. `is_stored` if it came from the service manager's store. */
 void client_adopt(int fd, bool is_stored);
 
-/* Gives the service manager the connections that it does not have yet. False if some are left. */
-bool clients_store(void);
-
 uint64_t clients_refused(void);
 
 #endif

@@ -19,7 +19,7 @@ enum {
 static void read_host_now(struct timer *timer);
 static struct timer gather = {.expired = read_host_now}, retry = {.expired = read_host_now};
 static uint64_t retry_ms = FIRST_RETRY_MS;
-static bool has_read_host;
+static bool has_read_host, is_ending;
 
 static void read_host_now(struct timer *timer UNUSED)
 {
@@ -111,7 +111,7 @@ static void log_problems(void)
 		char subject[IPC_TEXT_SIZE];
 
 		/* A provider's own troubles are logged as they happen. */
-		if (!port->is_infiniband || providers_are_settling() ||
+		if (!port->is_infiniband || is_ending || providers_are_settling() ||
 		    (port->provider && !provider_is_running(port->provider)))
 			continue;
 		snprintf(subject, sizeof(subject),
@@ -147,6 +147,14 @@ void lifecycle_update(void)
 	admin_review();
 	log_problems();
 	plan_retry();
+}
+
+bool lifecycle_end(void)
+{
+	is_ending = true;
+	for (struct provider *provider = NULL; (provider = provider_next(provider));)
+		provider_retire(provider, GOAL_REMOVE);
+	return !provider_next(NULL);
 }
 
 void lifecycle_read_host(void)

@@ -11,6 +11,9 @@ void lifecycle_read_host(void);
 /* Assigns providers, reconciles, and moves on whoever was waiting for that. */
 void lifecycle_update(void);
 
+/* Has every worker close down. True once they have all gone. */
+bool lifecycle_end(void);
+
 /* Why a port is not being served, or "". The text lasts until the next call. */
 const char *port_problem(const struct port *port);
 /* Likewise, what the provider has refused of an endpoint or its addresses. */

@@ -19,6 +19,8 @@
 #include "broker/neighbour.h"
 #include "broker/privilege.h"
 #include "broker/service.h"
+#include "broker/stall_guard.h"
+#include "broker/store.h"
 #include "ipc/config/check.h"
 #include "ipc/paths.h"
 
@@ -146,7 +148,8 @@ static int watch_everything(const struct inheritance *inheritance)
 	int error = MIN(inboxes, 0);
 
 	if (error || (error = loop_open(&loop)) || (error = watch_signals()) ||
-	    (error = ipoib_watch()) || (error = neighbours_watch())) {
+	    (error = stall_guard_start()) || (error = ipoib_watch()) ||
+	    (error = neighbours_watch())) {
 		log_error("cannot start: %s", strerror(-error));
 		return error;
 	}
@@ -193,13 +196,9 @@ static int start(void)
 static void stop(void)
 {
 	service_announce("STOPPING=1");
-	while (provider_next(NULL)) {
-		for (struct provider *provider = NULL; (provider = provider_next(provider));)
-			provider_retire(provider, GOAL_REMOVE);
-		if (provider_next(NULL))
-			loop_turn(&loop);
-	}
-	for (int i = 0; i < STORE_TRIES && !clients_store(); i++)
+	while (!lifecycle_end())
+		loop_turn(&loop);
+	for (int i = 0; i < STORE_TRIES && !store_flush(); i++)
 		poll(NULL, 0, STORE_PAUSE_MS);
 	listeners_close();
 	log_notice("stopped");
