@@ -57,7 +57,7 @@ SAME = """
 -S /run/ibacm.sock -e
 -S /run/absent.sock -e
 -S /run/absent.sock,/run/ibacm.sock -P
--S /run/absent[1-2].sock -P
+-S /run/absent[1-2] -P
 -S 127.0.0.1 -e
 -f n -s node2 -d node[01-03] -c
 """
@@ -71,8 +71,7 @@ def expect_same(host, lines):
     outputs = host.run("sh", "-c", script).stdout.split("@@\n")
     expect(len(outputs), 2 * len(lines) + 1)
     for line, theirs, ours in zip(lines, outputs[0::2], outputs[1::2]):
-        # Stock drops the text after a range.
-        expect(ours.replace("1.sock", "1").replace("2.sock", "2"), theirs, line)
+        expect(ours, theirs, line)
     return outputs
 
 
