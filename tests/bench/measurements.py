@@ -12,6 +12,7 @@ from table import Ratio, median, speed
 
 SMALL, LARGE = 990, 10000  # destinations
 SLICE = ("-t", 0.06, "-n", 1000000)
+BATCH = 25
 IDLE_SECONDS = 20
 WORKER_HEALTHY_SECONDS = 0.3  # after which a death is not an early one, and brings no back-off
 
@@ -141,30 +142,39 @@ def idle(bench):
 
 def large(bench, large_fabric):
     """A fabric of 10,000 hosts, beside that of 1,000."""
-    ours, stock = servers.ours(large_fabric), servers.stock(large_fabric)
-    sizes = {bench.ours: SMALL, ours: LARGE, stock: LARGE}
-    compared = {"small": bench.ours, "large": ours, "stock": stock}
+    ours, stock = servers.ours(large_fabric).restart(), servers.stock(large_fabric).restart()
+    empty_kb = {daemon: daemon.resident_kb() for daemon in (ours, stock)}
+    most = LARGE - 1000
+    filled = [[ours.fill(most, 8)], [stock.fill(LARGE, 8)]]
+    bench.table.add(f"uncached, 8 clients, {LARGE:,} hosts", *map(speed, filled))
 
-    cold = interleave(compared, max(2, bench.slow_rounds // 2),
-                      lambda daemon: daemon.restart().fill(sizes[daemon], 8))
-    memory = [median(cold[name], "rss_bytes_per_req") for name in ("large", "stock")]
+    # OpenSM itself slows down on a larger fabric, so here both caches are filled from one SA.
+    starter = servers.Daemon(large_fabric, 4).restart()
+    batches = {daemon: iter(range(FIRST_DESTINATION + most, FIRST_DESTINATION + LARGE, BATCH))
+               for daemon in (ours, starter)}
+    cold = interleave({"large": ours, "small": starter}, (LARGE - most) // BATCH,
+                      lambda daemon: daemon.load("cold", "-l", next(batches[daemon]), "-d", BATCH))
+    ratio = Ratio(cold["large"], cold["small"], "cpu_us_per_req")
+    bench.table.add(f"uncached, 1 client, the last 1,000 of {LARGE:,}", speed(cold["large"]), "", "",
+                    f"{ratio} of the CPU time of the first 1,000", "flat: at most 1.1", ratio <= 1.1)
+
+    full_kb = {daemon: daemon.resident_kb() for daemon in (ours, stock)}
+    each = [1024 * (full_kb[daemon] - empty_kb[daemon]) / LARGE for daemon in (ours, stock)]
     bench.table.add(f"memory for each of {LARGE:,} cached paths",
-                    *(f"{size:.0f} bytes" for size in memory), goal="under 300 bytes",
-                    met=memory[0] < 300)
+                    *(f"{size:.0f} bytes" for size in each), goal="under 300 bytes",
+                    met=each[0] < 300)
     bench.table.add("resident memory in all, at that point",
-                    *(f"{median(cold[name], 'rss_kb') / 1024:.1f} MiB" for name in ("large", "stock")))
+                    *(f"{size / 1024:.1f} MiB" for size in full_kb.values()))
 
-    warm = interleave(compared, bench.rounds,
-                      lambda daemon: daemon.load("latency", "-d", sizes[daemon], *SLICE))
+    bench.ours.restart().fill(SMALL)
+    ours.fill(LARGE)  # renews the leases that have run out meanwhile
+    warm = interleave({"small": bench.ours, "large": ours, "stock": stock}, bench.rounds,
+                      lambda daemon: daemon.load(
+                          "latency", "-d", SMALL if daemon is bench.ours else LARGE, *SLICE))
     ratio = Ratio(warm["large"], warm["small"])
     bench.table.add(f"cached, 1 client, {LARGE:,} hosts", speed(warm["large"]),
-                    speed(warm["stock"]), "", f"{ratio} of the rate with 1,000",
+                    speed(warm["stock"]), "", f"{ratio} of the rate with 1,000 hosts",
                     "flat: at least 0.9", ratio >= 0.9)
-    # The rate here is mostly OpenSM's, so it is the daemon's own time that must stay flat.
-    ratio = Ratio(cold["large"], cold["small"], "cpu_us_per_req")
-    bench.table.add(f"uncached, 8 clients, {LARGE:,} hosts", speed(cold["large"]),
-                    speed(cold["stock"]), "", f"{ratio} of the CPU time with 1,000",
-                    "flat: at most 1.1", ratio <= 1.1)
 
 
 ON_SMALL_FABRIC = (cached, idle_connections, storm, by_ip, uncached, one_question, recovery, idle)

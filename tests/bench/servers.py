@@ -87,6 +87,9 @@ class Daemon(Server):
         self.host.await_path(acm.by_lid(1))
         return self
 
+    def resident_kb(self):
+        return self.load("latency", "-l", 1, "-n", 1)["rss_kb"]
+
     def fill(self, destinations, clients=1):
         """Asks for each destination once."""
         return self.load("cold", "-d", destinations, "-c", clients, "-t", 600)
