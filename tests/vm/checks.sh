@@ -192,6 +192,7 @@ start_client() {
 client_ask() { echo "$*" >&"$client_in"; }
 # client_answer SECONDS
 client_answer() { read -r -t "$1" -u "$client_out" && echo "$REPLY"; }
+client_says() { client_ask "${@:2}" && is "$(client_answer 40)" "$1"; }
 client_got() { is "$(client_answer 40)" "slid=$(port_lid "$1") dlid=$(port_lid "$2")"; }
 
 # client_routes info|cm FROM TO

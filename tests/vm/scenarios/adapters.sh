@@ -49,6 +49,13 @@ check "the port beside it resolves a second port by name" eventually leads 1.2 0
 check "  and the other way by IP" soon leads 0.2 1.2 - 198.51.100.11
 check "a GID alone picks the port on its subnet" leads 0.2 3.2 - "gid:$(port_gid 3.2)"
 
+start_client outside
+second_path="slid=$(port_lid 0.2) dlid=$(port_lid 1.2)"
+must eventually client_says "$second_path" cm 198.51.100.11
+control 0 drop_sa -1
+check "the kernel is answered on the port that it names" client_says "$second_path" cm 198.51.100.11
+control 0 drop_sa 0
+
 must ip address add 192.0.2.60/32 dev ib0
 must soon leads 0 3 192.0.2.60 "$(host_ip 3)"
 must soon leads 3 0 "$(host_ip 3)" 192.0.2.60

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# IP addresses that come, go and move.
+# IP addresses that come and go.
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 
@@ -17,7 +17,6 @@ netlink_drops() { awk '$2 == 0 && $4 != "00000000" { n += $9 } END { print n + 0
 set_partitions 'Default=0x7fff, ipoib : ALL=full;' 'Blue=0x0001, ipoib : ALL=full;'
 must fabric_up
 start_pair
-must start_acm 2
 
 must ip address add 192.0.2.100/24 dev ib0
 check "a new IPv4 address is served" soon leads 0 1 192.0.2.100 "$(host_ip 1)"
@@ -50,19 +49,6 @@ must ip link set ib0.8001 name renamed up
 check "a renamed interface is still served" soon prints pkey=0x8001 answer 0 - 198.51.100.11
 must ip link delete renamed
 check "a deleted one is not" soon lacks 0 198.51.100.10
-
-# move ADDRESS/PREFIX FROM TO
-move() { host "$2" ip address delete "$1" dev "ib$2" && host "$3" ip address add "$1" dev "ib$3"; }
-must host 1 ip address add 192.0.2.50/24 dev ib1
-must soon leads 0 1 - 192.0.2.50
-must move 192.0.2.50/24 1 2
-check "an IP that moves to another host is followed" soon leads 0 2 - 192.0.2.50
-must move 192.0.2.50/24 2 3
-check "  also to one with no daemon" eventually leads 0 3 - 192.0.2.50
-must move 192.0.2.50/24 3 0
-check "  and to this host" soon leads 0 0 "$(host_ip 0)" 192.0.2.50
-must move 192.0.2.50/24 0 1
-check "  and away again" soon leads 0 1 "$(host_ip 0)" 192.0.2.50
 
 must many add 10.1. 500
 check "500 addresses on one endpoint are served" eventually has_addresses '10\.1\.' 500

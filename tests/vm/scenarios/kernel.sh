@@ -33,8 +33,7 @@ check "status counts the kernel's requests" prints ' [1-9][0-9]* from the kernel
 check "an adapter that the daemon cannot see is left to the SA" eventually pings 2 "$(host_ip 3)"
 
 # From here on, silence would cost the kernel far more than any check waits.
-client_ask patience 200000
-must is "$(client_answer 40)" set
+must client_says set patience 200000
 kill -STOP "${acm_pid[0]}"
 client_ask cm "$(host_ip 1)"
 check "the kernel waits for a silent daemon" not client_answer 4
@@ -57,5 +56,42 @@ must soon by_gid 0 1
 must client_routes cm 0 1
 control 0 drop_sa -1
 check "  and still serves the kernel" client_routes cm 0 1
+control 0 drop_sa 0
+
+# The service id is that of route-client's UDP port.
+cat >/etc/opensm/policy.conf <<-END
+	qos-levels
+	qos-level
+	name: DEFAULT
+	sl: 0
+	end-qos-level
+	qos-level
+	name: class
+	sl: 2
+	end-qos-level
+	qos-level
+	name: service
+	sl: 3
+	end-qos-level
+	end-qos-levels
+	qos-match-rules
+	qos-match-rule
+	qos-class: 8
+	qos-level-name: class
+	end-qos-match-rule
+	qos-match-rule
+	service-id: 0x0000000001111c06
+	qos-level-name: service
+	end-qos-match-rule
+	end-qos-match-rules
+END
+sl_is() { client_says set tos "$2" && client_says "sl=$1" sl "$(host_ip 1)"; }
+stop_sm "$SM_HOST"
+must start_sm "$SM_HOST" --qos --qos_policy_file /etc/opensm/policy.conf
+check "the kernel's service id picks the SL" eventually sl_is 3 0
+check "so does its QoS class" sl_is 2 8
+control 0 drop_sa -1
+check "  and the cache keeps them apart" sl_is 3 0
+check "  both ways" sl_is 2 8
 control 0 drop_sa 0
 finish

@@ -49,4 +49,10 @@ must start_acm 0
 check "a daemon that starts with no SM answers with an error" refused 0 - "gid:$(port_gid 3)"
 must start_sm 3
 check "  and recovers by itself" eventually both_ways 0 1
+
+stop_sm 3
+must start_sm 3 --lmc 2 --reassign_lids
+check "an SM that gives every port four LIDs is followed" eventually both_ways 0 1
+slid=$(($(port_lid 0) + 1)) dlid=$(($(port_lid 1) + 3))
+check "  and each of them is served" prints "^slid=$slid dlid=$dlid " answer 0 "lid:$slid" "lid:$dlid"
 finish

@@ -3,6 +3,8 @@
  *
  *   info IP        rdma_getaddrinfo(), whose route only the daemon can supply
  *   cm IP          rdma_resolve_route(), which asks the kernel where it sees no daemon's socket
+ *   sl IP          the same, but prints the path's SL
+ *   tos N          sets the type of service for both; the kernel passes it on as the QoS class
  *   patience MS    sets how long the kernel waits for the daemon before it asks the SA
  */
 #include <endian.h>
@@ -19,6 +21,8 @@
 enum {
 	CM_TIMEOUT_MS = 10000
 };
+
+static uint8_t type_of_service;
 
 static int look_up(const char *address, int flags, struct rdma_addrinfo **info)
 {
@@ -44,7 +48,7 @@ static int print_info(const char *address)
 	return 0;
 }
 
-static int print_cm_route(const char *address)
+static int print_cm_route(const char *address, bool only_sl)
 {
 	struct rdma_addrinfo *info;
 	struct rdma_cm_id *id;
@@ -54,15 +58,26 @@ static int print_cm_route(const char *address)
 		return -1;
 	failed = rdma_create_id(NULL, &id, NULL, RDMA_PS_UDP);
 	if (!failed) {
-		failed = rdma_resolve_addr(id, NULL, info->ai_dst_addr, CM_TIMEOUT_MS) ||
+		failed = rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &type_of_service,
+					 sizeof(type_of_service)) ||
+			 rdma_resolve_addr(id, NULL, info->ai_dst_addr, CM_TIMEOUT_MS) ||
 			 rdma_resolve_route(id, CM_TIMEOUT_MS);
-		if (!failed)
+		if (!failed && only_sl)
+			printf("sl=%u\n", id->route.path_rec->sl);
+		else if (!failed)
 			printf("slid=%u dlid=%u\n", be16toh(id->route.path_rec->slid),
 			       be16toh(id->route.path_rec->dlid));
 		rdma_destroy_id(id);
 	}
 	rdma_freeaddrinfo(info);
 	return failed;
+}
+
+static int set_type_of_service(const char *number)
+{
+	type_of_service = strtoul(number, NULL, 10);
+	printf("set\n");
+	return 0;
 }
 
 static int set_patience(const char *milliseconds)
@@ -97,8 +112,10 @@ int main(void)
 		errno = EINVAL;
 		if (!strcmp(verb, "info"))
 			failed = print_info(word);
-		else if (!strcmp(verb, "cm"))
-			failed = print_cm_route(word);
+		else if (!strcmp(verb, "cm") || !strcmp(verb, "sl"))
+			failed = print_cm_route(word, !strcmp(verb, "sl"));
+		else if (!strcmp(verb, "tos"))
+			failed = set_type_of_service(word);
 		else if (!strcmp(verb, "patience"))
 			failed = set_patience(word);
 		if (failed)
