@@ -1,0 +1,190 @@
+"""The default provider never serves an old or wrong path."""
+import time
+
+from bed import acm, case, expect, wait_until
+
+QUICK = "timeout 300", "retries 1"
+
+
+def subscribed(host, count=2):
+    """The path query that follows shows that the SA has dealt with the subscriptions too."""
+    wait_until(lambda: host.counts()["subscriptions"] >= count, "subscriptions")
+    host.await_path(acm.by_lid(100, acm.QUERY_SA))
+    return host
+
+
+def forms(peer):
+    return acm.by_name(peer.name), acm.by_ip(peer.ip, source="10.0.0.2"), acm.by_gid(peer.gid)
+
+
+def soon(condition, what):
+    """Well before the routine check at 30 s, which would put things right by itself."""
+    return wait_until(condition, what, seconds=15)
+
+
+def test_a_peer_is_unplugged_and_returns(fabric):
+    peer = fabric.host(3).start()
+    host = subscribed(fabric.start(*QUICK))
+    for request in *forms(peer), acm.by_lid(3), acm.by_lid(20):
+        host.await_path(request)
+
+    fabric.host(20).link(False)
+    soon(lambda: host.ask(acm.by_lid(20)).status == acm.ENODATA, "no data for a plain host")
+    peer.link(False)
+    soon(lambda: host.ask(acm.by_lid(3)).status == acm.ENODATA, "no data for the peer")
+    for request in forms(peer):
+        expect(host.ask(request).path, None)
+
+    peer.link(True)
+    for request in *forms(peer), acm.by_lid(3):
+        expect(host.await_path(request), host.saquery(3))
+
+
+def test_lids_change(fabric):
+    peer = fabric.host(3).start()
+    host = subscribed(fabric.start(*QUICK))
+    for request in *forms(peer), acm.by_lid(3):
+        expect(host.await_path(request).dlid, 3)
+
+    peer.change_lid(0x300)
+    wait_until(lambda: host.counts()["subscriptions"] >= 4, "new subscriptions")
+    for request in forms(peer):
+        expect(host.await_path(request).dlid, 0x300)
+    expect(host.ask(acm.by_lid(3)).status, acm.ENODATA)
+
+    host.change_lid(0x200)
+    subscribed(host, 6)
+    for request in forms(peer):
+        expect(host.await_path(request), host.saquery(3))
+    expect(host.saquery(3).slid, 0x200)
+
+
+def test_notices_go_on_after_the_sm_moves(fabric):
+    host = subscribed(fabric.start(*QUICK))
+    cached = host.resolve(acm.by_lid(20))
+    fabric.sm("stop")
+    expect(host.resolve(acm.by_lid(20)), cached)
+    expect(host.ask(acm.by_lid(21)).path, None)
+
+    fabric.sm("start", on=5)
+    subscribed(host, 4)
+    expect(host.resolve(acm.by_lid(20)), cached)
+    expect(host.resolve(acm.by_lid(21)), host.saquery(21))
+    fabric.host(20).link(False)
+    soon(lambda: host.ask(acm.by_lid(20)).status == acm.ENODATA, "the new SM's notice")
+
+
+def test_without_notices_paths_in_use_are_checked(fabric):
+    host = fabric.start("sa_notices no")
+    host.resolve(acm.by_lid(20))
+    fabric.host(20).link(False)
+    soon(lambda: host.ask(acm.by_lid(20)).status == acm.ENODATA, "a check with the SA")
+    expect(host.counts()["subscriptions"], 0)
+
+
+@case(partitions="Blue=0x10 : 0x0002c90300000005=full, 0x0002c90300000007=full ;")
+def test_a_peer_leaves_the_partition(fabric):
+    names = "node{0} ibsim0 1 default\nblue{0} ibsim0 1 0x8010\n"
+    peer = fabric.host(3).start(addresses=names.format(3))
+    host = subscribed(fabric.start(*QUICK, addresses=names.format(2)))
+    expect(host.await_path(acm.by_name("blue3", source="blue2")).pkey, 0x8010)
+    expect(host.resolve(acm.by_gid(peer.gid, pkey=0x8010)).pkey, 0x8010)
+
+    with open(f"{fabric.directory}/partitions.conf", "w") as file:
+        file.write("Default=0x7fff,ipoib : ALL=full ;\nBlue=0x10 : 0x0002c90300000005=full ;\n")
+    fabric.sm("sweep")
+    soon(lambda: host.ask(acm.by_gid(peer.gid, pkey=0x8010)).status == acm.ENODATA, "no data")
+    expect(host.ask(acm.by_name("blue3", source="blue2")).path, None)
+    expect(host.await_path(acm.by_name("node3")), host.saquery(3))
+
+
+def test_an_address_moves_and_goes(fabric):
+    def holds(host, *more):
+        host.write("/etc/rdma/addresses.cfg",
+                   "".join(f"{name} ibsim0 1 default\n" for name in (host.name, *more)))
+        host.ctl("reload")
+
+    old, new = (fabric.host(n).start(addresses=f"node{n} ibsim0 1 default\n") for n in (3, 4))
+    host = fabric.start(*QUICK)
+    requests = acm.by_name("service"), acm.by_ip("10.9.9.9", source=host.ip)
+    holds(old, "service", "10.9.9.9")
+    for request in requests:
+        expect(host.await_path(request).dlid, 3)
+
+    holds(old)
+    holds(new, "service", "10.9.9.9")
+    for request in requests:
+        soon(lambda: host.ask(request).path == host.saquery(4), "the new holder")
+
+    # This holder says nothing as it goes, so the next one's announcement has to do.
+    new.fault("sa-loss", 100)
+    new.rig("run", "kill", "-KILL", new.pid, *new.workers())
+    holds(old, "service", "10.9.9.9")
+    for request in requests:
+        soon(lambda: host.ask(request).path == host.saquery(3), "the first holder again")
+
+    holds(old)
+    for request in requests:
+        soon(lambda: host.ask(request).status == acm.ETIMEDOUT, "nobody to hold it")
+
+
+@case(qos=True)
+def test_qos_class_and_service_id_select_the_sl(fabric):
+    fabric.host(3).start()
+    host = fabric.start()
+    for _ in "from the SA", "from the cache":
+        for fields, sl in ({}, 0), ({"service": 0x1001}, 1), ({"service": 0x1002}, 2), \
+                ({"qos": 7}, 3), ({"service": 0x1003}, 0):
+            hinted = acm.message(acm.name(acm.SOURCE, "node2"), acm.name(acm.DEST, "node3"),
+                                 acm.path(**fields))
+            for request in acm.by_lid(10, **fields), hinted:
+                path = host.resolve(request)
+                expect((path.sl, path.service), (sl, fields.get("service", 0)), fields)
+    expect(host.counters().route_queries, 10)
+
+    host.start("service_id_routing no")
+    expect([host.resolve(acm.by_lid(10, service=n)).sl for n in (0x1001, 0x1002)], [0, 0])
+
+
+def test_service_ids_share_a_path_when_qos_is_off(fabric):
+    host = subscribed(fabric.start())
+    before = host.counters().route_queries
+    for service in range(0x1060000, 0x1060040):
+        expect(host.resolve(acm.by_lid(10, service=service)).service, service)
+    expect(host.counters().route_queries - before, 1)
+
+
+def test_bad_replies_from_the_sa_are_errors_and_are_not_cached(fabric):
+    host = subscribed(fabric.start(*QUICK))
+    record = 56
+    faults = [(("sa-status", 0x000c), acm.ENOTCONN), (("sa-status", 0x0100), acm.ENOMEM),
+              (("sa-status", 0x0200), acm.EINVAL), (("sa-status", 0), acm.ENOTCONN),
+              (("sa-patch", record + 40, "0777"), acm.ENOTCONN),  # another destination
+              (("sa-patch", record + 42, "0777"), acm.ENOTCONN),  # another source
+              (("sa-patch", record + 50, "8123"), acm.ENOTCONN)]  # another partition
+    for lid, (fault, status) in enumerate(faults, 10):
+        host.fault(*fault, 1)
+        expect(host.ask(acm.by_lid(lid)).status, status, fault)
+        expect(host.resolve(acm.by_lid(lid)), host.saquery(lid), fault)
+
+
+def test_a_missing_name_is_remembered_until_it_is_announced(fabric):
+    host = fabric.start(*QUICK)
+    expect(host.ask(acm.by_name("node3")).status, acm.ETIMEDOUT)
+    started = time.monotonic()
+    expect(host.ask(acm.by_name("node3")).status, acm.ETIMEDOUT)
+    queries = host.counters().address_queries
+    assert queries == 1 or time.monotonic() - started > 3, f"{queries} address queries"
+    fabric.host(3).start()
+    expect(host.await_path(acm.by_name("node3")), host.saquery(3))
+
+
+def test_timeouts_of_zero_keep_nothing(fabric):
+    fabric.host(3).start()
+    for option, address_queries in ("route_timeout 0", range(2)), ("addr_timeout 0", [3]):
+        host = fabric.start(option)
+        for _ in range(3):
+            expect(host.resolve(acm.by_name("node3")), host.saquery(3))
+        counters = host.counters()
+        expect(counters.route_queries, 3, option)
+        assert counters.address_queries in address_queries, (option, counters)

@@ -1,0 +1,314 @@
+/* The SA, the other nodes' daemons and the kernel's neighbour table. */
+#include "world.h"
+
+/* The SA decides its reply when the request is sent, so a change can overtake it. */
+struct mock_mad {
+	struct acm_sa_mad mad;
+	LIST_ENTRY(mock_mad) link;
+	void (*handler)(struct acm_sa_mad *);
+	struct acm_timer *timer;
+	struct ibv_path_record *table;
+	size_t table_length;
+};
+
+struct delivery {
+	struct sender sender;
+	uint8_t packet[PEER_PACKET_SIZE];
+};
+
+static LIST_HEAD(, mock_mad) in_flight;
+static bool is_closing;
+
+union ibv_gid node_gid(unsigned int node)
+{
+	return (union ibv_gid){
+		.global = {htobe64(0xfe80ULL << 48), htobe64(0xc90300000000 + node)}};
+}
+
+uint16_t node_lid(unsigned int node)
+{
+	if (node < NODES)
+		return world.nodes[node].lid << world.lmc;
+	return node >= 1024 && node <= LAST_LID ? node : 0;
+}
+
+static unsigned int node_of(const struct ibv_path_record *question)
+{
+	const uint16_t lid = be16toh(question->dlid);
+
+	if (!lid)
+		return be64toh(question->dgid.global.interface_id) - 0xc90300000000;
+	for (unsigned int node = 1; node < NODES; node++)
+		if (world.nodes[node].lid == lid >> world.lmc)
+			return node;
+	return lid >= NODES ? lid : 0;
+}
+
+static bool path_fill(struct ibv_path_record *path)
+{
+	const unsigned int node = node_of(path);
+	const uint64_t wish = be64toh(path->service_id) + (be16toh(path->qosclass_sl) >> 4);
+
+	if (!node_lid(node))
+		return false;
+	path->dgid = node_gid(node);
+	path->dlid = path->dlid ? path->dlid : htobe16(node_lid(node));
+	path->qosclass_sl = htobe16(world.sa.has_qos ? wish % 16 : 0);
+	path->reversible_numpath = 0x80;
+	path->pkey = 0xffff;
+	path->mtu = 0x84;
+	path->rate = 0x83;
+	path->packetlifetime = 0x92;
+	return true;
+}
+
+static void table_fill(struct mock_mad *mock)
+{
+	struct ibv_path_record path;
+
+	mock->table = calloc(NODES, sizeof(path));
+	mock->mad.sa_mad.attr_offset = htobe16(sizeof(path) / 8);
+	for (unsigned int node = 1; node < world.sa.table_length; node++) {
+		memcpy(&path, mock->mad.sa_mad.data, sizeof(path));
+		path.dgid = node_gid(node);
+		if (path_fill(&path))
+			mock->table[mock->table_length++] = path;
+	}
+}
+
+static uint8_t sa_serve(struct mock_mad *mock)
+{
+	struct umad_sa_packet *packet = &mock->mad.sa_mad;
+	struct umad_sa_mcmember_record *group = (void *)packet->data;
+	const bool is_table = packet->mad_hdr.method == UMAD_SA_METHOD_GET_TABLE;
+
+	packet->mad_hdr.method = is_table ? UMAD_SA_METHOD_GET_TABLE_RESP : UMAD_METHOD_GET_RESP;
+	switch (be16toh(packet->mad_hdr.attr_id)) {
+	case UMAD_SA_ATTR_PATH_REC:
+		if (is_table)
+			table_fill(mock);
+		return is_table || path_fill((void *)packet->data) ? 0 : UMAD_SA_STATUS_NO_RECORDS;
+	case UMAD_SA_ATTR_MCMEMBER_REC:
+		if (world.sa.refuses_joins)
+			return UMAD_SA_STATUS_REQ_INVALID;
+		group->mlid = htobe16(world.sa.mlid + (group->mtu != 0x84));
+		world.sa.is_joined = true;
+		return 0;
+	case UMAD_ATTR_INFORM_INFO:
+		world.sa.subscribed |= 1U << (packet->data[27] - TRAP_PORT_IN_SERVICE);
+		return 0;
+	default:
+		packet->data[7] = world.sa.has_qos ? 0x52 : 0x12;
+		return 0;
+	}
+}
+
+static void mad_deliver(void *context)
+{
+	struct mock_mad *mock = context;
+
+	LIST_REMOVE(mock, link);
+	acm_timer_free(mock->timer);
+	mock->timer = NULL;
+	mock->handler(&mock->mad);
+}
+
+struct acm_sa_mad *acm_alloc_sa_mad(const struct acm_endpoint *endpoint, void *context,
+				    void (*handler)(struct acm_sa_mad *))
+{
+	struct mock_mad *mock = calloc(1, sizeof(*mock));
+
+	mock->mad.context = context;
+	mock->handler = handler;
+	world.adapter.mads++;
+	return &mock->mad;
+}
+
+void acm_free_sa_mad(struct acm_sa_mad *mad)
+{
+	struct mock_mad *mock = (struct mock_mad *)mad;
+
+	MUST(!mock->timer);
+	world.adapter.mads--;
+	free(mock->table);
+	free(mock);
+}
+
+int acm_send_sa_mad_for(struct acm_sa_mad *mad, uint32_t user)
+{
+	struct mock_mad *mock = (struct mock_mad *)mad;
+	struct umad_hdr *header = &mad->sa_mad.mad_hdr;
+
+	if (is_closing)
+		return -ENODEV;
+	world.sa.last_user = user;
+	world.sa.first_request_ms = world.sa.first_request_ms ?: world.now_ms;
+	world.sa.joins += header->attr_id == htobe16(UMAD_SA_ATTR_MCMEMBER_REC);
+	if (header->attr_id == htobe16(UMAD_SA_ATTR_PATH_REC))
+		++*(header->method == UMAD_METHOD_GET ? &world.sa.path_queries
+						      : &world.sa.table_queries);
+	if (world.sa.is_down)
+		mad->umad.status = ETIMEDOUT;
+	else
+		header->status = htobe16(sa_serve(mock) << 8);
+	if (world.sa.tamper)
+		world.sa.tamper(mad);
+	mock->timer = acm_timer_new(mad_deliver, mock);
+	acm_timer_start(mock->timer, world.sa.is_down ? SA_TIMEOUT_MS : world.sa.latency_ms);
+	LIST_INSERT_HEAD(&in_flight, mock, link);
+	return 0;
+}
+
+const void *acm_sa_mad_records(const struct acm_sa_mad *mad, size_t *length)
+{
+	const struct mock_mad *mock = (const struct mock_mad *)mad;
+
+	*length = mock->table_length * sizeof(*mock->table);
+	return mad->umad.status ? NULL : mock->table;
+}
+
+void subnet_cancel_mads(void)
+{
+	is_closing = true;
+	while (!LIST_EMPTY(&in_flight)) {
+		LIST_FIRST(&in_flight)->mad.umad.status = ECANCELED;
+		mad_deliver(LIST_FIRST(&in_flight));
+	}
+	is_closing = false;
+	MUST(!world.adapter.mads);
+}
+
+void sa_notify(uint16_t trap, unsigned int node)
+{
+	const union ibv_gid gid = node_gid(node);
+	struct umad_sa_packet report = {
+		.mad_hdr = {.method = UMAD_METHOD_REPORT, .attr_id = htobe16(UMAD_ATTR_NOTICE)},
+		.data = {0x83, 0, 0, 4, 0, trap},
+	};
+
+	memcpy(report.data + 16, &gid, sizeof(gid));
+	if (world.sa.subscribed >> (trap - TRAP_PORT_IN_SERVICE) & 1)
+		world.extensions->sa_report(world.port, &report);
+}
+
+void sa_restart(void)
+{
+	world.sa.is_down = world.sa.is_joined = false;
+	world.sa.subscribed = 0;
+	world.sa.first_request_ms = 0;
+	acm_revoke_leases(NULL, NULL);
+	MUST(!world.provider->handle_event(world.port, IBV_EVENT_CLIENT_REREGISTER));
+}
+
+void node_unplug(unsigned int node)
+{
+	world.nodes[node].lid = 0;
+	sa_notify(TRAP_PORT_OUT_OF_SERVICE, node);
+}
+
+void node_plug(unsigned int node, uint16_t lid)
+{
+	world.nodes[node].lid = lid;
+	sa_notify(TRAP_PORT_IN_SERVICE, node);
+}
+
+static unsigned int node_holding(const struct acm_key *key)
+{
+	char text[KEY_TEXT_SIZE];
+	unsigned long node = 0;
+
+	key_format(key, text);
+	if (!strncmp(text, "node", 4))
+		node = strtoul(text + 4, NULL, 10);
+	else if (!strncmp(text, "10.0.0.", 7))
+		node = strtoul(text + 7, NULL, 10);
+	for (unsigned int other = 1; !node && other < NODES; other++)
+		if (key->type && key_equal(key, &world.nodes[other].extra))
+			node = other;
+	return node < NODES && node_lid(node) ? node : 0;
+}
+
+static void packet_deliver(void *data)
+{
+	const struct delivery *delivery = data;
+
+	adapter_receive(&delivery->sender, delivery->packet, sizeof(delivery->packet));
+}
+
+static struct delivery delivery_from(unsigned int node, struct peer_message message)
+{
+	struct delivery delivery = {.sender = {node_gid(node), 0x100 + node, node_lid(node)}};
+
+	message.announces = node < NODES && world.nodes[node].daemon == OUR_DAEMON;
+	if (!message.group_count)
+		message.groups[message.group_count++] =
+			(union ibv_gid){{0xff, 0x15, 0x40, 0x01, 0xff, 0xff, 0, 3, 4}};
+	peer_packet_build(delivery.packet, &message);
+	return delivery;
+}
+
+void node_send(unsigned int node, struct peer_message message)
+{
+	struct delivery delivery = delivery_from(node, message);
+
+	packet_deliver(&delivery);
+	world_pass(0);
+}
+
+void node_claim(unsigned int node, const char *address)
+{
+	node_send(node, (struct peer_message){.source = key_parse(address),
+					      .destination = key_parse(address)});
+}
+
+void node_withdraw(unsigned int node, const char *address)
+{
+	node_send(node,
+		  (struct peer_message){.kind = PEER_WITHDRAWAL, .source = key_parse(address)});
+}
+
+void subnet_carry(const struct ibv_ah_attr *target, const void *packet)
+{
+	struct peer_message *message = &world.adapter.last;
+	unsigned int holder;
+
+	MUST(!peer_packet_parse(packet, PEER_PACKET_SIZE, message));
+	world.adapter.last_target = *target;
+	if (target->dlid < LID_FIRST_MULTICAST) {
+		world.adapter.unicasts++;
+		return;
+	}
+	++*(message->kind == PEER_WITHDRAWAL ? &world.adapter.withdrawals
+					     : &world.adapter.multicasts);
+	holder = node_holding(&message->destination);
+	if (world.sa.is_joined && target->dlid == world.sa.mlid && world.nodes[holder].daemon) {
+		const struct delivery response = delivery_from(
+			holder, (struct peer_message){
+					.kind = PEER_RESPONSE,
+					.tid = message->tid,
+					.group_count = 1,
+					.groups = {message->groups[message->group_count - 1]}});
+
+		world_later(2, packet_deliver, &response, sizeof(response));
+	}
+}
+
+static void neighbour_answer(void *data)
+{
+	const unsigned int holder = node_holding(data);
+	const union ibv_gid gid = node_gid(holder);
+
+	if (world.nodes[holder].has_ipoib)
+		world.extensions->neighbour(world.endpoint, data, &gid);
+}
+
+int acm_find_neighbour(const struct acm_endpoint *endpoint, const struct acm_key *ip,
+		       bool rediscover)
+{
+	if (!world.has_ipoib)
+		return -ENETUNREACH;
+	world.adapter.probes++;
+	if (rediscover || !world.needs_rediscovery)
+		world_later(1, neighbour_answer, ip, sizeof(*ip));
+	return 0;
+}
