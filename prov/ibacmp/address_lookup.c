@@ -47,6 +47,23 @@ struct address_lookup *address_lookup_find(struct endpoint *endpoint, const stru
 	return NULL;
 }
 
+/* Silence after a brief look-up proves little. It only stops another one from following at once. */
+static uint64_t absence_key(const struct acm_key *key, bool is_brief)
+{
+	return address_hash(key) + is_brief;
+}
+
+bool address_is_absent(struct endpoint *endpoint, const struct acm_key *key, bool is_brief)
+{
+	return absence_is_known(&endpoint->absences, absence_key(key, is_brief));
+}
+
+static void absence_end(struct endpoint *endpoint, const struct acm_key *key)
+{
+	absence_forget(&endpoint->absences, absence_key(key, false));
+	absence_forget(&endpoint->absences, absence_key(key, true));
+}
+
 static void lookup_release(struct address_lookup *lookup, uint8_t status)
 {
 	pacer_cancel(&lookup->endpoint->pacer, &lookup->ticket);
@@ -144,10 +161,9 @@ static void lookup_give_up(struct address_lookup *lookup)
 		entry->is_disputed = false;
 	else if (entry && !lookup->is_brief)
 		address_cache_remove(&endpoint->addresses, entry);
-	/* After a brief look-up, the absence only stops the entry being checked again at once. */
-	if (lookup->is_brief ? entry && entry->origin != ACM_ORIGIN_NEIGHBOUR && !entry->is_disputed
-			     : lookup->has_asked_peers || lookup->has_asked_kernel)
-		absence_note(&endpoint->absences, address_hash(&lookup->key), lookup->absence_era);
+	if (lookup->is_brief || lookup->has_asked_peers || lookup->has_asked_kernel)
+		absence_note(&endpoint->absences, absence_key(&lookup->key, lookup->is_brief),
+			     lookup->absence_era);
 	lookup_end(lookup, lookup->is_brief ? ACM_STATUS_SUCCESS : ACM_STATUS_ETIMEDOUT);
 }
 
@@ -246,7 +262,7 @@ void address_lookups_close(struct endpoint *endpoint)
 static uint8_t claim_accept(struct endpoint *endpoint, const struct acm_key *key,
 			    const struct claim *claim, bool is_wanted)
 {
-	absence_forget(&endpoint->absences, address_hash(key));
+	absence_end(endpoint, key);
 	return address_cache_store(&endpoint->addresses, key, claim, is_wanted) ? ACM_STATUS_SUCCESS
 										: ACM_STATUS_ENOMEM;
 }
@@ -278,7 +294,7 @@ void address_overheard(struct endpoint *endpoint, const struct acm_key *key,
 		return;
 	}
 	address_cache_dispute(&endpoint->addresses, entry);
-	absence_forget(&endpoint->absences, address_hash(key));
+	absence_end(endpoint, key);
 	if (lookup && !lookup->has_heard_rival) {
 		lookup->has_heard_rival = true;
 		lookup_ask_peers(lookup);
@@ -292,7 +308,7 @@ void address_withdrawn(struct endpoint *endpoint, const struct acm_key *key,
 
 	if (!entry || !gid_equal(&entry->gid, gid))
 		return;
-	absence_forget(&endpoint->absences, address_hash(key));
+	absence_end(endpoint, key);
 	/* A daemon that stops withdraws everything, and the hosts file is there to outlast it. */
 	if (entry->origin == ACM_ORIGIN_FILE)
 		address_cache_dispute(&endpoint->addresses, entry);
@@ -309,7 +325,7 @@ void address_confirmed(void *endpoint_context, const struct acm_key *ip, const u
 
 	if (!gid_is_set(gid))
 		return;
-	absence_forget(&endpoint->absences, address_hash(ip));
+	absence_end(endpoint, ip);
 	if (!lookup && !address_cache_find(&endpoint->addresses, ip))
 		return;
 	status = claim_accept(endpoint, ip, &claim, lookup != NULL);
@@ -331,7 +347,7 @@ void address_adopted(struct endpoint *endpoint, const struct acm_key *key)
 	struct address_entry *entry = address_cache_find(&endpoint->addresses, key);
 	struct address_lookup *lookup = address_lookup_find(endpoint, key);
 
-	absence_forget(&endpoint->absences, address_hash(key));
+	absence_end(endpoint, key);
 	if (entry)
 		address_cache_remove(&endpoint->addresses, entry);
 	if (lookup)

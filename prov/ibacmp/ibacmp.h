@@ -22,6 +22,12 @@ enum {
 	MAX_LOOKUPS = 49152, /* of each kind on an endpoint; above the two limits together */
 };
 
+enum cover {
+	COVER_NONE, /* this port gets no notices */
+	COVER_GAP,  /* it does or soon will, but some may have been missed */
+	COVER_FULL,
+};
+
 struct port {
 	const struct acm_port *host;
 	union ibv_gid gid;
@@ -30,7 +36,9 @@ struct port {
 
 	struct sa_task subscriptions[2];
 	unsigned int subscribed_count;
+	bool is_subscribing; /* notices are expected soon, but do not come yet */
 	uint64_t subscribed_ms;
+	uint32_t subscribed_news;
 	struct sa_task class_query;
 	bool service_id_counts;
 	bool sa_is_silent;
@@ -79,6 +87,7 @@ struct endpoint {
 
 	struct sa_task table_query;
 	uint32_t table_news;
+	uint64_t table_fetched_ms;
 	struct acm_timer *table_patience;
 	bool table_is_awaited;
 	struct request_queue table_waiters;
@@ -129,7 +138,8 @@ void notices_start(struct port *port, uint64_t delay_ms);
 void notices_stop(struct port *port);
 void notices_hurry(struct port *port);
 void notices_report(void *port_context, const struct umad_sa_packet *report);
-bool notices_cover(const struct port *port, uint64_t age_ms);
+/* Whether any notice since something was learned `age_ms` ago would have reached us. */
+enum cover notices_cover(const struct port *port, uint64_t age_ms);
 /* Whether a notice for `gid`, or a re-registration, has come since port->news was `news`. */
 bool notices_since(const struct port *port, const union ibv_gid *gid, uint32_t news);
 
@@ -180,6 +190,7 @@ struct address_lookup *address_lookup_find(struct endpoint *endpoint, const stru
 struct address_lookup *address_lookup_start(const struct request *request, bool is_brief,
 					    uint32_t user);
 void address_lookup_wait(struct address_lookup *lookup, struct request *request, bool is_brief);
+bool address_is_absent(struct endpoint *endpoint, const struct acm_key *key, bool is_brief);
 void address_lookup_send(struct ticket *ticket);
 void address_lookups_close(struct endpoint *endpoint);
 void address_answered(struct endpoint *endpoint, uint64_t tid, const struct claim *claim);
@@ -222,6 +233,8 @@ int preload_init(struct endpoint *endpoint);
 void preload_destroy(struct endpoint *endpoint);
 void preload_files(struct endpoint *endpoint);
 void preload_table(struct endpoint *endpoint, uint64_t delay_ms);
+/* Notices have begun: fetches the table again if it came too early for them, or never came. */
+void preload_renew(struct endpoint *endpoint);
 /* Has a request wait for the table that endpoint->table_is_awaited promises. */
 void preload_wait(struct endpoint *endpoint, struct request *request);
 

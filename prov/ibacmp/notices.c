@@ -7,7 +7,7 @@
 
 enum {
 	/* A path that was fetched while the subscription was on its way counts as covered. */
-	COVER_SLACK_MS = 1000,
+	COVER_SLACK_MS = 2 * STAMP_TICK_MS,
 	FAILURES_BEFORE_WARNING = 2,
 };
 
@@ -26,10 +26,11 @@ bool notices_since(const struct port *port, const union ibv_gid *gid, uint32_t n
 	       port->news - port->news_of_gid[news_slot(gid)] < elapsed;
 }
 
-bool notices_cover(const struct port *port, uint64_t age_ms)
+enum cover notices_cover(const struct port *port, uint64_t age_ms)
 {
-	return port->subscribed_count == ARRAY_SIZE(traps) &&
-	       age_ms <= acm_now_ms() - port->subscribed_ms + COVER_SLACK_MS;
+	if (port->subscribed_count < ARRAY_SIZE(traps))
+		return port->is_subscribing ? COVER_GAP : COVER_NONE;
+	return age_ms <= acm_now_ms() - port->subscribed_ms + COVER_SLACK_MS ? COVER_FULL : COVER_GAP;
 }
 
 /* A port that comes into service may have a new LID, so both traps end its paths. */
@@ -63,9 +64,13 @@ static const struct acm_endpoint *subscription_prepare(struct sa_task *task,
 static bool subscription_accept(struct sa_task *task, const struct acm_sa_mad *reply)
 {
 	struct port *port = task->owner;
+	const uint8_t status = sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_ATTR_INFORM_INFO);
 	struct endpoint *endpoint;
 
-	if (sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_ATTR_INFORM_INFO)) {
+	if (status) {
+		/* An SA that keeps refusing is not going to send notices. */
+		if (status != ACM_STATUS_ETIMEDOUT && task->failures >= FAILURES_BEFORE_WARNING)
+			port->is_subscribing = false;
 		if (task == port->subscriptions && task->failures == FAILURES_BEFORE_WARNING)
 			acm_write(0,
 				  "%s: the SA has not accepted our subscription to port notices; "
@@ -73,12 +78,13 @@ static bool subscription_accept(struct sa_task *task, const struct acm_sa_mad *r
 				  TAILQ_FIRST(&port->endpoints)->name);
 		return false;
 	}
-	port->subscribed_count++;
+	if (++port->subscribed_count < ARRAY_SIZE(traps))
+		return true;
+	port->is_subscribing = port->sa_is_silent = false;
 	port->subscribed_ms = acm_now_ms();
-	/* After an outage, a table may have been given up on or have missed some notices. */
-	if (task->failures && port->subscribed_count == ARRAY_SIZE(traps))
-		TAILQ_FOREACH(endpoint, &port->endpoints, sibling)
-			preload_table(endpoint, 0);
+	port->subscribed_news = ++port->news;
+	TAILQ_FOREACH(endpoint, &port->endpoints, sibling)
+		preload_renew(endpoint);
 	return true;
 }
 
@@ -118,10 +124,11 @@ void notices_destroy(struct port *port)
 void notices_start(struct port *port, uint64_t delay_ms)
 {
 	port->subscribed_count = 0;
+	port->is_subscribing = acm_port_gets_reports(port->host);
 	port->sa_is_silent = false;
 	/* Until the SA says otherwise, the safe guess is that it routes by service id. */
 	port->service_id_counts = settings.service_routing != SERVICE_ROUTING_NO;
-	for (size_t i = 0; i < ARRAY_SIZE(traps) && acm_port_gets_reports(port->host); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(traps) && port->is_subscribing; i++)
 		sa_task_start(&port->subscriptions[i], delay_ms);
 	if (settings.service_routing == SERVICE_ROUTING_AUTO)
 		sa_task_start(&port->class_query, delay_ms);
@@ -135,15 +142,10 @@ void notices_stop(struct port *port)
 }
 
 /* An SA that answers and still refuses is left to the back-off. */
-static void task_hurry(struct sa_task *task)
-{
-	if (task->failures <= FAILURES_BEFORE_WARNING)
-		sa_task_hurry(task);
-}
-
 void notices_hurry(struct port *port)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
-		task_hurry(&port->subscriptions[i]);
-	task_hurry(&port->class_query);
+	for (size_t i = 0; i < ARRAY_SIZE(traps) && port->is_subscribing; i++)
+		sa_task_hurry(&port->subscriptions[i]);
+	if (port->class_query.failures <= FAILURES_BEFORE_WARNING)
+		sa_task_hurry(&port->class_query);
 }

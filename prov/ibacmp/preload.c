@@ -82,6 +82,7 @@ static bool table_accept(struct sa_task *task, const struct acm_sa_mad *reply)
 					      table_add_path, endpoint);
 	const bool is_last = task->failures + 1 >= TABLE_TRIES;
 
+	endpoint->table_fetched_ms = status ? 0 : acm_now_ms();
 	if (!status)
 		acm_write(1, "%s: %zu paths are cached after preloading from the SA\n",
 			  endpoint->name, endpoint->paths.by_gid.count);
@@ -98,6 +99,14 @@ void preload_table(struct endpoint *endpoint, uint64_t delay_ms)
 		return;
 	endpoint->table_is_awaited = true;
 	sa_task_start(&endpoint->table_query, TAILQ_EMPTY(&endpoint->table_waiters) ? delay_ms : 0);
+}
+
+void preload_renew(struct endpoint *endpoint)
+{
+	const uint64_t age = acm_now_ms() - endpoint->table_fetched_ms + STAMP_TICK_MS;
+
+	if (!endpoint->table_query.is_pending && notices_cover(endpoint->port, age) != COVER_FULL)
+		preload_table(endpoint, 0);
 }
 
 void preload_wait(struct endpoint *endpoint, struct request *request)

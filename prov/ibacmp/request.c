@@ -114,9 +114,11 @@ static void request_await_address(struct request *request, bool is_brief)
 		request_finish(request, ACM_STATUS_ENODATA);
 }
 
-static bool request_address_is_absent(const struct request *request)
+/* Whether a brief look-up of the address is worth the wait. */
+static bool request_may_check_address(const struct request *request)
 {
-	return absence_is_known(&request->endpoint->absences, address_hash(&request->destination));
+	return !request->address_lookups &&
+	       !address_is_absent(request->endpoint, &request->destination, true);
 }
 
 /* The address may have moved while the request waited for its path. */
@@ -129,9 +131,7 @@ static void request_take_path_by_address(struct request *request, uint8_t status
 	const bool has_moved = entry && (!gid_equal(&entry->gid, &request->question.dgid) ||
 					 (entry->is_disputed && entry->origin != ACM_ORIGIN_FILE));
 	/* A port that is gone may have been replaced by one that does not announce itself. */
-	const bool may_be_replaced = status == ACM_STATUS_ENODATA && entry &&
-				     !request->address_lookups &&
-				     !request_address_is_absent(request);
+	const bool may_be_replaced = status == ACM_STATUS_ENODATA && entry && request_may_check_address(request);
 	uint64_t address_lease = 0;
 
 	if (!status && has_moved) {
@@ -295,15 +295,14 @@ static void request_find_address(struct request *request)
 	const bool is_checked = request->address_lookups && entry && !entry->is_disputed;
 
 	if (trust == TRUST_NONE && !is_checked) {
-		if (request_address_is_absent(request))
+		if (address_is_absent(endpoint, &request->destination, false))
 			request_finish(request, request->no_delay ? ACM_STATUS_ENODATA
 								  : ACM_STATUS_ETIMEDOUT);
 		else
 			request_await_address(request, false);
 		return;
 	}
-	if (trust == TRUST_DOUBTED && !request->address_lookups &&
-	    !request_address_is_absent(request)) {
+	if (trust == TRUST_DOUBTED && request_may_check_address(request)) {
 		request_await_address(request, true);
 		return;
 	}

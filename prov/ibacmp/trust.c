@@ -6,8 +6,8 @@ enum {
 	CHECK_AGE_MS = 30 * 1000,
 	CHECK_AGE_WITHOUT_NOTICES_MS = 5 * 1000,
 	MAX_AGE_WITHOUT_NOTICES_MS = 5 * 60 * 1000,
-	/* However much peers hint, the SA is asked about a path at most this often. */
-	HINT_INTERVAL_MS = 1000,
+	/* However many reasons there are to doubt a path, it is checked at most this often. */
+	DOUBT_AGE_MS = 1000,
 	NEIGHBOUR_LIFE_MS = 1000,
 	DOUBTED_LEASE_MS = 1000,
 };
@@ -30,24 +30,41 @@ enum trust path_trust(const struct endpoint *endpoint, const struct path_entry *
 		      uint64_t *lease_ms)
 {
 	const uint64_t age = stamp_age_ms(entry->checked);
-	/* A file is older than any subscription, and is taken on the administrator's word. */
-	const bool is_covered =
-		notices_cover(endpoint->port, entry->origin == ACM_ORIGIN_FILE ? 0 : age);
+	const enum cover cover = notices_cover(endpoint->port, age);
 	uint64_t doubt = FOREVER;
 
-	if (entry->is_suspect)
-		doubt = HINT_INTERVAL_MS;
-	else if (!is_covered && !settings.has_route_timeout)
+	/* A file is older than any subscription, and is taken on the administrator's word. */
+	if (entry->is_suspect || (cover == COVER_GAP && entry->origin != ACM_ORIGIN_FILE))
+		doubt = DOUBT_AGE_MS;
+	else if (cover == COVER_NONE && !settings.has_route_timeout)
 		doubt = MAX_AGE_WITHOUT_NOTICES_MS;
 	return trust_by_age(age, settings.path_life_ms, doubt,
-			    is_covered ? CHECK_AGE_MS : CHECK_AGE_WITHOUT_NOTICES_MS, lease_ms);
+			    cover == COVER_NONE ? CHECK_AGE_WITHOUT_NOTICES_MS : CHECK_AGE_MS,
+			    lease_ms);
+}
+
+/* The age at which the LID that a peer gave comes into doubt. */
+static uint64_t lid_doubt_age(const struct port *port, const struct address_entry *entry)
+{
+	/* The kernel renews a neighbour's entry without vouching for its LID. */
+	const bool age_is_of_lid = entry->origin != ACM_ORIGIN_NEIGHBOUR;
+	const bool predates_notices =
+		port->is_subscribing || (int32_t)(entry->news - port->subscribed_news) < 0;
+
+	if (notices_since(port, &entry->gid, entry->news))
+		return 0;
+	if (predates_notices)
+		return age_is_of_lid ? DOUBT_AGE_MS : 0;
+	if (!settings.has_route_timeout && notices_cover(port, 0) == COVER_NONE)
+		return age_is_of_lid ? MAX_AGE_WITHOUT_NOTICES_MS : 0;
+	return age_is_of_lid || !settings.has_route_timeout ? settings.path_life_ms : 0;
 }
 
 bool address_lid_is_current(const struct endpoint *endpoint, const struct address_entry *entry)
 {
-	return entry->group && !notices_since(endpoint->port, &entry->gid, entry->news) &&
-	       (entry->origin == ACM_ORIGIN_NEIGHBOUR ||
-		stamp_age_ms(entry->checked) <= MAX(settings.path_life_ms, STAMP_TICK_MS));
+	const uint64_t doubt = lid_doubt_age(endpoint->port, entry);
+
+	return entry->group && stamp_age_ms(entry->checked) < doubt;
 }
 
 enum trust address_trust(const struct endpoint *endpoint, const struct address_entry *entry,
@@ -67,7 +84,6 @@ enum trust address_trust(const struct endpoint *endpoint, const struct address_e
 	if (!entry->is_wanted && !entry->announces && entry->type != ACM_EP_INFO_NAME)
 		doubt = NEIGHBOUR_LIFE_MS;
 	if (entry->group)
-		doubt = address_lid_is_current(endpoint, entry) ? MIN(doubt, settings.path_life_ms)
-								: 0;
+		doubt = MIN(doubt, lid_doubt_age(endpoint->port, entry));
 	return trust_by_age(age, life, doubt, CHECK_AGE_MS, lease_ms);
 }
