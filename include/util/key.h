@@ -49,13 +49,14 @@ static inline struct acm_key key_make(uint16_t type, const void *bytes)
 /* An IPv4 or IPv6 address if the text is one, else a name. */
 static inline struct acm_key key_parse(const char *text)
 {
-	uint8_t ip[sizeof(struct in6_addr)];
+	uint8_t bytes[ACM_MAX_ADDRESS] = {0};
 
-	if (inet_pton(AF_INET, text, ip) == 1)
-		return key_make(ACM_EP_INFO_ADDRESS_IP, ip);
-	if (inet_pton(AF_INET6, text, ip) == 1)
-		return key_make(ACM_EP_INFO_ADDRESS_IP6, ip);
-	return key_make(ACM_EP_INFO_NAME, text);
+	if (inet_pton(AF_INET, text, bytes) == 1)
+		return key_make(ACM_EP_INFO_ADDRESS_IP, bytes);
+	if (inet_pton(AF_INET6, text, bytes) == 1)
+		return key_make(ACM_EP_INFO_ADDRESS_IP6, bytes);
+	memcpy(bytes, text, MIN(strlen(text), sizeof(bytes)));
+	return key_make(ACM_EP_INFO_NAME, bytes);
 }
 
 static inline bool key_equal(const struct acm_key *a, const struct acm_key *b)

@@ -139,6 +139,7 @@ struct address_entry *address_cache_store(struct address_cache *cache, const str
 		entry->lid = claim->lid;
 		entry->group = claim->group & 3U;
 		entry->announces = claim->announces;
+		entry->is_beyond_kernel |= claim->is_beyond_kernel;
 		entry->news = claim->news;
 	}
 	origin = origin_combine(entry, claim);

@@ -17,7 +17,8 @@ struct claim {
 	uint16_t lid;
 	uint8_t group; /* 1 + the index of the best group that we share; 0 for none */
 	bool announces;
-	uint32_t news; /* how much the port had heard from the SA by then */
+	bool is_beyond_kernel; /* the kernel was given the chance to find it, and did not */
+	uint32_t news;	       /* how much the port had heard from the SA by then */
 };
 
 struct address_entry {
@@ -30,6 +31,7 @@ struct address_entry {
 	uint8_t origin : 3;
 	uint8_t group : 2;
 	bool announces : 1;
+	bool is_beyond_kernel : 1;
 	bool is_wanted : 1;   /* by a client or the hosts file; else it was only overheard */
 	bool is_used : 1;     /* since eviction last passed it over */
 	bool is_disputed : 1; /* another port claims it */

@@ -27,9 +27,11 @@ struct address_lookup {
 	uint64_t started_ms;
 	uint32_t user;
 	uint32_t absence_era;
+	uint32_t news; /* when peers were last asked */
 	bool is_brief;
 	bool has_asked_peers;
 	bool has_asked_kernel;
+	bool has_asked_kernel_alone;
 	bool has_heard_rival;
 	bool is_confirmed; /* by the kernel; a peer that answers too knows more */
 };
@@ -94,6 +96,7 @@ void address_lookup_send(struct ticket *ticket)
 		return;
 	request.source = source->spelling;
 	lookup->has_asked_peers = true;
+	lookup->news = endpoint->port->news;
 	peers_tell(endpoint, &request);
 }
 
@@ -220,7 +223,9 @@ struct address_lookup *address_lookup_start(const struct request *request, bool 
 		return NULL;
 	}
 	lookup_ask_kernel(lookup);
-	if (!lookup->has_asked_kernel || !kernel_can_renew(endpoint, entry))
+	lookup->has_asked_kernel_alone =
+		lookup->has_asked_kernel && kernel_can_renew(endpoint, entry);
+	if (!lookup->has_asked_kernel_alone)
 		lookup_ask_peers(lookup);
 	if (!is_brief && !lookup->has_asked_kernel && endpoint->link_error == -EPERM) {
 		lookup_release(lookup, ACM_STATUS_ENODATA); /* there is nobody to ask */
@@ -267,13 +272,16 @@ static uint8_t claim_accept(struct endpoint *endpoint, const struct acm_key *key
 										: ACM_STATUS_ENOMEM;
 }
 
-void address_answered(struct endpoint *endpoint, uint64_t tid, const struct claim *claim)
+void address_answered(struct endpoint *endpoint, uint64_t tid, struct claim claim)
 {
 	TABLE_FOREACH_MATCH(link, &endpoint->address_lookups, (uint32_t)tid) {
 		struct address_lookup *lookup = LOOKUP(link);
 
-		if (lookup->tid == tid) {
-			lookup_end(lookup, claim_accept(endpoint, &lookup->key, claim, true));
+		if (lookup->tid == tid && lookup->has_asked_peers) {
+			claim.news = lookup->news; /* a notice may have overtaken the answer */
+			claim.is_beyond_kernel =
+				!lookup->has_asked_kernel || lookup->has_asked_kernel_alone;
+			lookup_end(lookup, claim_accept(endpoint, &lookup->key, &claim, true));
 			return;
 		}
 	}

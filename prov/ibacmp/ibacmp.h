@@ -37,11 +37,13 @@ struct port {
 	struct sa_task subscriptions[2];
 	unsigned int subscribed_count;
 	bool is_subscribing; /* notices are expected soon, but do not come yet */
+	unsigned int refusals;
 	uint64_t subscribed_ms;
 	uint32_t subscribed_news;
 	struct sa_task class_query;
 	bool service_id_counts;
 	bool sa_is_silent;
+	uint64_t sa_answered_ms;
 
 	/* Each notice and re-registration takes the next number; GIDs may share a slot. */
 	uint32_t news;
@@ -193,7 +195,7 @@ void address_lookup_wait(struct address_lookup *lookup, struct request *request,
 bool address_is_absent(struct endpoint *endpoint, const struct acm_key *key, bool is_brief);
 void address_lookup_send(struct ticket *ticket);
 void address_lookups_close(struct endpoint *endpoint);
-void address_answered(struct endpoint *endpoint, uint64_t tid, const struct claim *claim);
+void address_answered(struct endpoint *endpoint, uint64_t tid, struct claim claim);
 void address_overheard(struct endpoint *endpoint, const struct acm_key *key,
 		       const struct claim *claim);
 void address_withdrawn(struct endpoint *endpoint, const struct acm_key *key,

@@ -9,6 +9,8 @@ enum {
 	/* A path that was fetched while the subscription was on its way counts as covered. */
 	COVER_SLACK_MS = 2 * STAMP_TICK_MS,
 	FAILURES_BEFORE_WARNING = 2,
+	MAX_REFUSALS = 6,
+	LATELY_MS = 2000,
 };
 
 static const uint16_t traps[] = {TRAP_PORT_OUT_OF_SERVICE, TRAP_PORT_IN_SERVICE};
@@ -30,7 +32,8 @@ enum cover notices_cover(const struct port *port, uint64_t age_ms)
 {
 	if (port->subscribed_count < ARRAY_SIZE(traps))
 		return port->is_subscribing ? COVER_GAP : COVER_NONE;
-	return age_ms <= acm_now_ms() - port->subscribed_ms + COVER_SLACK_MS ? COVER_FULL : COVER_GAP;
+	return age_ms <= acm_now_ms() - port->subscribed_ms + COVER_SLACK_MS ? COVER_FULL
+									     : COVER_GAP;
 }
 
 /* A port that comes into service may have a new LID, so both traps end its paths. */
@@ -65,11 +68,13 @@ static bool subscription_accept(struct sa_task *task, const struct acm_sa_mad *r
 {
 	struct port *port = task->owner;
 	const uint8_t status = sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_ATTR_INFORM_INFO);
+	const bool is_refusal = status != ACM_STATUS_ETIMEDOUT ||
+				port->sa_answered_ms + LATELY_MS >= task->tried_ms;
 	struct endpoint *endpoint;
 
 	if (status) {
-		/* An SA that keeps refusing is not going to send notices. */
-		if (status != ACM_STATUS_ETIMEDOUT && task->failures >= FAILURES_BEFORE_WARNING)
+		/* An SA that keeps refusing, or answers all else, is not going to send notices. */
+		if (is_refusal && ++port->refusals >= MAX_REFUSALS)
 			port->is_subscribing = false;
 		if (task == port->subscriptions && task->failures == FAILURES_BEFORE_WARNING)
 			acm_write(0,
@@ -123,7 +128,7 @@ void notices_destroy(struct port *port)
 
 void notices_start(struct port *port, uint64_t delay_ms)
 {
-	port->subscribed_count = 0;
+	port->subscribed_count = port->refusals = 0;
 	port->is_subscribing = acm_port_gets_reports(port->host);
 	port->sa_is_silent = false;
 	/* Until the SA says otherwise, the safe guess is that it routes by service id. */

@@ -213,6 +213,8 @@ static void lookup_answered(struct acm_sa_mad *mad)
 	lookup->mad = NULL;
 	lookup->endpoint->port->sa_is_silent =
 		status == ACM_STATUS_ETIMEDOUT || status == ACM_STATUS_ENOTCONN;
+	if (!lookup->endpoint->port->sa_is_silent)
+		lookup->endpoint->port->sa_answered_ms = acm_now_ms();
 	is_overtaken = lookup_is_overtaken(lookup, status, &path);
 	if (!is_overtaken || lookup->queries == MAX_QUERIES || !lookup_send(lookup))
 		lookup_conclude(lookup, status, &path, is_overtaken);

@@ -92,7 +92,7 @@ void peers_receive(void *endpoint_context, const struct sender *sender, const vo
 			address_overheard(endpoint, &message.source, &claim);
 		break;
 	case PEER_RESPONSE:
-		address_answered(endpoint, message.tid, &claim);
+		address_answered(endpoint, message.tid, claim);
 		break;
 	case PEER_WITHDRAWAL:
 		address_withdrawn(endpoint, &message.source, &sender->gid);

@@ -131,7 +131,8 @@ static void request_take_path_by_address(struct request *request, uint8_t status
 	const bool has_moved = entry && (!gid_equal(&entry->gid, &request->question.dgid) ||
 					 (entry->is_disputed && entry->origin != ACM_ORIGIN_FILE));
 	/* A port that is gone may have been replaced by one that does not announce itself. */
-	const bool may_be_replaced = status == ACM_STATUS_ENODATA && entry && request_may_check_address(request);
+	const bool may_be_replaced =
+		status == ACM_STATUS_ENODATA && entry && request_may_check_address(request);
 	uint64_t address_lease = 0;
 
 	if (!status && has_moved) {

@@ -31,14 +31,16 @@ enum trust path_trust(const struct endpoint *endpoint, const struct path_entry *
 {
 	const uint64_t age = stamp_age_ms(entry->checked);
 	const enum cover cover = notices_cover(endpoint->port, age);
-	uint64_t doubt = FOREVER;
+	uint64_t life = settings.path_life_ms, doubt = FOREVER;
 
 	/* A file is older than any subscription, and is taken on the administrator's word. */
-	if (entry->is_suspect || (cover == COVER_GAP && entry->origin != ACM_ORIGIN_FILE))
+	if (cover == COVER_GAP && entry->origin != ACM_ORIGIN_FILE)
+		life = MIN(life, DOUBT_AGE_MS);
+	if (entry->is_suspect)
 		doubt = DOUBT_AGE_MS;
 	else if (cover == COVER_NONE && !settings.has_route_timeout)
 		doubt = MAX_AGE_WITHOUT_NOTICES_MS;
-	return trust_by_age(age, settings.path_life_ms, doubt,
+	return trust_by_age(age, life, doubt,
 			    cover == COVER_NONE ? CHECK_AGE_WITHOUT_NOTICES_MS : CHECK_AGE_MS,
 			    lease_ms);
 }
@@ -78,12 +80,11 @@ enum trust address_trust(const struct endpoint *endpoint, const struct address_e
 				    lease_ms);
 	if (entry->is_disputed)
 		return TRUST_NONE;
-	if (entry->origin == ACM_ORIGIN_NEIGHBOUR)
+	/* If its holder would not tell us that an IP address has moved, the kernel has to. */
+	if (entry->origin == ACM_ORIGIN_NEIGHBOUR ||
+	    (entry->type != ACM_EP_INFO_NAME && !entry->announces && !entry->is_beyond_kernel))
 		life = MIN(life, NEIGHBOUR_LIFE_MS);
-	/* It was overheard from a peer that would not tell us if the IP address had moved since. */
-	if (!entry->is_wanted && !entry->announces && entry->type != ACM_EP_INFO_NAME)
-		doubt = NEIGHBOUR_LIFE_MS;
 	if (entry->group)
-		doubt = MIN(doubt, lid_doubt_age(endpoint->port, entry));
+		doubt = lid_doubt_age(endpoint->port, entry);
 	return trust_by_age(age, life, doubt, CHECK_AGE_MS, lease_ms);
 }

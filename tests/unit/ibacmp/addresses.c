@@ -307,6 +307,17 @@ Test(addresses, only_a_peer_that_announces_is_trusted_for_longer)
 	EXPECT_EQ(world.adapter.probes, 3);
 }
 
+Test(addresses, a_stock_peer_that_the_kernel_cannot_find_is_not_sought_every_second)
+{
+	world.has_ipoib = true;
+	start_with_peers(STOCK_DAEMON, "");
+	for (int second = 0; second < 20; second++) {
+		EXPECT_EQ(lid_of("10.0.0.3"), 3);
+		world_pass(1000);
+	}
+	EXPECT_EQ(world.adapter.multicasts, 2);
+}
+
 Test(addresses, without_the_qkey_the_rest_still_works)
 {
 	world.has_ipoib = world.nodes[3].has_ipoib = true;

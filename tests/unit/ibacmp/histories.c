@@ -179,7 +179,7 @@ static void history_run(uint64_t first_seed, const char *options)
 
 static void histories_run(const char *options)
 {
-	for (uint64_t seed = 1; seed <= 20; seed++)
+	for (uint64_t seed = 1; seed <= 25; seed++)
 		history_run(seed, options);
 }
 

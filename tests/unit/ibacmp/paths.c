@@ -260,6 +260,39 @@ Test(paths, cached_answers_flow_while_the_sa_is_away)
 	EXPECT_EQ(lid_for(by_lid(2000)), 2000);
 }
 
+static void ignore_subscriptions(struct acm_sa_mad *reply)
+{
+	if (reply->sa_mad.mad_hdr.attr_id == htobe16(UMAD_ATTR_INFORM_INFO)) {
+		reply->umad.status = ETIMEDOUT;
+		world.sa.subscribed = 0;
+	}
+}
+
+Test(paths, a_path_from_before_the_subscription_lasts_a_second)
+{
+	world.sa.tamper = ignore_subscriptions;
+	world_start("");
+	EXPECT_EQ(lid_for(by_gid(10)), 10);
+	node_plug(10, 500);
+	world.sa.tamper = NULL;
+	world_pass(10 * 1000);
+	EXPECT_EQ(lid_for(by_gid(10)), 500);
+	world_pass(10 * 1000);
+	EXPECT_EQ(delay_of(by_lid(500)), 0);
+}
+
+Test(paths, an_sa_that_never_subscribes_us_does_not_end_caching)
+{
+	world.sa.tamper = ignore_subscriptions;
+	world_start("");
+	for (int second = 0; second < 30; second++) {
+		resolve(by_gid(10));
+		world_pass(1000);
+	}
+	cr_assert_gt(resolve(by_gid(11))->lease_ms, 4000);
+	EXPECT_EQ(world.warnings, 1);
+}
+
 Test(paths, an_idle_provider_never_wakes)
 {
 	world.nodes[3].daemon = OUR_DAEMON;

@@ -11,11 +11,6 @@ struct mock_mad {
 	size_t table_length;
 };
 
-struct delivery {
-	struct sender sender;
-	uint8_t packet[PEER_PACKET_SIZE];
-};
-
 static LIST_HEAD(, mock_mad) in_flight;
 static bool is_closing;
 
@@ -228,30 +223,23 @@ static unsigned int node_holding(const struct acm_key *key)
 	return node < NODES && node_lid(node) ? node : 0;
 }
 
-static void packet_deliver(void *data)
+static void node_deliver(unsigned int node, struct peer_message message)
 {
-	const struct delivery *delivery = data;
-
-	adapter_receive(&delivery->sender, delivery->packet, sizeof(delivery->packet));
-}
-
-static struct delivery delivery_from(unsigned int node, struct peer_message message)
-{
-	struct delivery delivery = {.sender = {node_gid(node), 0x100 + node, node_lid(node)}};
+	const struct sender sender = {
+		.gid = node_gid(node), .qpn = 0x100 + node, .lid = node_lid(node)};
+	uint8_t packet[PEER_PACKET_SIZE];
 
 	message.announces = node < NODES && world.nodes[node].daemon == OUR_DAEMON;
 	if (!message.group_count)
 		message.groups[message.group_count++] =
 			(union ibv_gid){{0xff, 0x15, 0x40, 0x01, 0xff, 0xff, 0, 3, 4}};
-	peer_packet_build(delivery.packet, &message);
-	return delivery;
+	peer_packet_build(packet, &message);
+	adapter_receive(&sender, packet, sizeof(packet));
 }
 
 void node_send(unsigned int node, struct peer_message message)
 {
-	struct delivery delivery = delivery_from(node, message);
-
-	packet_deliver(&delivery);
+	node_deliver(node, message);
 	world_pass(0);
 }
 
@@ -267,29 +255,31 @@ void node_withdraw(unsigned int node, const char *address)
 		  (struct peer_message){.kind = PEER_WITHDRAWAL, .source = key_parse(address)});
 }
 
+static void holder_answer(void *data)
+{
+	const struct peer_message *request = data;
+	const unsigned int holder = node_holding(&request->destination);
+	struct peer_message response = {.kind = PEER_RESPONSE, .tid = request->tid};
+
+	response.groups[response.group_count++] = request->groups[request->group_count - 1];
+	if (world.nodes[holder].daemon)
+		node_deliver(holder, response);
+}
+
 void subnet_carry(const struct ibv_ah_attr *target, const void *packet)
 {
 	struct peer_message *message = &world.adapter.last;
-	unsigned int holder;
 
 	MUST(!peer_packet_parse(packet, PEER_PACKET_SIZE, message));
 	world.adapter.last_target = *target;
 	if (target->dlid < LID_FIRST_MULTICAST) {
 		world.adapter.unicasts++;
-		return;
-	}
-	++*(message->kind == PEER_WITHDRAWAL ? &world.adapter.withdrawals
-					     : &world.adapter.multicasts);
-	holder = node_holding(&message->destination);
-	if (world.sa.is_joined && target->dlid == world.sa.mlid && world.nodes[holder].daemon) {
-		const struct delivery response = delivery_from(
-			holder, (struct peer_message){
-					.kind = PEER_RESPONSE,
-					.tid = message->tid,
-					.group_count = 1,
-					.groups = {message->groups[message->group_count - 1]}});
-
-		world_later(2, packet_deliver, &response, sizeof(response));
+	} else if (message->kind == PEER_WITHDRAWAL) {
+		world.adapter.withdrawals++;
+	} else {
+		world.adapter.multicasts++;
+		if (world.sa.is_joined && target->dlid == world.sa.mlid)
+			world_later(2, holder_answer, message, sizeof(*message));
 	}
 }
 
