@@ -55,7 +55,7 @@ static inline struct acm_key key_parse(const char *text)
 		return key_make(ACM_EP_INFO_ADDRESS_IP, bytes);
 	if (inet_pton(AF_INET6, text, bytes) == 1)
 		return key_make(ACM_EP_INFO_ADDRESS_IP6, bytes);
-	memcpy(bytes, text, MIN(strlen(text), sizeof(bytes)));
+	memcpy(bytes, text, MIN(strlen(text) + 1, sizeof(bytes)));
 	return key_make(ACM_EP_INFO_NAME, bytes);
 }
 

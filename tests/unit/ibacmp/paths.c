@@ -454,7 +454,7 @@ Test(paths, listing_shows_each_entry_once_and_flush_forgets)
 		ARRAY_FOREACH(row, rows, count) {
 			origins[row->origin]++;
 			lid_sum += row->has_path ? be16toh(row->path.dlid) : 0;
-			cr_assert(!row->has_path ||
+			cr_assert(row->key.type != ACM_EP_INFO_GID ||
 				  gid_equal(&row->question.dgid, &row->path.dgid));
 		}
 	} while (cursor);

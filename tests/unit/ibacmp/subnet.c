@@ -173,7 +173,7 @@ void subnet_cancel_mads(void)
 	MUST(!world.adapter.mads);
 }
 
-void sa_notify(uint16_t trap, unsigned int node)
+struct umad_sa_packet sa_report_of(uint16_t trap, unsigned int node)
 {
 	const union ibv_gid gid = node_gid(node);
 	struct umad_sa_packet report = {
@@ -182,6 +182,13 @@ void sa_notify(uint16_t trap, unsigned int node)
 	};
 
 	memcpy(report.data + 16, &gid, sizeof(gid));
+	return report;
+}
+
+static void sa_notify(uint16_t trap, unsigned int node)
+{
+	const struct umad_sa_packet report = sa_report_of(trap, node);
+
 	if (world.sa.subscribed >> (trap - TRAP_PORT_IN_SERVICE) & 1)
 		world.extensions->sa_report(world.port, &report);
 }

@@ -124,7 +124,7 @@ union ibv_gid node_gid(unsigned int node);
 uint16_t node_lid(unsigned int node);
 void subnet_cancel_mads(void);
 void subnet_carry(const struct ibv_ah_attr *target, const void *packet);
-void sa_notify(uint16_t trap, unsigned int node);
+struct umad_sa_packet sa_report_of(uint16_t trap, unsigned int node);
 void sa_restart(void);
 void node_unplug(unsigned int node);
 void node_plug(unsigned int node, uint16_t lid);
