@@ -9,7 +9,7 @@ struct worker worker = {.lock = PTHREAD_MUTEX_INITIALIZER};
 void (*mock_broker)(const struct ipc_message *message);
 int mock_open_devices;
 
-static struct ibv_device device = {.name = "mock0"};
+static struct ibv_device device = {.name = "mock0", .dev_name = "uverbs0"};
 
 void mock_host_start(void)
 {
