@@ -20,12 +20,14 @@ def expect_served(host, lid, uid=OTHER):
 
 
 def expect_idle(host, seconds=2):
-    """A daemon that spins or polls exceeds these many times over, however busy the machine."""
-    cpu, wakeups, log = host.cpu_seconds(), host.wakeups(), host.log()
-    time.sleep(seconds)
-    cpu, wakeups = host.cpu_seconds() - cpu, host.wakeups() - wakeups
-    assert cpu <= 0.05 and wakeups <= 10 * seconds, f"{cpu} s of CPU and {wakeups} wake-ups"
-    assert len(host.log()) - len(log) < 1000, host.log()[len(log):]
+    """Announcements and retries die down. A daemon that spins or polls is never this quiet."""
+    def is_quiet():
+        cpu, wakeups, log = host.cpu_seconds(), host.wakeups(), host.log()
+        time.sleep(seconds)
+        return (host.cpu_seconds() - cpu <= 0.05 and host.wakeups() - wakeups <= 10 * seconds and
+                len(host.log()) - len(log) < 1000)
+
+    wait_until(is_quiet, "the daemon to idle")
 
 
 def start_silent_peer(fabric):

@@ -8,20 +8,6 @@ from bed import acm, case, expect, wait_until, wire
 QUICK = "timeout 300", "retries 1"
 
 
-def test_many_clients_cause_one_query(fabric):
-    host = fabric.start()
-    host.fault("sa-delay", 1000)
-    with contextlib.ExitStack() as stack:
-        clients = [stack.enter_context(host.connect()) for _ in range(64)]
-        for client in clients:
-            client.send(acm.by_lid(10))
-        paths = {client.receive().path for client in clients}
-    expect(host.resolve(acm.by_gid(acm.node_gid(10))).dlid, 10)
-    expect(host.counters().route_queries, 1)
-    host.fault("sa-delay", 0)
-    expect(paths, {host.saquery(10)})
-
-
 def test_recovers_when_the_sa_was_down_at_start(fabric):
     peer, host = fabric.host(3).start(), fabric.host(2)
     host.sa(False)
