@@ -160,6 +160,11 @@ int config_reload(void (*say)(void *context, const char *text), void *context)
 	struct config spare = {0};
 
 	read_files(&spare, &complaints);
+	if (!providers_exist(&spare.options)) {
+		keep_complaint(notes,
+			       "there would be no provider to load; check provider_lib_path");
+		complaints.errors++;
+	}
 	if (!complaints.errors) {
 		const struct config old = config;
 

@@ -4,6 +4,7 @@
 
 #include "broker/log.h"
 #include "ipc/channel.h"
+#include "ipc/config/options.h"
 
 enum {
 	MAX_PROVIDERS = 32
@@ -65,6 +66,8 @@ static inline bool provider_is_running(const struct provider *provider)
 
 /* Finds the provider files. New ones start, and with `renew` the rest get new workers. */
 size_t providers_discover(bool renew);
+/* Whether these options lead to any provider file. */
+bool providers_exist(const struct options *options);
 /* NULL comes before the first and after the last. */
 struct provider *provider_next(const struct provider *previous);
 struct provider *provider_find(const char *name);

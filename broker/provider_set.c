@@ -76,21 +76,35 @@ static int is_provider_file(const struct dirent *entry)
 	return suffix && !strcmp(suffix, ".so") && entry->d_type != DT_DIR;
 }
 
-/* Returns a bit for each provider in the directory. */
-static uint32_t scan_directory(const char *directory)
+static const char *provider_directory(const struct options *options)
 {
-	struct dirent **entries = NULL;
+	return *options->provider_lib_path ? options->provider_lib_path
+					   : bundled_provider_directory();
+}
+
+/* Returns how many provider files there are. The caller frees each entry, and the list. */
+static int list_directory(const char *directory, struct dirent ***entries)
+{
 	char itself[PATH_MAX];
-	uint32_t found = 0;
 	AUTO_CLOSE int fd = -1;
 	int count;
 
 	snprintf(itself, sizeof(itself), "%s/.", directory);
 	fd = path_open(itself, O_RDONLY | O_DIRECTORY);
-	count = fd < 0 ? -1 : scandirat(fd, ".", &entries, is_provider_file, alphasort);
+	count = fd < 0 ? -1 : scandirat(fd, ".", entries, is_provider_file, alphasort);
 	if (count < 0)
 		log_warning("cannot read the providers in %s: %s; check provider_lib_path",
 			    directory, strerror(fd < 0 ? -fd : errno));
+	return MAX(count, 0);
+}
+
+/* Returns a bit for each provider in the directory. */
+static uint32_t scan_directory(const char *directory)
+{
+	struct dirent **entries = NULL;
+	const int count = list_directory(directory, &entries);
+	uint32_t found = 0;
+
 	for (int i = 0; i < count; i++) {
 		const struct provider *provider = find_or_add(directory, entries[i]->d_name);
 
@@ -106,11 +120,25 @@ static bool names_a_file(const struct provider_line *line)
 	return provider_word_is_file(line->name);
 }
 
+bool providers_exist(const struct options *options)
+{
+	struct dirent **entries = NULL;
+	int count;
+
+	ARRAY_FOREACH(line, options->providers, options->provider_count)
+		if (names_a_file(line))
+			return true;
+	count = list_directory(provider_directory(options), &entries);
+	for (int i = 0; i < count; i++)
+		free(entries[i]);
+	free(entries);
+	return count > 0;
+}
+
 size_t providers_discover(bool renew)
 {
 	const struct options *options = &config.options;
-	const char *directory = *options->provider_lib_path ? options->provider_lib_path
-							    : bundled_provider_directory();
+	const char *directory = provider_directory(options);
 	uint32_t in_options = 0, found;
 	struct provider *provider = NULL;
 

@@ -1,6 +1,7 @@
 """The daemon as a program: its sockets, lock, log, detaching, reloading and administration."""
 import contextlib
 import os
+import re
 import signal
 import socket
 import stat
@@ -137,6 +138,11 @@ def test_reload(fabric):
         expect(client.ask(renamed).status, acm.OK, "the name from before the bad file")
 
         host.write(ADDRESSES, "renamed ibsim0 1 default\n")
+        host.write(OPTIONS, re.sub("provider_lib_path .*", "", original) +
+                   "provider_lib_path /run/mistyped\n")
+        refused = host.ctl("reload", check=False)
+        assert refused.returncode and "no provider" in refused.stdout + refused.stderr, refused
+
         host.write(OPTIONS, original + "server_port 7000\n")
         assert any("server_port" in note for note in host.ctl_json("reload")["notes"])
         expect(host.workers(), [worker], "the worker, while its own options are the same")
