@@ -28,7 +28,9 @@ prints() {
 # prints_nothing COMMAND..., and succeeds.
 prints_nothing() {
 	local output
-	output=$("$@" 2>&1) && [ -z "$output" ] || { echo "$output"; return 1; }
+	output=$("$@" 2>&1) && [ -z "$output" ] && return
+	echo "$output"
+	return 1
 }
 
 # summarize REPORT...

@@ -5,6 +5,7 @@
 . "$(dirname "$0")/checks.sh"
 tree=$1.chroot
 
+# shellcheck disable=SC2317 # check calls it
 inside() { unshare --mount --pid --net --fork --root="$tree" --mount-proc "$@"; }
 
 trap 'rm -rf --one-file-system "$tree"' EXIT

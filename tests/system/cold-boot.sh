@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # In the guest: a boot with the package installed, beside opensm.service and a network mount,
 # and then the way back to stock.
+# shellcheck source=guest.sh
 . /share/guest.sh
 
 lid_of() { echo $(($(<"/sys/class/infiniband/softib$1/ports/1/lid"))); }

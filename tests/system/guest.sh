@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Shared by the scripts that run in the guest. systemd's daemon is host 0, on softib0.
+# shellcheck source=checks.sh
 . /share/checks.sh
 OUT=/results
 PATH=$PATH:/share

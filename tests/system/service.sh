@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # In the guest: the life of the service, from its installation over stock on.
 # Host 1 runs stock ibacm as a peer, and host 2 OpenSM.
+# shellcheck source=guest.sh
 . /share/guest.sh
 
 domain_of() { ps -o label= -p "$1" | cut -d: -f3; }
@@ -30,6 +31,7 @@ install_over_stock() {
 no_adapter() {
 	section "no adapter"
 	systemctl stop ibacm.service 2>/dev/null
+	rm -f /var/log/ibacm.log # stock's
 	check "the adapters and the device classes go" modprobe -r softib ib_umad
 	eventually fails systemctl is-active rdma-hw.target
 	check "the package installs again" dpkg --install /share/ibacm.deb
@@ -77,7 +79,7 @@ confinement() {
 	check "in the same domain" same "$(domain_of "$(worker_pid)")" ibacm_worker_t
 	check "which resolves" eventually by_name
 
-	chcon -t lib_t /opt/stock/*.so
+	chcon -t lib_t /opt/stock /opt/stock/*.so
 	echo 'provider_lib_path /opt/stock' >>/etc/rdma/ibacm_opts.cfg
 	check "stock's provider is put in its place" ibacmctl reload
 	check "and runs" eventually prints '"file": ?"[^"]*opt[^}]*"running"' ibacmctl --json status
