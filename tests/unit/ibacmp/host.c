@@ -24,8 +24,8 @@ struct acm_watch {
 
 struct lease {
 	uint64_t until_ms;
-	struct acm_msg question;
 	struct ibv_path_record path;
+	struct acm_msg question;
 };
 
 struct call {
@@ -167,7 +167,7 @@ int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease
 	     settings.service_routing == SERVICE_ROUTING_NO);
 	if (lease_ms)
 		*lease_slot(answer->question) =
-			(struct lease){world.now_ms + lease_ms, *answer->question, answer->path};
+			(struct lease){world.now_ms + lease_ms, answer->path, *answer->question};
 	free(answer->question);
 	answer->question = NULL;
 	return 0;
