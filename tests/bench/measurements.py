@@ -8,7 +8,7 @@ import time
 import servers
 from bed import acm
 from servers import FIRST_DESTINATION, PEER, interleave
-from table import Ratio, median, speed
+from table import Ratio, speed
 
 SMALL, LARGE = 990, 10000  # destinations
 SLICE = ("-t", 0.06, "-n", 1000000)

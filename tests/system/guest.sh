@@ -25,7 +25,7 @@ property() { systemctl show --value -p "$1" ibacm.service; }
 property_is() { same "$(property "$1")" "$2"; }
 broker_pid() { property MainPID; }
 worker_pid() { pgrep -P "$(broker_pid)"; }
-service_log() { journalctl -b -u ibacm.service -o cat "$@"; }
+service_log() { journalctl -b -u ibacm.service -o cat; }
 
 # replaced PID: another broker is up and has said that it is ready.
 replaced() { property_is SubState running && ! property_is MainPID "$1"; }
