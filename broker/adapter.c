@@ -182,6 +182,14 @@ static int watch_events(struct adapter *adapter)
 	return loop_add(&loop, &adapter->events);
 }
 
+/* libibverbs would block for 5 s on a node that it cannot open, hoping for another name for it. */
+static bool node_opens(const char *path, struct stat *node)
+{
+	AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
+
+	return fd >= 0 && !stat(path, node);
+}
+
 static void adapter_add(struct ibv_device *device)
 {
 	static uint64_t serial;
@@ -192,7 +200,7 @@ static void adapter_add(struct ibv_device *device)
 	read_name(device, adapter->name);
 	snprintf(adapter->node, sizeof(adapter->node), NODE_DIRECTORY "%.32s", device->dev_name);
 	errno = ENODEV;
-	if (stat(adapter->node, &node) || !(adapter->verbs = ibv_open_device(device)) ||
+	if (!node_opens(adapter->node, &node) || !(adapter->verbs = ibv_open_device(device)) ||
 	    ibv_query_device(adapter->verbs, &attributes) || !attributes.phys_port_cnt ||
 	    watch_events(adapter)) {
 		report_problem(adapter->name, "open it", errno);

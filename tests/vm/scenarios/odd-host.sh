@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A host with IPv6 disabled, a clock that steps, only Ethernet, and no ib_umad.
+# A host with IPv6 disabled, a clock that steps, a forbidden node, only Ethernet, and no ib_umad.
 # guest: ipv6.disable=1 hcas=3
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
@@ -24,6 +24,15 @@ for step in '+2 years' '-4 years'; do
 	control 0 drop_sa 0
 done
 retire 0
+retire 1
+
+# libibverbs would wait in /dev/char for another node, and then report that it is missing.
+mkdir -p /dev/char
+must chmod 0 /dev/infiniband/uverbs*
+must start_acm 1
+check "a node that may not be opened is not waited for" prints 'Permission denied' ctl 1 status
+must chmod 666 /dev/infiniband/uverbs*
+check "  and is served once it may" eventually by_gid 1 2
 retire 1
 
 must hca_remove 1
