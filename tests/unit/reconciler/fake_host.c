@@ -55,6 +55,16 @@ int stat(const char *path, struct stat *status)
 	return card->present ? 0 : -1;
 }
 
+/* Nothing here makes a file but the log, which is /dev/null, so the mode does not matter. */
+int open(const char *path, int flags, ...)
+{
+	struct stat status;
+
+	if (strncmp(path, NODE_PREFIX, strlen(NODE_PREFIX)) != 0)
+		return openat(AT_FDCWD, path, flags, 0600);
+	return stat(path, &status) ? -1 : eventfd(0, 0);
+}
+
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	struct ibv_context *context = calloc(1, sizeof(*context));
