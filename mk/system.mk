@@ -31,6 +31,6 @@ test-system: deps-vm deb ## install the package in a guest with systemd and SELi
 
 .PHONY: test-package
 test-package: deb dist deps-test ## check the package, the units, make install and make dist
-	@mk/install-packages git lintian
+	@mk/install-packages git lintian systemd
 	+@$(SUBMAKE) fabric-tools
 	$(Q)bash tests/system/package.sh $(BUILD) $(DEB) $(DIST)
