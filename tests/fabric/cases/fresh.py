@@ -1,4 +1,7 @@
 """The default provider never serves an old or wrong path."""
+import contextlib
+import os
+import signal
 import time
 
 from bed import acm, case, expect, wait_until
@@ -118,7 +121,9 @@ def test_an_address_moves_and_goes(fabric):
 
     # This holder says nothing as it goes, so the next one's announcement has to do.
     new.fault("sa-loss", 100)
-    new.rig("run", "kill", "-KILL", new.pid, *new.workers())
+    for pid in new.pid, *new.workers():
+        with contextlib.suppress(ProcessLookupError):  # a worker ends with its broker
+            os.kill(pid, signal.SIGKILL)
     holds(old, "service", "10.9.9.9")
     for request in requests:
         soon(lambda: host.ask(request).path == host.saquery(3), "the first holder again")
