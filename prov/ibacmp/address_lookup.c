@@ -6,6 +6,7 @@
 enum {
 	BRIEF_MS = 400,
 	NEIGHBOURS_ONLY_MS = 1500,
+	NEIGHBOUR_LAG_MS = 500,	      /* how old the kernel's word can be when it gets here */
 	MAX_SUBNET_TIMEOUT_MS = 1024, /* what the daemon's own deadline allows for */
 };
 
@@ -324,18 +325,30 @@ void address_withdrawn(struct endpoint *endpoint, const struct acm_key *key,
 		address_cache_remove(&endpoint->addresses, entry);
 }
 
+/* If so, either may be the newer word, as the kernel's can be from just before a move. */
+static bool contradicts_recent_peer(const struct address_entry *entry, const union ibv_gid *gid)
+{
+	return entry && entry->origin == ACM_ORIGIN_PEER && !gid_equal(&entry->gid, gid) &&
+	       stamp_age_ms(entry->checked) < NEIGHBOUR_LAG_MS;
+}
+
 void address_confirmed(void *endpoint_context, const struct acm_key *ip, const union ibv_gid *gid)
 {
 	struct endpoint *endpoint = endpoint_context;
 	const struct claim claim = {.origin = ACM_ORIGIN_NEIGHBOUR, .gid = *gid};
 	struct address_lookup *lookup = address_lookup_find(endpoint, ip);
+	struct address_entry *entry = address_cache_find(&endpoint->addresses, ip);
 	uint8_t status;
 
 	if (!gid_is_set(gid))
 		return;
 	absence_end(endpoint, ip);
-	if (!lookup && !address_cache_find(&endpoint->addresses, ip))
+	if (!lookup && !entry)
 		return;
+	if (contradicts_recent_peer(entry, gid)) {
+		address_cache_dispute(&endpoint->addresses, entry);
+		return;
+	}
 	status = claim_accept(endpoint, ip, &claim, lookup != NULL);
 	if (!lookup || lookup->is_confirmed)
 		return;

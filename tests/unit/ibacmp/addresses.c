@@ -294,6 +294,32 @@ Test(addresses, a_neighbour_is_trusted_for_a_second)
 	EXPECT_EQ(lid_of("10.9.9.9"), TIMED_OUT);
 }
 
+static void kernel_says(const char *address, unsigned int node)
+{
+	const struct acm_key ip = key_parse(address);
+	const union ibv_gid gid = node_gid(node);
+
+	world.extensions->neighbour(world.endpoint, &ip, &gid);
+}
+
+Test(addresses, a_neighbour_heard_before_a_move_does_not_undo_it)
+{
+	world.has_ipoib = true;
+	start_with_peers(OUR_DAEMON, "");
+	address_move("10.9.9.9", 4);
+	EXPECT_EQ(lid_of("10.9.9.9"), 4);
+	kernel_says("10.9.9.9", 3);
+	EXPECT_EQ(lid_of("10.9.9.9"), 4);
+
+	/* The kernel may also be right, and is believed when it says so again. */
+	world.nodes[5].daemon = NO_DAEMON;
+	world.nodes[5].has_ipoib = true;
+	address_move("10.9.9.9", 5);
+	kernel_says("10.9.9.9", 5);
+	cr_assert_lt(delay_of(by_address("10.9.9.9", 0)), 1000);
+	EXPECT_EQ(lid_of("10.9.9.9"), 5);
+}
+
 Test(addresses, only_a_peer_that_announces_is_trusted_for_longer)
 {
 	world.has_ipoib = world.nodes[3].has_ipoib = world.nodes[4].has_ipoib = true;
