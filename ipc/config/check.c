@@ -78,9 +78,9 @@ int config_check(const char *options_path, const char *address_path)
 		   options_path);
 	check_file(&check, check_addresses, address_path ? address_path : ADDRESS_FILE_PATH,
 		   address_path);
-	if (options->addr_preload)
+	if (options_hosts_file(options))
 		check_file(&check, check_hosts, options->addr_data_file, true);
-	if (!strcmp(options_text(options, "route_preload"), "opensm_full_v1"))
+	if (options_route_file(options))
 		check_file(&check, check_routes, options->route_data_file, true);
 	options_free(&check.options);
 	return check.complaints.errors || check.complaints.doubts ? EXIT_FAILURE : EXIT_SUCCESS;

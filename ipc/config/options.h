@@ -21,6 +21,12 @@ enum server_mode {
 	SERVER_OPEN
 };
 
+enum route_preload_source {
+	ROUTES_FROM_NOWHERE,
+	ROUTES_FROM_FILE,
+	ROUTES_FROM_SA
+};
+
 /* `provider NAME PREFIX|default`. A NAME with a slash or ".so" in it is a file. */
 struct provider_line {
 	char *name;
@@ -57,7 +63,7 @@ struct options {
 	int64_t route_timeout;
 	int64_t min_mtu;
 	int64_t min_rate;
-	int64_t route_preload; /* 0 is none */
+	int64_t route_preload; /* enum route_preload_source */
 	char *route_data_file;
 	int64_t addr_preload; /* 0 is none */
 	char *addr_data_file;
@@ -85,6 +91,17 @@ struct options {
 int options_read(struct options *options, FILE *file, const char *name,
 		 struct complaints *complaints);
 void options_free(struct options *options);
+
+/* The preload files, or NULL for one that is not turned on. */
+static inline const char *options_hosts_file(const struct options *options)
+{
+	return options->addr_preload ? options->addr_data_file : NULL;
+}
+
+static inline const char *options_route_file(const struct options *options)
+{
+	return options->route_preload == ROUTES_FROM_FILE ? options->route_data_file : NULL;
+}
 
 /* As acm_option_text() and acm_option_number(). */
 const char *options_text(const struct options *options, const char *name);
