@@ -186,6 +186,7 @@ static void request_send(struct request *request, const struct address *address)
 	provider->requests_open++;
 
 	call.id = request->id;
+	call.endpoint = address->endpoint->binding->id;
 	call.address = request->address;
 	call.user = request->account->user;
 	call.no_delay = query->no_delay;

@@ -163,6 +163,11 @@ static int dispatch(struct provider *provider, const struct ipc_message *message
 	case IPC_CACHE_PAGE:
 		admin_cache_page(provider, &message->CACHE_PAGE);
 		return 0;
+	case IPC_PROGRESS:
+	case IPC_SA_STATUS:
+	case IPC_ENDPOINT_STATUS:
+	case IPC_EVENT:
+		return 0;
 	default:
 		return -EPERM;
 	}

@@ -46,6 +46,12 @@ static void terminate_texts(struct ipc_message *message)
 	case IPC_HELLO:
 		TERMINATE(message->HELLO.name);
 		break;
+	case IPC_ENDPOINT_STATUS:
+		TERMINATE(message->ENDPOINT_STATUS.status.problem);
+		break;
+	case IPC_EVENT:
+		TERMINATE(message->EVENT.text);
+		break;
 	case IPC_FATAL:
 	case IPC_LOG:
 	case IPC_ADMIN_NOTE:

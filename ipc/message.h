@@ -38,6 +38,8 @@ enum ipc_route {
 	X(NEIGHBOUR,       ipc_neighbour,       TO_WORKER,             0) \
 	X(CACHE_LIST,      ipc_cache_request,   TO_WORKER,             0) \
 	X(CACHE_FLUSH,     ipc_cache_request,   TO_WORKER,             0) \
+	X(PROBE_SA,        ipc_number,          TO_WORKER,             0) /* a port's id */ \
+	X(RELOAD_FILES,    ipc_empty,           TO_WORKER,             0) /* gets DONE, with id 0 */ \
 	X(HELLO,           ipc_hello,           FROM_STARTING_WORKER,  0) \
 	X(FATAL,           ipc_text,            FROM_ANY_WORKER,       0) /* why it is about to exit */ \
 	X(BLOCKED,         ipc_number,          FROM_ANY_WORKER,       0) /* a system call's number */ \
@@ -47,6 +49,10 @@ enum ipc_route {
 	X(ANSWER,          ipc_answer,          FROM_NAMED_WORKER,     0) \
 	X(REVOKE,          ipc_revoke,          FROM_NAMED_WORKER,     0) \
 	X(SA_STATISTICS,   sa_statistics,       FROM_NAMED_WORKER,     0) \
+	X(PROGRESS,        ipc_empty,           FROM_ANY_WORKER,       0) /* through a large file */ \
+	X(SA_STATUS,       ipc_sa_status,       FROM_NAMED_WORKER,     0) \
+	X(ENDPOINT_STATUS, ipc_endpoint_status, FROM_NAMED_WORKER,     0) \
+	X(EVENT,           ipc_event,           FROM_NAMED_WORKER,     0) \
 	X(FIND_NEIGHBOUR,  ipc_neighbour,       FROM_NAMED_WORKER,     0) \
 	X(CACHE_PAGE,      ipc_cache_page,      FROM_NAMED_WORKER | TO_ADMIN, 0) \
 	X(OPEN_UVERBS,     ipc_number,          WORKER_CALL,           0) /* a device's id */ \

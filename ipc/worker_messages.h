@@ -55,6 +55,8 @@ struct ipc_hello {
 	uint8_t wants_reports;	  /* the provider has sa_report */
 	uint8_t wants_neighbours; /* the provider has neighbour */
 	uint8_t has_cache_calls;  /* the provider has cache_list and cache_flush */
+	uint8_t resolves_paths;	  /* the provider has resolve_path */
+	uint8_t reloads_files;	  /* the provider has reload_files */
 };
 
 /*
@@ -74,6 +76,7 @@ struct ipc_sm {
 	uint16_t lid;
 	uint16_t pkey_index;
 	uint8_t sl;
+	uint8_t needs_grh; /* as on a virtual function */
 };
 
 /* Comes with the port's umad file, non-blocking and with the 64-byte header enabled. */
@@ -128,10 +131,12 @@ struct question {
 
 struct ipc_resolve {
 	uint64_t id;
-	uint64_t address; /* the source; by path, the endpoint's first address */
+	uint64_t endpoint;
+	uint64_t address; /* the source; by path, the endpoint's first, or 0 with resolve_path */
 	uint32_t user;	  /* who is asking, for fair shares; 0 is the daemon itself */
 	uint8_t no_delay;
 	uint8_t source_picked;
+	uint8_t wants_fresh;
 	struct question question;
 };
 
@@ -141,6 +146,7 @@ struct ipc_answer {
 	uint8_t any_service;
 	uint8_t status;
 	struct ibv_path_record path;
+	struct acm_trace trace;
 	/* Sums so far, in host order. They ride along so that a crash loses none. */
 	uint64_t endpoint; /* whose counters these are, or 0 */
 	uint64_t endpoint_counters[ACM_MAX_COUNTER];
@@ -157,6 +163,43 @@ struct ipc_neighbour {
 	union ibv_gid gid; /* in IPC_NEIGHBOUR */
 	struct acm_key ip;
 	uint8_t rediscover; /* in IPC_FIND_NEIGHBOUR */
+};
+
+struct ipc_endpoint_status {
+	uint64_t endpoint;
+	struct acm_endpoint_status status;
+};
+
+struct ipc_event {
+	uint64_t endpoint;
+	uint32_t kind; /* enum acm_event */
+	char text[IPC_TEXT_SIZE];
+};
+
+/* As the worker's SA queue sees it, whatever the provider. */
+enum sa_state {
+	SA_UNKNOWN, /* nothing has been asked of this SM yet */
+	SA_ANSWERING,
+	SA_SILENT,
+	SA_ABSENT, /* the SM's host says that no SA runs there */
+	SA_STATE_COUNT
+};
+
+/* Replies that were not a success: UMAD_SA_STATUS_* is its own index, and these follow. */
+enum sa_error {
+	SA_ERROR_OTHER = 9,
+	SA_ERROR_BUSY,
+	SA_ERROR_ABSENT,
+	SA_ERROR_TIMEOUT,
+	SA_ERROR_COUNT
+};
+
+/* Sent at once when the state changes, within a second of errors, and after IPC_PROBE_SA. */
+struct ipc_sa_status {
+	uint64_t port;
+	uint64_t errors[SA_ERROR_COUNT]; /* since the last such message */
+	uint8_t state;			 /* enum sa_state */
+	uint8_t ends_probe;
 };
 
 /* The upper bounds of the latency buckets, in microseconds. One more bucket holds the rest. */
@@ -183,7 +226,7 @@ struct ipc_cache_request {
 	uint64_t tag;
 	uint64_t endpoint;	    /* to flush: 0 for all */
 	uint64_t cursor;	    /* to list */
-	struct acm_key destination; /* to flush: type 0 for all */
+	struct acm_key destination; /* type 0 for all */
 };
 
 struct ipc_cache_page {

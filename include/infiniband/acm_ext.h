@@ -58,6 +58,16 @@ struct acm_provider_ext {
 			     size_t room);
 	/* Forgets a destination, or all if NULL, and revokes their leases. Returns how many. */
 	size_t (*cache_flush)(void *ep_context, const struct acm_key *destination);
+	/*
+	 * Takes every request by path, ACM_FLAGS_QUERY_SA included, in place of resolve() and
+	 * query(). With it, an endpoint is opened for each partition, even one with no address.
+	 */
+	int (*resolve_path)(void *ep_context, struct acm_msg *msg, uint64_t id);
+	/* As cache_list, for one destination: its address, and the paths to its port. */
+	size_t (*cache_find)(void *ep_context, const struct acm_key *destination, uint64_t *cursor,
+			     struct acm_cache_entry *entries, size_t room);
+	/* A reload has changed the preload files. Without it, the worker is replaced instead. */
+	void (*reload_files)(void);
 };
 
 /*
@@ -77,6 +87,71 @@ int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease
 				uint32_t flags);
 /* Ends the leases on paths to `dgid`. NULL means every destination, or every endpoint. */
 void acm_revoke_leases(const struct acm_endpoint *endpoint, const union ibv_gid *dgid);
+
+/* Why a look-up failed. */
+enum acm_cause {
+	ACM_CAUSE_NONE,		/* it did not, or the provider does not say */
+	ACM_CAUSE_NO_HOLDER,	/* neither a peer nor the kernel knows the address */
+	ACM_CAUSE_NOT_JOINED,	/* the same, and peers could not be asked */
+	ACM_CAUSE_NO_PATH,	/* the SA has no such record */
+	ACM_CAUSE_SA_SILENT,	/* it does not answer */
+	ACM_CAUSE_SA_ABSENT,	/* the SM's host says that no SA runs there */
+	ACM_CAUSE_SA_REFUSED,	/* any other MAD status */
+	ACM_CAUSE_SA_BAD_REPLY, /* its record does not answer the question */
+	ACM_CAUSE_LIMIT,	/* a queue, a table or the user's part of one is full */
+	ACM_CAUSE_COUNT
+};
+
+/* How a look-up went, for `ibacmctl explain` and `ibacmctl events`. */
+struct acm_trace {
+	union ibv_gid gid;	/* of the destination, if it got that far */
+	uint32_t address_us;	/* the time from the address to that GID */
+	uint32_t path_us;	/* and from there to the end */
+	uint16_t mad_status;	/* of the SA's reply, in host order */
+	uint8_t cause;		/* enum acm_cause */
+	uint8_t has_address;	/* address_origin is set */
+	uint8_t address_origin; /* enum acm_origin */
+	uint8_t path_origin;	/* likewise, on success */
+	uint8_t unused[2];
+};
+
+/* Call it just before the response to `id`. */
+void acm_resolve_trace(uint64_t id, const struct acm_trace *trace);
+/* Within resolve() or resolve_path(): an administrator wants caches and past failures ignored. */
+bool acm_request_wants_fresh(void);
+
+/* How far something that needs the SA's consent has got. */
+enum acm_membership {
+	ACM_MEMBERSHIP_UNWANTED,
+	ACM_MEMBERSHIP_PENDING,
+	ACM_MEMBERSHIP_ACTIVE,
+	ACM_MEMBERSHIP_FAILED, /* and it may still be trying */
+	ACM_MEMBERSHIP_COUNT
+};
+
+struct acm_endpoint_status {
+	uint32_t paths; /* cache entries */
+	uint32_t addresses;
+	uint8_t join;	      /* enum acm_membership, of the peers' multicast group */
+	uint8_t subscription; /* likewise, of the port's traps */
+	/* QoS is on, or may be. librdmacm is then sent to the kernel, which asks in full. */
+	uint8_t may_use_qos;
+	uint8_t unused;
+	char problem[160]; /* why the join or the subscription has failed */
+};
+
+/* Call it from open_endpoint on, whenever the status changes. The sizes may lag by a second. */
+void acm_report_status(const struct acm_endpoint *endpoint,
+		       const struct acm_endpoint_status *status);
+
+enum acm_event {
+	ACM_EVENT_ADDRESS_MOVED,
+	ACM_EVENT_STALE_PATH, /* a check found that a cached path had changed */
+	ACM_EVENT_COUNT
+};
+
+/* Adds a line to `ibacmctl events`. */
+void acm_report_event(const struct acm_endpoint *endpoint, enum acm_event kind, const char *text);
 
 /* A clock that never steps. */
 uint64_t acm_now_ms(void);
