@@ -6,9 +6,9 @@
 #include <infiniband/umad.h>
 
 #include "broker/broker.h"
-#include "broker/lifecycle.h"
 #include "broker/pinned_path.h"
-#include "broker/provider.h"
+#include "broker/workers/provider.h"
+#include "broker/workers/reconcile.h"
 #include "ipc/paths.h"
 
 #define DEFAULT_LOG_PATH "/var/log/ibacm.log"

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 
 #include "broker/broker.h"
-#include "broker/quota.h"
+#include "broker/clients/quota.h"
 #include "ipc/message.h"
 #include "ipc/paths.h"
 

@@ -2,7 +2,7 @@
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 IPC_SOURCES := $(wildcard ipc/*.c ipc/config/*.c)
-BROKER_SOURCES := $(wildcard broker/*.c)
+BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker $(addprefix broker/,host workers clients admin)))
 WORKER_SOURCES := $(wildcard worker/*.c)
 # The part that tests can run inside their own process.
 WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c stand_ins.c files.c loader.c \

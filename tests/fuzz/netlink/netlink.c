@@ -4,7 +4,7 @@
  */
 #include <netlink/msg.h>
 
-#include "broker/query.h"
+#include "broker/clients/query.h"
 #include "tests/fuzz/world/world.h"
 
 static size_t count_requests(struct nlmsghdr *message, int left)

@@ -6,7 +6,7 @@
 #include <netlink/route/link.h>
 #include <sys/timerfd.h>
 
-#include "broker/adapter.h"
+#include "broker/host/adapter.h"
 #include "world.h"
 
 int world_netlink[WORLD_NETLINK_COUNT];

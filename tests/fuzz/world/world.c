@@ -3,16 +3,16 @@
 
 #include <sys/mman.h>
 
-#include "broker/addresses.h"
-#include "broker/admin.h"
+#include "broker/admin/admin.h"
 #include "broker/broker.h"
-#include "broker/client.h"
+#include "broker/clients/client.h"
+#include "broker/clients/inbox.h"
+#include "broker/clients/kernel.h"
+#include "broker/clients/request.h"
 #include "broker/config.h"
-#include "broker/inbox.h"
-#include "broker/kernel.h"
-#include "broker/lifecycle.h"
-#include "broker/neighbour.h"
-#include "broker/request.h"
+#include "broker/host/addresses.h"
+#include "broker/host/neighbour.h"
+#include "broker/workers/reconcile.h"
 
 enum {
 	MAX_TURNS = 10000 /* beyond which the broker is spinning */

@@ -10,7 +10,7 @@
 
 #include <sys/socket.h>
 
-#include "broker/provider.h"
+#include "broker/workers/provider.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

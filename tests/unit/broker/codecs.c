@@ -4,7 +4,7 @@
 
 #include <util/key.h>
 
-#include "broker/query.h"
+#include "broker/clients/query.h"
 #include "tests/unit/dice.h"
 
 static enum frame frame(uint8_t opcode, uint16_t length_field, size_t *length)

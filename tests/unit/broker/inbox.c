@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "broker/inbox.h"
+#include "broker/clients/inbox.h"
 
 static const struct acm_hdr request = {ACM_VERSION, ACM_OP_RESOLVE, .length = 88, .tid = 42};
 

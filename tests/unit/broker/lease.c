@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "broker/lease.h"
+#include "broker/clients/lease.h"
 #include "tests/unit/dice.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "broker/quota.h"
+#include "broker/clients/quota.h"
 
 static size_t connect_until_refused(uint64_t owner)
 {

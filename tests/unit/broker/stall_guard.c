@@ -2,7 +2,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "broker/stall_guard.h"
+#include "broker/clients/stall_guard.h"
 #include "ipc/message.h"
 
 /* Far beyond the test's own limit, so that an unguarded call fails it. */

@@ -6,10 +6,10 @@
 
 #include <util/key.h>
 
-#include "broker/addresses.h"
 #include "broker/broker.h"
 #include "broker/config.h"
-#include "broker/lifecycle.h"
+#include "broker/host/addresses.h"
+#include "broker/workers/reconcile.h"
 #include "tests/unit/reconciler/world.h"
 
 #define NODE_PREFIX "/dev/infiniband/uverbs"

@@ -1,8 +1,8 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-#include "broker/binding.h"
-#include "broker/lifecycle.h"
+#include "broker/workers/binding.h"
+#include "broker/workers/reconcile.h"
 #include "tests/unit/dice.h"
 #include "tests/unit/reconciler/world.h"
 

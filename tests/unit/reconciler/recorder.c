@@ -2,11 +2,11 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-#include "broker/adapter.h"
-#include "broker/admin.h"
-#include "broker/binding.h"
-#include "broker/lifecycle.h"
-#include "broker/request.h"
+#include "broker/admin/admin.h"
+#include "broker/clients/request.h"
+#include "broker/host/adapter.h"
+#include "broker/workers/binding.h"
+#include "broker/workers/reconcile.h"
 #include "tests/unit/reconciler/world.h"
 
 enum {

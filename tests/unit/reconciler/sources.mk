@@ -1,2 +1,2 @@
-UNIT_SOURCES_reconciler := $(addprefix broker/,adapter.c binding.c host.c lease.c lifecycle.c \
-	log.c names.c pinned_path.c)
+UNIT_SOURCES_reconciler := $(addprefix broker/,host/adapter.c workers/binding.c host/host.c clients/lease.c workers/reconcile.c \
+	log.c host/names.c pinned_path.c)

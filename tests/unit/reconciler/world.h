@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_RECONCILER_WORLD_H
 #define TESTS_UNIT_RECONCILER_WORLD_H
 
-#include "broker/provider.h"
+#include "broker/workers/provider.h"
 
 enum {
 	CARDS = 2,

@@ -1,0 +1,153 @@
+/* The daemon's state, as records for ibacmctl. */
+#include <stdio.h>
+
+#include "broker/admin/admin.h"
+#include "broker/clients/client.h"
+#include "broker/clients/lease.h"
+#include "broker/clients/request.h"
+#include "broker/config.h"
+#include "broker/host/addresses.h"
+#include "broker/privilege.h"
+#include "broker/workers/binding.h"
+#include "broker/workers/reconcile.h"
+#include "ipc/paths.h"
+
+static uint64_t started_ms;
+
+void report_start(void)
+{
+	started_ms = now_ms();
+}
+
+void report_note(void *channel, const char *text)
+{
+	IPC_BODY(ADMIN_NOTE, note);
+
+	COPY_TEXT(note.text, text);
+	if (*text)
+		channel_send(channel, IPC(ADMIN_NOTE, &note));
+}
+
+static void report_daemon(struct channel *channel)
+{
+	IPC_BODY(ADMIN_DAEMON, record);
+
+	COPY_TEXT(record.version, IBACM_VERSION);
+	record.pid = (uint32_t)getpid();
+	record.log_level = log_level;
+	record.uptime_ms = now_ms() - started_ms;
+	record.clients = quota_used(RESOURCE_CONNECTION);
+	record.client_limit = quota_limit(RESOURCE_CONNECTION);
+	record.clients_refused = clients_refused();
+	record.requests_in_flight = totals.in_flight;
+	record.leases = lease_count();
+	record.lease_hits = totals.lease_hits;
+	record.kernel_requests = totals.kernel_requests;
+	memcpy(record.results, totals.results, sizeof(record.results));
+	memcpy(record.counters, totals.counters, sizeof(record.counters));
+	channel_send(channel, IPC(ADMIN_DAEMON, &record));
+}
+
+static enum provider_state provider_state(const struct provider *provider)
+{
+	if (provider->goal != GOAL_RUN)
+		return PROVIDER_STOPPED;
+	if (provider_is_running(provider))
+		return provider->calls_done || !provider->calls_sent ? PROVIDER_RUNNING
+								     : PROVIDER_STARTING;
+	return provider_is_coming(provider) ? PROVIDER_STARTING : PROVIDER_BACKOFF;
+}
+
+static void report_provider(struct channel *channel, const struct provider *provider)
+{
+	const uint64_t now = now_ms();
+	IPC_BODY(ADMIN_PROVIDER, record);
+
+	COPY_TEXT(record.name, provider->name);
+	COPY_TEXT(record.file, provider->path);
+	COPY_TEXT(record.last_failure, provider->last_failure);
+	record.state = provider_state(provider);
+	record.uid = worker_uid();
+	if (provider->phase == WORKER_STARTING || provider_is_running(provider)) {
+		record.pid = (uint32_t)provider->pid;
+		record.uptime_ms = now - provider->started_ms;
+	}
+	record.layers = provider_is_running(provider) ? provider->hello.layers : 0;
+	record.restarts = provider->starts - 1;
+	record.failures = provider->failures;
+	record.last_failure_age_ms = provider->failures ? now - provider->failed_ms : 0;
+	if (provider->phase == WORKER_ABSENT && provider->timer.due_ms > now)
+		record.retry_in_ms = provider->timer.due_ms - now;
+	record.sa = provider->sa;
+	channel_send(channel, IPC(ADMIN_PROVIDER, &record));
+}
+
+static void report_port(struct channel *channel, const struct port *port)
+{
+	IPC_BODY(ADMIN_PORT, record);
+
+	COPY_TEXT(record.device, port->adapter->name);
+	COPY_TEXT(record.provider, port->provider ? port->provider->name : "");
+	COPY_TEXT(record.problem, port_problem(port));
+	record.number = port->number;
+	record.state = port->state;
+	record.is_infiniband = port->is_infiniband;
+	record.gets_reports = port->binding && port->binding->gets_reports;
+	if (port_is_usable(port)) {
+		record.gid = port->gids[0];
+		record.lid = port->lid;
+		record.sm_lid = port->sm.lid;
+	}
+	channel_send(channel, IPC(ADMIN_PORT, &record));
+}
+
+void report_status(struct channel *channel)
+{
+	report_daemon(channel);
+	for (const struct provider *provider = NULL; (provider = provider_next(provider));)
+		report_provider(channel, provider);
+	for (const struct port *port = NULL; (port = host_next_port(port));)
+		report_port(channel, port);
+	report_note(channel, host_lack());
+	report_note(channel, host.problem);
+	providers_explain(report_note, channel);
+	names_explain(report_note, channel);
+	for (const struct endpoint *endpoint = NULL; (endpoint = host_next_endpoint(endpoint));)
+		report_note(channel, endpoint_failure(endpoint));
+}
+
+static void report_endpoint(struct channel *channel, const struct endpoint *endpoint)
+{
+	const struct port *port = endpoint->port;
+	const char *problem = port_problem(port);
+	IPC_BODY(ADMIN_ENDPOINT, record);
+
+	if (STAILQ_EMPTY(&endpoint->addresses))
+		problem = "it has no address";
+	else if (!*problem)
+		problem = endpoint_failure(endpoint);
+	record.id = endpoint->binding && !endpoint->binding->error ? endpoint->binding->id : 0;
+	COPY_TEXT(record.device, port->adapter->name);
+	COPY_TEXT(record.provider, port->provider ? port->provider->name : "");
+	COPY_TEXT(record.problem, problem);
+	memcpy(record.counters, endpoint->counters, sizeof(record.counters));
+	record.pkey = endpoint->pkey;
+	record.port = port->number;
+	channel_send(channel, IPC(ADMIN_ENDPOINT, &record));
+}
+
+void report_endpoints(struct channel *channel)
+{
+	for (const struct endpoint *endpoint = NULL; (endpoint = host_next_endpoint(endpoint));) {
+		report_endpoint(channel, endpoint);
+		for (const struct address *address = STAILQ_FIRST(&endpoint->addresses); address;
+		     address = STAILQ_NEXT(address, sibling)) {
+			IPC_BODY(ADMIN_ADDRESS, record);
+
+			record.type = address->key.type;
+			COPY_TEXT(record.text, address->text);
+			COPY_TEXT(record.interface, address->interface);
+			channel_send(channel, IPC(ADMIN_ADDRESS, &record));
+		}
+	}
+}

@@ -1,0 +1,103 @@
+/* The kernel's RDMA_NL_LS path requests, and the replies that it accepts. */
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+
+#include <util/base.h>
+
+#include "broker/clients/query.h"
+
+enum {
+	QOS_CLASS_SHIFT = 4
+};
+
+static uint8_t parse_attribute(const struct nlattr *attribute, struct ibv_path_record *path)
+{
+	const size_t size = (size_t)nla_len(attribute);
+	union {
+		union ibv_gid gid;
+		uint64_t u64;
+		uint16_t u16;
+		uint8_t u8;
+	} value = {0};
+	size_t expected;
+
+	memcpy(&value, nla_data(attribute), MIN(size, sizeof(value)));
+	switch (attribute->nla_type & RDMA_NLA_TYPE_MASK) {
+	case LS_NLA_TYPE_SERVICE_ID:
+		path->service_id = htobe64(value.u64);
+		expected = sizeof(value.u64);
+		break;
+	case LS_NLA_TYPE_DGID:
+		path->dgid = value.gid;
+		expected = sizeof(value.gid);
+		break;
+	case LS_NLA_TYPE_SGID:
+		path->sgid = value.gid;
+		expected = sizeof(value.gid);
+		break;
+	case LS_NLA_TYPE_TCLASS:
+		path->tclass = value.u8;
+		expected = sizeof(value.u8);
+		break;
+	case LS_NLA_TYPE_PKEY:
+		path->pkey = htobe16(value.u16);
+		expected = sizeof(value.u16);
+		break;
+	case LS_NLA_TYPE_QOS_CLASS:
+		path->qosclass_sl = htobe16((uint16_t)(value.u16 << QOS_CLASS_SHIFT));
+		expected = sizeof(value.u16);
+		break;
+	default:
+		return attribute->nla_type & RDMA_NLA_F_MANDATORY ? ACM_STATUS_EINVAL
+								  : ACM_STATUS_SUCCESS;
+	}
+	return size == expected ? ACM_STATUS_SUCCESS : ACM_STATUS_EINVAL;
+}
+
+uint8_t kernel_parse(struct nlmsghdr *message, struct kernel_ticket *ticket, struct query *query)
+{
+	const struct rdma_ls_resolve_header *header = nlmsg_data(message);
+	struct ibv_path_record *path = &query->question.path;
+	int left;
+
+	*ticket =
+		(struct kernel_ticket){.sequence = message->nlmsg_seq, .type = message->nlmsg_type};
+	memset(query, 0, sizeof(*query));
+	if (message->nlmsg_type != RDMA_NL_GET_TYPE(RDMA_NL_LS, RDMA_NL_LS_OP_RESOLVE) ||
+	    !nlmsg_valid_hdr(message, sizeof(*header)) || !header->port_num)
+		return ACM_STATUS_EINVAL;
+	ticket->one_way = header->path_use == LS_RESOLVE_PATH_USE_UNIDIRECTIONAL;
+	query->from_kernel = true;
+	query->port = header->port_num;
+	COPY_TEXT(query->adapter, (const char *)header->device_name);
+	query->question.form = QUESTION_BY_PATH;
+	path->reversible_numpath = ticket->one_way ? 1 : IBV_PATH_RECORD_REVERSIBLE | 1;
+
+	left = nlmsg_attrlen(message, sizeof(*header));
+	for (const struct nlattr *attribute = nlmsg_attrdata(message, sizeof(*header));
+	     left > 0 && nla_ok(attribute, left); attribute = nla_next(attribute, &left))
+		if (parse_attribute(attribute, path))
+			return ACM_STATUS_EINVAL;
+	if (left > 0)
+		return ACM_STATUS_EINVAL;
+	return is_zero(&path->dgid, sizeof(path->dgid)) ? ACM_STATUS_EDESTADDR : ACM_STATUS_SUCCESS;
+}
+
+size_t kernel_reply(struct kernel_reply *reply, const struct kernel_ticket *ticket,
+		    const struct answer *answer)
+{
+	/* With any other flags the kernel fails its query, and does not ask the SA. */
+	const uint32_t use = ticket->one_way ? IBV_PATH_FLAG_OUTBOUND
+					     : IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_BIDIRECTIONAL;
+
+	*reply = (struct kernel_reply){
+		.header = {.nlmsg_len = answer->status ? sizeof(reply->header) : sizeof(*reply),
+			   .nlmsg_type = ticket->type,
+			   .nlmsg_flags = answer->status ? RDMA_NL_LS_F_ERR : 0,
+			   .nlmsg_seq = ticket->sequence},
+		.attribute = {sizeof(reply->attribute) + sizeof(reply->path),
+			      LS_NLA_TYPE_PATH_RECORD},
+		.path = {.flags = IBV_PATH_FLAG_PRIMARY | use, .path = answer->path},
+	};
+	return reply->header.nlmsg_len;
+}

@@ -1,0 +1,195 @@
+/*
+ * Most of a question is zero, so a lease keeps only its other words. Each lease is in two tables:
+ * one to answer from, and one to revoke by.
+ */
+#include "broker/clients/lease.h"
+
+#include "broker/broker.h"
+
+enum {
+	QUESTION_WORDS = sizeof(struct question) / sizeof(uint64_t),
+	TICK_MS = 100, /* 32 bits of these last for 13 years */
+};
+
+struct lease_key {
+	uint32_t present; /* a bit for each word that is not zero */
+	size_t count;
+	uint64_t words[QUESTION_WORDS + 1];
+};
+
+struct lease {
+	struct table_link by_question, by_destination;
+	struct binding *endpoint;
+	uint32_t expiry_tick;
+	uint32_t present : 31;
+	uint32_t any_service : 1;
+	struct ibv_path_record path;
+	uint64_t words[];
+};
+
+_Static_assert(sizeof(struct question) % sizeof(uint64_t) == 0 && QUESTION_WORDS < 31,
+	       "a question and its source must fit a lease's mask");
+
+static struct table by_question, by_destination;
+
+size_t lease_count(void)
+{
+	return by_question.count;
+}
+
+static void key_make(struct lease_key *key, const struct address *address,
+		     const struct question *question, __be64 service_id)
+{
+	const size_t service_word = offsetof(struct question, path.service_id) / sizeof(uint64_t);
+	uint64_t words[QUESTION_WORDS + 1];
+
+	memcpy(words, question, sizeof(*question));
+	words[service_word] = service_id;
+	/* Ids are never reused, so a closed address takes its leases out of reach. */
+	words[QUESTION_WORDS] = question->form == QUESTION_BY_ADDRESS ? address->binding->id : 0;
+	key->present = 0;
+	key->count = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (words[i]) {
+			key->present |= 1U << i;
+			key->words[key->count++] = words[i];
+		}
+}
+
+static uint64_t words_hash(const struct binding *endpoint, const void *words, size_t count)
+{
+	return hash_bytes(words, count * sizeof(uint64_t)) + endpoint->id;
+}
+
+static uint64_t question_hash(const struct table_link *link)
+{
+	const struct lease *lease = CONTAINER_OF(link, struct lease, by_question);
+
+	return words_hash(lease->endpoint, lease->words,
+			  (size_t)__builtin_popcount(lease->present));
+}
+
+static uint64_t gid_hash(const struct binding *endpoint, const union ibv_gid *gid)
+{
+	return words_hash(endpoint, gid, sizeof(*gid) / sizeof(uint64_t));
+}
+
+static uint64_t destination_hash(const struct table_link *link)
+{
+	const struct lease *lease = CONTAINER_OF(link, struct lease, by_destination);
+
+	return gid_hash(lease->endpoint, &lease->path.dgid);
+}
+
+static void lease_end(struct lease *lease)
+{
+	table_remove(&by_question, &lease->by_question, question_hash);
+	table_remove(&by_destination, &lease->by_destination, destination_hash);
+	lease->endpoint->lease_count--;
+	free(lease);
+}
+
+static struct lease *find_key(const struct binding *endpoint, const struct lease_key *key)
+{
+	TABLE_FOREACH_MATCH(link, &by_question, words_hash(endpoint, key->words, key->count)) {
+		struct lease *lease = CONTAINER_OF(link, struct lease, by_question);
+
+		if (lease->endpoint == endpoint && lease->present == key->present &&
+		    !memcmp(lease->words, key->words, key->count * sizeof(uint64_t)))
+			return lease;
+	}
+	return NULL;
+}
+
+static const struct lease *find_live(const struct address *address, const struct question *question,
+				     __be64 service_id)
+{
+	struct lease_key key;
+	const struct lease *lease;
+
+	key_make(&key, address, question, service_id);
+	lease = find_key(address->endpoint->binding, &key);
+	return lease && lease->expiry_tick > now_ms() / TICK_MS ? lease : NULL;
+}
+
+const struct ibv_path_record *lease_find(const struct address *address,
+					 const struct question *question)
+{
+	const struct lease *lease = find_live(address, question, 0);
+
+	if (question->path.service_id && !(lease && lease->any_service))
+		lease = find_live(address, question, question->path.service_id);
+	return lease ? &lease->path : NULL;
+}
+
+static bool leads_to(const struct lease *lease, const struct binding *endpoint,
+		     const union ibv_gid *dgid)
+{
+	return lease->endpoint == endpoint &&
+	       (!dgid || !memcmp(&lease->path.dgid, dgid, sizeof(*dgid)));
+}
+
+/* Ends the matching leases of one bucket, except for the first `spared`. */
+static void end_in_bucket(uint64_t bucket, const struct binding *endpoint,
+			  const union ibv_gid *dgid, size_t spared)
+{
+	for (struct table_link *link = *table_bucket(&by_destination, bucket), *next; link;
+	     link = next) {
+		struct lease *lease = CONTAINER_OF(link, struct lease, by_destination);
+
+		next = link->next;
+		if (!leads_to(lease, endpoint, dgid))
+			continue;
+		if (spared)
+			spared--;
+		else
+			lease_end(lease);
+	}
+}
+
+void leases_revoke(struct binding *endpoint, const union ibv_gid *dgid)
+{
+	if (dgid)
+		end_in_bucket(gid_hash(endpoint, dgid), endpoint, dgid, 0);
+	for (size_t bucket = 0; !dgid && endpoint->lease_count; bucket++)
+		end_in_bucket(bucket, endpoint, NULL, 0);
+}
+
+/* Any lease will do, as the provider still has the answer. */
+static void evict_one(void)
+{
+	static size_t hand;
+
+	while (!*table_bucket(&by_question, ++hand))
+		;
+	lease_end(CONTAINER_OF(*table_bucket(&by_question, hand), struct lease, by_question));
+}
+
+void lease_grant(const struct address *address, const struct question *question,
+		 const struct ipc_answer *answer)
+{
+	struct binding *endpoint = address->endpoint->binding;
+	const union ibv_gid *dgid = &answer->path.dgid;
+	struct lease_key key;
+	struct lease *lease;
+
+	key_make(&key, address, question, answer->any_service ? 0 : question->path.service_id);
+	lease = find_key(endpoint, &key);
+	if (lease)
+		lease_end(lease);
+	end_in_bucket(gid_hash(endpoint, dgid), endpoint, dgid, MAX_LEASES_PER_DESTINATION - 1);
+	if (by_question.count == MAX_LEASES)
+		evict_one();
+	lease = malloc(sizeof(*lease) + key.count * sizeof(uint64_t));
+	if (!lease)
+		return;
+	*lease = (struct lease){.endpoint = endpoint,
+				.expiry_tick = (uint32_t)((now_ms() + answer->lease_ms) / TICK_MS),
+				.present = key.present & INT32_MAX,
+				.any_service = answer->any_service != 0,
+				.path = answer->path};
+	memcpy(lease->words, key.words, key.count * sizeof(uint64_t));
+	endpoint->lease_count++;
+	table_add(&by_question, &lease->by_question, question_hash);
+	table_add(&by_destination, &lease->by_destination, destination_hash);
+}

@@ -1,0 +1,13 @@
+/* The daemon's names in /run: its lock, its listening sockets and the links that lead to them. */
+#ifndef BROKER_CLIENTS_LISTENER_H
+#define BROKER_CLIENTS_LISTENER_H
+
+/* Held until the process ends. */
+int lock_file_take(void);
+
+/* Serves clients on `activated`, or on a socket of its own if that is -1, and the administrator. */
+int listeners_open(int activated);
+/* Removes what would lead clients to a daemon that is not there. */
+void listeners_close(void);
+
+#endif

@@ -1,0 +1,114 @@
+/* What the host has: adapters, their ports, the partitions on those, and their addresses. */
+#ifndef BROKER_HOST_HOST_H
+#define BROKER_HOST_HOST_H
+
+#include <util/table.h>
+
+#include "ipc/loop.h"
+#include "ipc/worker_messages.h"
+
+enum {
+	HOST_MAX_ADAPTERS = 256,
+	HOST_MAX_GIDS = 256,
+	HOST_MAX_PKEYS = 1024,
+	HOST_MAX_ADDRESSES = 32768,
+};
+
+enum {
+	PKEY_PARTITION_MASK = 0x7fff,
+	PKEY_FULL_MEMBER = 0x8000
+};
+
+/* Each `binding` is the reconciler's, and is NULL unless a worker has been told of the object. */
+struct address {
+	struct table_link link;
+	STAILQ_ENTRY(address) sibling;
+	struct endpoint *endpoint;
+	struct binding *binding;
+	size_t order;
+	struct acm_key key;
+	char text[ACM_MAX_ADDRESS];
+	char interface[IF_NAMESIZE]; /* these three are empty unless it comes from IPoIB */
+	int interface_index;
+	uint8_t prefix_length;
+};
+
+struct endpoint {
+	struct port *port;
+	struct binding *binding;
+	STAILQ_HEAD(, address) addresses;
+	uint16_t pkey;
+	uint64_t said; /* a hash of the problem that was last logged */
+	uint64_t counters[ACM_MAX_COUNTER];
+};
+
+struct port {
+	struct adapter *adapter;
+	struct binding *binding;
+	struct provider *provider; /* NULL if there is none for its subnet */
+	uint8_t number;
+	uint8_t state; /* enum ibv_port_state */
+	bool is_infiniband;
+	/* Events that may leave no difference behind. */
+	uint32_t times_down, times_reregistered;
+	uint64_t said; /* a hash of the problem that was last logged */
+
+	/* From when it was last active. */
+	uint16_t lid;
+	uint8_t lmc;
+	struct ipc_sm sm;
+	uint16_t default_pkey;
+	uint64_t identity; /* changes with the LID, any GID or any pkey */
+	union ibv_gid gids[HOST_MAX_GIDS];
+	size_t gid_count;
+	struct endpoint *endpoints;
+	size_t endpoint_count;
+};
+
+struct adapter {
+	TAILQ_ENTRY(adapter) link;
+	uint64_t serial; /* differs when the same adapter comes back */
+	char name[IPC_NAME_SIZE];
+	char node[IPC_NAME_SIZE];
+	dev_t node_number;
+	ino_t node_inode;
+	__be64 guid;
+	struct ibv_context *verbs; /* NULL without an InfiniBand port */
+	struct watch events;
+	bool failed;
+	uint32_t holders; /* a bit for each provider whose worker may have it open */
+	struct port *ports;
+	uint8_t port_count;
+};
+
+struct host {
+	TAILQ_HEAD(, adapter) adapters;
+	struct table addresses;
+	char problem[IPC_TEXT_SIZE]; /* with reading it, if there was one */
+};
+
+extern struct host host;
+
+static inline bool port_is_usable(const struct port *port)
+{
+	return port->is_infiniband && port->state == IBV_PORT_ACTIVE;
+}
+
+/* The port after `port`, usable or not. NULL comes before the first and after the last. */
+struct port *host_next_port(const struct port *port);
+/* Likewise, for the endpoints of usable ports. */
+struct endpoint *host_next_endpoint(const struct endpoint *endpoint);
+struct port *host_find_port(const char *adapter, uint8_t number);
+struct endpoint *port_find_endpoint(const struct port *port, uint16_t pkey);
+
+/* Makes one endpoint of each partition in the table. Those that stay keep their counters. */
+void port_set_pkeys(struct port *port, const uint16_t *pkeys, size_t count);
+
+void host_clear_addresses(void);
+/* Returns the endpoint's new or existing address, or NULL at the limit. */
+struct address *host_add_address(struct endpoint *endpoint, const struct acm_key *key,
+				 const char *text);
+/* If several endpoints have it, the one that got it first. */
+struct address *host_find_address(const struct acm_key *key);
+
+#endif

@@ -1,0 +1,155 @@
+/* Addresses from IPoIB interfaces. Events only prompt a fresh dump, so a lost one costs nothing. */
+#include <linux/if_infiniband.h>
+#include <net/if_arp.h>
+#include <netlink/route/addr.h>
+#include <netlink/route/link.h>
+
+#include <util/key.h>
+
+#include "broker/broker.h"
+#include "broker/clients/source.h"
+#include "broker/host/addresses.h"
+#include "broker/host/netlink.h"
+#include "broker/workers/reconcile.h"
+
+/* Offsets in a link address, and in a broadcast address. */
+enum {
+	LINK_GUID_OFFSET = 12,
+	BROADCAST_PKEY_OFFSET = 8
+};
+
+/* The last dumps that succeeded. */
+static struct nl_cache *links, *ips;
+
+static struct endpoint *link_endpoint(struct rtnl_link *link)
+{
+	const struct nl_addr *own = rtnl_link_get_addr(link), *all = rtnl_link_get_broadcast(link);
+	__be64 guid;
+	__be16 pkey;
+
+	if (rtnl_link_get_arptype(link) != ARPHRD_INFINIBAND || !own || !all ||
+	    nl_addr_get_len(own) != INFINIBAND_ALEN || nl_addr_get_len(all) != INFINIBAND_ALEN)
+		return NULL;
+	/* Only the GUID half of the GID, as the interface may lag behind a new subnet prefix. */
+	memcpy(&guid, (const char *)nl_addr_get_binary_addr(own) + LINK_GUID_OFFSET, sizeof(guid));
+	memcpy(&pkey, (const char *)nl_addr_get_binary_addr(all) + BROADCAST_PKEY_OFFSET,
+	       sizeof(pkey));
+	for (const struct port *port = NULL; (port = host_next_port(port));)
+		for (size_t i = 0; port_is_usable(port) && i < port->gid_count; i++)
+			if (port->gids[i].global.interface_id == guid)
+				return port_find_endpoint(port, be16toh(pkey));
+	return NULL;
+}
+
+/* The cache keeps the link alive. */
+static struct rtnl_link *find_link(int index)
+{
+	struct rtnl_link *link = links ? rtnl_link_get(links, index) : NULL;
+
+	rtnl_link_put(link);
+	return link;
+}
+
+struct endpoint *ipoib_endpoint(int interface_index)
+{
+	struct rtnl_link *link = find_link(interface_index);
+
+	return link ? link_endpoint(link) : NULL;
+}
+
+static void add_ip(struct nl_object *object, void *context UNUSED)
+{
+	struct rtnl_addr *ip = (struct rtnl_addr *)object;
+	const struct nl_addr *local = rtnl_addr_get_local(ip);
+	const int index = rtnl_addr_get_ifindex(ip);
+	const bool is_ipv4 = rtnl_addr_get_family(ip) == AF_INET;
+	struct endpoint *endpoint = ipoib_endpoint(index);
+	char text[KEY_TEXT_SIZE];
+	struct address *address;
+	struct acm_key key;
+
+	if (!endpoint || !local || (rtnl_addr_get_flags(ip) & IFA_F_DADFAILED) ||
+	    nl_addr_get_len(local) != (is_ipv4 ? sizeof(struct in_addr) : sizeof(struct in6_addr)))
+		return;
+	key = key_make(is_ipv4 ? ACM_EP_INFO_ADDRESS_IP : ACM_EP_INFO_ADDRESS_IP6,
+		       nl_addr_get_binary_addr(local));
+	address = host_add_address(endpoint, &key, key_format(&key, text));
+	if (address) {
+		address->interface_index = index;
+		address->prefix_length = (uint8_t)rtnl_addr_get_prefixlen(ip);
+		COPY_TEXT(address->interface, rtnl_link_get_name(find_link(index)));
+	}
+}
+
+static int dump(void)
+{
+	struct nl_sock *socket = must(nl_socket_alloc());
+	struct nl_cache *new_links = NULL, *new_ips = NULL;
+	int error = nl_connect(socket, NETLINK_ROUTE);
+
+	if (!error)
+		error = rtnl_link_alloc_cache(socket, AF_UNSPEC, &new_links);
+	if (!error)
+		error = rtnl_addr_alloc_cache(socket, &new_ips);
+	nl_socket_free(socket);
+	if (error) {
+		nl_cache_free(new_links);
+		return error;
+	}
+	nl_cache_free(links);
+	nl_cache_free(ips);
+	links = new_links;
+	ips = new_ips;
+	return 0;
+}
+
+void ipoib_add(void)
+{
+	const int error = dump();
+
+	if (error)
+		snprintf(host.problem, sizeof(host.problem), "cannot list the interfaces: %s",
+			 nl_geterror(error));
+	if (ips)
+		nl_cache_foreach(ips, add_ip, NULL);
+}
+
+static bool concerns_ipoib(struct nlmsghdr *message)
+{
+	const uint16_t type = message->nlmsg_type;
+
+	/* A bond changes its type with its first and last member, so known links count too. */
+	if ((type == RTM_NEWLINK || type == RTM_DELLINK) &&
+	    nlmsg_valid_hdr(message, sizeof(struct ifinfomsg))) {
+		const struct ifinfomsg *link = nlmsg_data(message);
+
+		return link->ifi_type == ARPHRD_INFINIBAND || ipoib_endpoint(link->ifi_index);
+	}
+	return (type == RTM_NEWADDR || type == RTM_DELADDR) &&
+	       nlmsg_valid_hdr(message, sizeof(struct ifaddrmsg)) &&
+	       ipoib_endpoint((int)((const struct ifaddrmsg *)nlmsg_data(message))->ifa_index);
+}
+
+static void network_changed(struct nlmsghdr *message)
+{
+	source_forget_routes();
+	if (concerns_ipoib(message))
+		lifecycle_host_changed();
+}
+
+static void network_overrun(void)
+{
+	source_forget_routes();
+	lifecycle_host_changed();
+}
+
+int ipoib_watch(void)
+{
+	static struct netlink_listener listener = {.received = network_changed,
+						   .overrun = network_overrun};
+	const uint32_t groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
+				RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | RTMGRP_IPV4_RULE |
+				1U << (RTNLGRP_IPV6_RULE - 1) | 1U << (RTNLGRP_NEXTHOP - 1);
+
+	return netlink_listen(&listener, netlink_open(NETLINK_ROUTE, groups));
+}

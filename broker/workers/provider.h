@@ -1,0 +1,107 @@
+/* The providers, and the worker that runs each. */
+#ifndef BROKER_WORKERS_PROVIDER_H
+#define BROKER_WORKERS_PROVIDER_H
+
+#include "broker/log.h"
+#include "ipc/channel.h"
+#include "ipc/config/options.h"
+
+enum {
+	MAX_PROVIDERS = 32
+};
+
+enum worker_phase {
+	WORKER_ABSENT,	 /* backing off, or stopped */
+	WORKER_STARTING, /* until it has said its name */
+	WORKER_RUNNING,
+	WORKER_RETIRING, /* closing what it has open */
+	WORKER_DYING,	 /* killed, and not yet reaped */
+};
+
+/* What is to follow when the worker has ended. */
+enum provider_goal {
+	GOAL_RUN,
+	GOAL_STOP,
+	GOAL_REMOVE
+};
+
+struct provider {
+	char *path; /* NULL in a free slot */
+	unsigned slot;
+	char name[IPC_NAME_SIZE]; /* guessed from the path until a worker has reported it */
+	bool is_named;
+	bool is_listed; /* an option names its file */
+	enum provider_goal goal;
+
+	enum worker_phase phase;
+	pid_t pid;
+	struct channel channel, calls;
+	struct ipc_hello hello;
+	struct timer timer; /* the phase's deadline; when running, the heartbeat */
+	struct log_source log;
+	uint64_t started_ms, heard_ms;
+	uint64_t calls_sent, calls_done;
+	size_t requests_open;
+	bool awaits_pong, has_answered, has_failed;
+	uint64_t reported[ACM_MAX_COUNTER];
+	char cause[IPC_TEXT_SIZE]; /* of this worker's end, if that is known yet */
+
+	uint64_t starts, failures, failed_ms;
+	unsigned early_failures; /* in a row */
+	char last_failure[IPC_TEXT_SIZE];
+	struct sa_statistics sa;
+};
+
+static inline uint32_t provider_bit(const struct provider *provider)
+{
+	return 1U << provider->slot;
+}
+
+static inline bool provider_is_running(const struct provider *provider)
+{
+	return provider->phase == WORKER_RUNNING;
+}
+
+/* provider_set.c: which providers there are. */
+
+/* Finds the provider files. New ones start, and with `renew` the rest get new workers. */
+size_t providers_discover(bool renew);
+/* Whether these options lead to any provider file. */
+bool providers_exist(const struct options *options);
+/* NULL comes before the first and after the last. */
+struct provider *provider_next(const struct provider *previous);
+struct provider *provider_find(const char *name);
+struct provider *provider_for_subnet(__be64 prefix);
+/* True while a provider has yet to say its name for the first time. */
+bool providers_are_unknown(void);
+/* Pins the name that a worker reported, or ends the worker and returns false. */
+bool provider_take_name(struct provider *provider, const char *name);
+bool provider_may_use_qkey(const struct provider *provider);
+void providers_explain(void (*say)(void *context, const char *text), void *context);
+
+/* supervisor.c: starting, watching and ending workers. */
+
+/* Lets the worker close what it has open, ends it, and then does `goal`. Resets the back-off. */
+void provider_retire(struct provider *provider, enum provider_goal goal);
+/* Ends the worker at once, as a failure. */
+PRINTF_LIKE(2) void provider_fail(struct provider *provider, const char *format, ...);
+void providers_reap(void);
+/* True if a worker is about to be ready, so that a request had better wait than fail. */
+bool provider_is_coming(const struct provider *provider);
+/* True while a worker is coming, or has lifecycle calls to answer. */
+bool providers_are_settling(void);
+/* Sends a lifecycle call. */
+void provider_call(struct provider *provider, enum ipc_type type, const void *call, int fd);
+/* Something now waits for the worker, so check on it soon. */
+void provider_expect(struct provider *provider);
+void provider_on_ready(struct provider *provider);
+void provider_on_pong(struct provider *provider);
+void provider_on_calls_done(struct provider *provider);
+void providers_send_log_level(void);
+
+/* worker_inbox.c and worker_calls.c: what a worker may say and ask. */
+
+void worker_message_received(struct channel *channel, struct ipc_message *message, int fd);
+void worker_call_received(struct channel *channel, struct ipc_message *message, int fd);
+
+#endif

@@ -1,0 +1,177 @@
+#include "broker/workers/reconcile.h"
+
+#include <stdio.h>
+
+#include "broker/admin/admin.h"
+#include "broker/broker.h"
+#include "broker/clients/request.h"
+#include "broker/host/adapter.h"
+#include "broker/host/addresses.h"
+#include "broker/workers/binding.h"
+#include "broker/workers/provider.h"
+
+enum {
+	GATHER_MS = 5,
+	FIRST_RETRY_MS = 200,
+	LAST_RETRY_MS = 10000
+};
+
+static void read_host_now(struct timer *timer);
+static struct timer gather = {.expired = read_host_now}, retry = {.expired = read_host_now};
+static uint64_t retry_ms = FIRST_RETRY_MS;
+static bool has_read_host, is_ending;
+
+static void read_host_now(struct timer *timer UNUSED)
+{
+	lifecycle_read_host();
+}
+
+void lifecycle_host_changed(void)
+{
+	if (!timer_is_running(&gather))
+		timer_start(&loop, &gather, GATHER_MS);
+}
+
+const char *host_lack(void)
+{
+	for (const struct port *port = NULL; (port = host_next_port(port));)
+		if (port->is_infiniband)
+			return "";
+	return TAILQ_EMPTY(&host.adapters)
+		       ? "no InfiniBand adapter found; requests get errors until one appears "
+			 "(are its driver and ib_uverbs loaded?)"
+		       : "no InfiniBand adapter found, only Ethernet ports, which need no ibacm; "
+			 "requests get errors until one appears";
+}
+
+const char *port_problem(const struct port *port)
+{
+	static char text[IPC_TEXT_SIZE];
+	const struct binding *binding = port->binding;
+
+	if (!port->is_infiniband)
+		return "it is not an InfiniBand port";
+	if (!port_is_usable(port))
+		return port->state == IBV_PORT_INIT ? "no subnet manager has configured it"
+						    : "it is not active";
+	if (!port->provider)
+		return "no provider is loaded for its subnet; check the `provider` options";
+	if (!provider_is_running(port->provider))
+		return "its provider is not running";
+	if (binding && binding->error) {
+		snprintf(text, sizeof(text),
+			 binding->told ? "its provider could not open it (%s); see the log"
+				       : "cannot open its umad device (%s); is ib_umad loaded?",
+			 strerror(-binding->error));
+		return text;
+	}
+	ARRAY_FOREACH(endpoint, port->endpoints, port->endpoint_count)
+		if (!STAILQ_EMPTY(&endpoint->addresses))
+			return "";
+	return "it has no address; give it one through IPoIB or ibacm_addr.cfg";
+}
+
+const char *endpoint_failure(const struct endpoint *endpoint)
+{
+	static char text[IPC_TEXT_SIZE];
+	const struct address *address = STAILQ_FIRST(&endpoint->addresses);
+	const struct binding *failed = endpoint->binding;
+
+	if (!failed || !failed->error) {
+		while (address && !(address->binding && address->binding->error))
+			address = STAILQ_NEXT(address, sibling);
+		if (!address)
+			return "";
+		failed = address->binding;
+	}
+	snprintf(text, sizeof(text), "%s port %d pkey 0x%04x: provider %s could not open %s (%s)",
+		 endpoint->port->adapter->name, endpoint->port->number, endpoint->pkey,
+		 failed->provider->name, failed == endpoint->binding ? "it" : address->text,
+		 strerror(-failed->error));
+	return text;
+}
+
+/* Logs `text` unless it is empty, or is what was said last time. */
+static void say_once(uint64_t *said, int priority, const char *subject, const char *text)
+{
+	const uint64_t hash = hash_bytes(text, strlen(text));
+
+	if (*text && hash != *said)
+		log_from(NULL, priority, "%s%s", subject, text);
+	*said = hash;
+}
+
+static void log_problems(void)
+{
+	static uint64_t said_problem, said_lack;
+
+	say_once(&said_problem, LOG_WARNING, "", host.problem);
+	say_once(&said_lack, LOG_NOTICE, "", host_lack());
+	for (struct port *port = NULL; (port = host_next_port(port));) {
+		char subject[IPC_TEXT_SIZE];
+
+		/* A provider's own troubles are logged as they happen. */
+		if (!port->is_infiniband || is_ending || providers_are_settling() ||
+		    (port->provider && !provider_is_running(port->provider)))
+			continue;
+		snprintf(subject, sizeof(subject),
+			 "%s port %d is not served: ", port->adapter->name, port->number);
+		say_once(&port->said, port_is_usable(port) ? LOG_WARNING : LOG_NOTICE, subject,
+			 port_problem(port));
+		ARRAY_FOREACH(endpoint, port->endpoints, port->endpoint_count)
+			say_once(&endpoint->said, LOG_WARNING, "", endpoint_failure(endpoint));
+	}
+}
+
+static void plan_retry(void)
+{
+	if (!*host.problem && !bindings_have_failures()) {
+		if (!providers_are_settling())
+			retry_ms = FIRST_RETRY_MS;
+	} else if (!timer_is_running(&retry)) {
+		timer_start(&loop, &retry, retry_ms);
+		retry_ms = MIN(retry_ms * 2, LAST_RETRY_MS);
+	}
+}
+
+void lifecycle_update(void)
+{
+	if (!has_read_host)
+		return;
+	for (struct port *port = NULL; (port = host_next_port(port));)
+		port->provider = port_is_usable(port)
+					 ? provider_for_subnet(port->gids[0].global.subnet_prefix)
+					 : NULL;
+	bindings_reconcile();
+	requests_review();
+	admin_review();
+	log_problems();
+	plan_retry();
+}
+
+bool lifecycle_end(void)
+{
+	is_ending = true;
+	for (struct provider *provider = NULL; (provider = provider_next(provider));)
+		provider_retire(provider, GOAL_REMOVE);
+	return !provider_next(NULL);
+}
+
+void lifecycle_read_host(void)
+{
+	uint32_t holders;
+
+	timer_stop(&loop, &gather);
+	host.problem[0] = '\0';
+	host_clear_addresses();
+	holders = adapters_read();
+	names_add();
+	ipoib_add();
+	has_read_host = true;
+	bindings_retry();
+	lifecycle_update();
+	/* Only its end proves that a worker has let go, and a removal may be waiting for that. */
+	for (struct provider *provider = NULL; (provider = provider_next(provider));)
+		if (holders & provider_bit(provider))
+			provider_retire(provider, provider->goal);
+}

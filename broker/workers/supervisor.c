@@ -1,0 +1,349 @@
+/* The life of a worker: its start, its heartbeat, its end, and when the next one starts. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "broker/broker.h"
+#include "broker/clients/request.h"
+#include "broker/config.h"
+#include "broker/pinned_path.h"
+#include "broker/privilege.h"
+#include "broker/workers/binding.h"
+#include "broker/workers/provider.h"
+#include "broker/workers/reconcile.h"
+
+enum {
+	START_MS = 30000,
+	HEARTBEAT_MS = 5000, /* between pings when idle, and the time to answer one */
+	PORTLESS_HEARTBEAT_MS = 60000,
+	BUSY_HEARTBEAT_MS = 1000,
+	LIFECYCLE_CALL_MS = 60000, /* an open may read a very large preload file */
+	RETIRE_MS = 1000,
+	REAP_MS = 2000,
+	/* A failure is early unless the worker lived this long, or that long and was of use. */
+	HEALTHY_MS = 1000,
+	USEFUL_MS = 100,
+	FIRST_BACKOFF_MS = 100,
+	LAST_BACKOFF_MS = 30000,
+	LAST_WORDS = 4096, /* messages read from a worker that has ended */
+};
+
+static void worker_start(struct provider *provider);
+
+/* Whatever the worker had open is unbound, and its requests are placed again. */
+static void worker_kill(struct provider *provider, bool failed)
+{
+	if (provider->phase == WORKER_DYING || provider->phase == WORKER_ABSENT)
+		return;
+	if (provider->pid > 0)
+		kill(provider->pid, SIGKILL);
+	channel_close(&provider->channel);
+	channel_close(&provider->calls);
+	provider->has_failed = failed && provider->phase != WORKER_RETIRING;
+	if (provider->has_failed) {
+		const uint64_t lived = now_ms() - provider->started_ms;
+		const bool healthy = provider->phase == WORKER_RUNNING &&
+				     provider->calls_done == provider->calls_sent &&
+				     lived >= (provider->has_answered ? USEFUL_MS : HEALTHY_MS);
+
+		provider->early_failures = healthy ? 0 : provider->early_failures + 1;
+		requests_blame(provider);
+	}
+	provider->phase = WORKER_DYING;
+	timer_start(&loop, &provider->timer, provider->pid > 0 ? REAP_MS : 0);
+	lifecycle_update();
+}
+
+void provider_fail(struct provider *provider, const char *format, ...)
+{
+	va_list details;
+
+	va_start(details, format);
+	if (!*provider->cause)
+		vsnprintf(provider->cause, sizeof(provider->cause), format, details);
+	va_end(details);
+	worker_kill(provider, true);
+}
+
+static uint64_t backoff_ms(const struct provider *provider)
+{
+	if (provider->early_failures < 2)
+		return 0;
+	return MIN((uint64_t)FIRST_BACKOFF_MS << MIN(provider->early_failures - 2, 16),
+		   LAST_BACKOFF_MS);
+}
+
+static void record_failure(struct provider *provider, int status)
+{
+	char next[64] = "restarting it";
+
+	if (*provider->cause)
+		COPY_TEXT(provider->last_failure, provider->cause);
+	else if (WIFSIGNALED(status))
+		snprintf(provider->last_failure, sizeof(provider->last_failure),
+			 "killed by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+	else
+		snprintf(provider->last_failure, sizeof(provider->last_failure),
+			 "exited with status %d", WEXITSTATUS(status));
+	provider->failures++;
+	provider->failed_ms = now_ms();
+	if (provider->goal != GOAL_RUN)
+		COPY_TEXT(next, "it stays stopped");
+	else if (backoff_ms(provider))
+		snprintf(next, sizeof(next), "next try in %u ms", (unsigned)backoff_ms(provider));
+	log_warning("provider %s (%s): %s; %s; see `ibacmctl status`", provider->name,
+		    provider->path, provider->last_failure, next);
+}
+
+static void pursue_goal(struct provider *provider)
+{
+	timer_stop(&loop, &provider->timer);
+	if (provider->goal == GOAL_REMOVE) {
+		free(provider->path);
+		provider->path = NULL;
+	} else if (provider->goal == GOAL_RUN && backoff_ms(provider)) {
+		timer_start(&loop, &provider->timer, backoff_ms(provider));
+	} else if (provider->goal == GOAL_RUN) {
+		worker_start(provider);
+	}
+	lifecycle_update();
+}
+
+/* Only now are its devices and its Report agents free for a successor. */
+static void worker_gone(struct provider *provider, int status)
+{
+	struct adapter *adapter;
+
+	provider->pid = 0;
+	provider->phase = WORKER_ABSENT;
+	provider->calls_done = provider->calls_sent;
+	bindings_release_ports(provider);
+	TAILQ_FOREACH(adapter, &host.adapters, link)
+		adapter->holders &= ~provider_bit(provider);
+	if (provider->has_failed)
+		record_failure(provider, status);
+	pursue_goal(provider);
+}
+
+void providers_reap(void)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+		for (struct provider *provider = NULL; (provider = provider_next(provider));)
+			if (provider->pid == pid) {
+				provider->pid = 0;
+				channel_receive(&provider->channel, LAST_WORDS);
+				worker_kill(provider, true);
+				worker_gone(provider, status);
+			}
+}
+
+static void check_heartbeat(struct provider *provider)
+{
+	const struct ipc_empty ping = {0};
+	uint64_t allowed, silent;
+
+	if (!provider->awaits_pong) {
+		provider->awaits_pong = true;
+		provider->heard_ms = now_ms();
+		channel_send(&provider->channel, IPC(PING, &ping));
+		timer_start(&loop, &provider->timer, HEARTBEAT_MS);
+		return;
+	}
+	/* It may be the broker that was held up. */
+	channel_receive(&provider->channel, LAST_WORDS);
+	if (!provider_is_running(provider) || !provider->awaits_pong)
+		return;
+	allowed = provider->calls_done < provider->calls_sent ? LIFECYCLE_CALL_MS : HEARTBEAT_MS;
+	silent = now_ms() - provider->heard_ms;
+	if (silent < allowed)
+		timer_start(&loop, &provider->timer, MIN(allowed - silent, HEARTBEAT_MS));
+	else
+		provider_fail(provider, "hung: no heartbeat for %u s", (unsigned)(silent / 1000));
+}
+
+void provider_on_pong(struct provider *provider)
+{
+	provider->awaits_pong = false;
+	if (!provider_is_running(provider))
+		return;
+	/* Otherwise the ping's own deadline becomes the time of the next, which saves a wake-up. */
+	if (provider->requests_open)
+		timer_start(&loop, &provider->timer, BUSY_HEARTBEAT_MS);
+	else if (!provider->calls_sent)
+		timer_start(&loop, &provider->timer, PORTLESS_HEARTBEAT_MS);
+	else if (!timer_is_running(&provider->timer))
+		timer_start(&loop, &provider->timer, HEARTBEAT_MS);
+}
+
+void provider_expect(struct provider *provider)
+{
+	if (provider_is_running(provider) && !provider->awaits_pong &&
+	    provider->timer.due_ms > now_ms() + BUSY_HEARTBEAT_MS)
+		timer_start(&loop, &provider->timer, BUSY_HEARTBEAT_MS);
+}
+
+static void deadline_passed(struct timer *timer)
+{
+	struct provider *provider = CONTAINER_OF(timer, struct provider, timer);
+
+	switch (provider->phase) {
+	case WORKER_ABSENT:
+		worker_start(provider);
+		break;
+	case WORKER_STARTING:
+		provider_fail(provider, "hung: it did not load within %d s", START_MS / 1000);
+		break;
+	case WORKER_RUNNING:
+		check_heartbeat(provider);
+		break;
+	case WORKER_RETIRING:
+		worker_kill(provider, false);
+		break;
+	case WORKER_DYING:
+		/* Stuck in a driver. It is reaped whenever it does end. */
+		worker_gone(provider, SIGKILL);
+		break;
+	}
+}
+
+static void link_broken(struct provider *provider, int error)
+{
+	if (error == -EPIPE) {
+		/* Its exit status will tell why, unless its last words do. */
+		channel_receive(&provider->channel, LAST_WORDS);
+		worker_kill(provider, true);
+	} else {
+		provider_fail(provider, "protocol violation: %s",
+			      error == -EBADMSG	  ? "a malformed or unexpected message"
+			      : error == -ENOBUFS ? "it stopped reading"
+						  : strerror(-error));
+	}
+}
+
+static void channel_broken(struct channel *channel, int error)
+{
+	link_broken(CONTAINER_OF(channel, struct provider, channel), error);
+}
+
+static void calls_broken(struct channel *channel, int error)
+{
+	link_broken(CONTAINER_OF(channel, struct provider, calls), error);
+}
+
+/* Returns the worker's end of a new channel. */
+static int connect_channel(struct channel *channel)
+{
+	int ends[2], error;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return -errno;
+	fcntl(ends[0], F_SETFL, O_NONBLOCK);
+	error = channel_open(channel, &loop, ends[0]);
+	if (error)
+		close(ends[1]);
+	return error ? error : ends[1];
+}
+
+static void worker_start(struct provider *provider)
+{
+	int fds[WORKER_FD_END], error = 0;
+
+	provider->phase = WORKER_STARTING;
+	provider->starts++;
+	provider->started_ms = now_ms();
+	provider->calls_sent = provider->calls_done = 0;
+	provider->awaits_pong = provider->has_answered = false;
+	provider->cause[0] = '\0';
+	memset(provider->reported, 0, sizeof(provider->reported));
+	provider->channel = (struct channel){.route = FROM_STARTING_WORKER,
+					     .received = worker_message_received,
+					     .broken = channel_broken};
+	provider->calls = (struct channel){
+		.route = WORKER_CALL, .received = worker_call_received, .broken = calls_broken};
+	timer_start(&loop, &provider->timer, START_MS);
+
+	fds[WORKER_FD_EVENTS] = connect_channel(&provider->channel);
+	fds[WORKER_FD_CALLS] = connect_channel(&provider->calls);
+	fds[WORKER_FD_PROVIDER] = path_open_regular(provider->path);
+	fds[WORKER_FD_OPTIONS] = config_open_for_worker();
+	for (int i = WORKER_FD_EVENTS; i < WORKER_FD_END; i++)
+		error = MIN(error, fds[i]);
+	provider->pid = error ? error : worker_spawn(provider->path, fds);
+	for (int i = WORKER_FD_EVENTS; i < WORKER_FD_END; i++)
+		close_fd(&fds[i]);
+	if (provider->pid < 0)
+		provider_fail(provider, "cannot start it: %s", strerror(-provider->pid));
+}
+
+void provider_on_ready(struct provider *provider)
+{
+	const struct ipc_number level = {log_level};
+
+	provider->phase = WORKER_RUNNING;
+	provider->channel.route = FROM_NAMED_WORKER;
+	timer_start(&loop, &provider->timer, HEARTBEAT_MS);
+	channel_send(&provider->channel, IPC(LOG_LEVEL, &level));
+	log_info("provider %s: running as process %d", provider->name, provider->pid);
+	lifecycle_update();
+}
+
+void providers_send_log_level(void)
+{
+	const struct ipc_number level = {log_level};
+
+	for (struct provider *provider = NULL; (provider = provider_next(provider));)
+		if (provider_is_running(provider))
+			channel_send(&provider->channel, IPC(LOG_LEVEL, &level));
+}
+
+void provider_call(struct provider *provider, enum ipc_type type, const void *call, int fd)
+{
+	provider->calls_sent++;
+	channel_send_fd(&provider->channel, type, call, fd);
+	provider_expect(provider);
+}
+
+void provider_on_calls_done(struct provider *provider)
+{
+	if (provider->phase == WORKER_RETIRING)
+		worker_kill(provider, false);
+	else
+		lifecycle_update();
+}
+
+void provider_retire(struct provider *provider, enum provider_goal goal)
+{
+	provider->goal = goal;
+	provider->early_failures = 0;
+	provider->timer.expired = deadline_passed;
+	if (provider->phase == WORKER_ABSENT) {
+		pursue_goal(provider);
+	} else if (provider->phase == WORKER_STARTING) {
+		worker_kill(provider, false);
+	} else if (provider->phase == WORKER_RUNNING) {
+		provider->phase = WORKER_RETIRING;
+		timer_start(&loop, &provider->timer, RETIRE_MS);
+		lifecycle_update();
+		if (provider->calls_done == provider->calls_sent)
+			worker_kill(provider, false);
+	}
+}
+
+bool provider_is_coming(const struct provider *provider)
+{
+	return provider->goal == GOAL_RUN && !provider_is_running(provider) &&
+	       !backoff_ms(provider);
+}
+
+bool providers_are_settling(void)
+{
+	for (const struct provider *provider = NULL; (provider = provider_next(provider));)
+		if (provider_is_coming(provider) ||
+		    (provider_is_running(provider) && provider->calls_done < provider->calls_sent))
+			return true;
+	return false;
+}

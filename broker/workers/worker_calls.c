@@ -1,0 +1,87 @@
+/* The three things that a worker may ask the broker's privilege to do. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "broker/broker.h"
+#include "broker/config.h"
+#include "broker/host/adapter.h"
+#include "broker/pinned_path.h"
+#include "broker/workers/binding.h"
+#include "broker/workers/provider.h"
+
+/* A file carries one verbs context, so each call gets a fresh one. */
+static int open_uverbs(const struct provider *provider, uint64_t id)
+{
+	const struct binding *binding = binding_find(id);
+	const struct adapter *adapter;
+
+	if (!binding || binding->provider != provider || binding->identity.kind != BINDING_DEVICE)
+		return -ENODEV;
+	TAILQ_FOREACH(adapter, &host.adapters, link)
+		if (adapter->serial == binding->identity.numbers[0]) {
+			AUTO_CLOSE int fd = open(adapter->node, O_RDWR | O_CLOEXEC);
+			struct stat node;
+
+			if (fd < 0)
+				return -errno;
+			/* Another adapter may have taken the name since the host was read. */
+			if (!stat(adapter->node, &node) && node.st_ino == adapter->node_inode)
+				return take_fd(&fd);
+		}
+	return -ENODEV;
+}
+
+static int open_data_file(uint64_t which)
+{
+	const struct options *options = &config.options;
+
+	if (which == DATA_FILE_HOSTS && options->addr_preload)
+		return path_open_regular(options->addr_data_file);
+	if (which == DATA_FILE_ROUTES &&
+	    !strcmp(options_text(options, "route_preload"), "opensm_full_v1"))
+		return path_open_regular(options->route_data_file);
+	return -EPERM;
+}
+
+static int set_qkey(const struct provider *provider, int fd, uint32_t qp_handle)
+{
+	const struct adapter *adapter;
+	struct stat file;
+
+	if (!provider_may_use_qkey(provider))
+		return -EPERM;
+	if (fstat(fd, &file) || !S_ISCHR(file.st_mode))
+		return -EBADF;
+	TAILQ_FOREACH(adapter, &host.adapters, link)
+		if (adapter->node_number == file.st_rdev &&
+		    (adapter->holders & provider_bit(provider)))
+			return uverbs_set_peer_qkey(fd, qp_handle);
+	return -ENODEV;
+}
+
+void worker_call_received(struct channel *channel, struct ipc_message *message, int fd)
+{
+	struct provider *provider = CONTAINER_OF(channel, struct provider, calls);
+	const struct ipc_empty nothing = {0};
+	struct ipc_number result = {0};
+	AUTO_CLOSE int given = fd, opened = -1;
+	int outcome;
+
+	/* Results are read one at a time, so one still unsent means that it is not reading. */
+	if (channel->queued_bytes) {
+		provider_fail(provider, "protocol violation: it does not wait for its calls");
+		return;
+	}
+	if (message->header.type == IPC_SET_QKEY)
+		outcome = set_qkey(provider, given, message->SET_QKEY.qp_handle);
+	else if (message->header.type == IPC_OPEN_UVERBS)
+		outcome = opened = open_uverbs(provider, message->OPEN_UVERBS.value);
+	else
+		outcome = opened = open_data_file(message->OPEN_DATA_FILE.value);
+	if (opened >= 0) {
+		channel_send_fd(channel, IPC(RESULT_FILE, &nothing), opened);
+	} else {
+		result.value = (uint64_t)-outcome;
+		channel_send(channel, IPC(RESULT, &result));
+	}
+}
