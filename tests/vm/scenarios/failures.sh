@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # Joins and address handles that fail, and an SA that is out of reach.
+# With libmlx5 an address handle never reaches the kernel, which makes them fail.
+# guest: mlx5=0
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # 200 link flaps leave descriptors, adapter objects and memory level.
-# guest: hcas=3
+# With libmlx5 an address handle never reaches the kernel, which counts them.
+# guest: hcas=3 mlx5=0
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 
