@@ -1,4 +1,4 @@
-/* ibacm-worker: closes its sandbox, loads one provider, and serves the broker until that leaves. */
+/* ibacm-worker: enters its sandbox, loads one provider, and serves the broker until that leaves. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -77,7 +77,7 @@ static _Noreturn void serve(const char *path)
 	require(files_read_options(), "read the options");
 	log_set_level((int)worker.options.log_level);
 	location = provider_locate(path);
-	layers = sandbox_close(location);
+	layers = sandbox_enter(location);
 
 	require(loop_open(&worker.loop), "open the event loop");
 	require(outbox_open(), "open the outbox");

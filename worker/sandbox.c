@@ -8,6 +8,9 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "ipc/landlock.h"
+#include "ipc/paths.h"
+#include "worker/files.h"
 #include "worker/worker.h"
 
 static bool has_capabilities(void)
@@ -59,6 +62,23 @@ static void limit_resources(void)
 	mallopt(M_ARENA_MAX, 2);
 }
 
+/* Fails with -EOPNOTSUPP where the kernel has no Landlock. */
+static int restrict_files(const char *provider_path)
+{
+	AUTO_CLOSE int ruleset = landlock_open();
+
+	if (ruleset < 0)
+		return ruleset;
+	landlock_allow_system(ruleset);
+	landlock_allow(ruleset, IBACM_CONFIG_DIR, LANDLOCK_READ_TREE);
+	landlock_allow(ruleset, data_file_path(DATA_FILE_HOSTS), LANDLOCK_READ_FILE);
+	landlock_allow(ruleset, data_file_path(DATA_FILE_ROUTES), LANDLOCK_READ_FILE);
+	landlock_allow_fd(ruleset, WORKER_FD_PROVIDER, LANDLOCK_READ_FILE);
+	landlock_allow(ruleset, provider_path, LANDLOCK_READ_FILE);
+	landlock_allow_beside(ruleset, provider_path);
+	return landlock_enter(ruleset);
+}
+
 static void report_blocked_call(int signal UNUSED, siginfo_t *info, void *context UNUSED)
 {
 	const struct ipc_number call = {(uint32_t)info->si_syscall};
@@ -88,14 +108,14 @@ static int filter_system_calls(void)
 	return error;
 }
 
-uint32_t sandbox_close(const char *provider_path)
+uint32_t sandbox_enter(const char *provider_path)
 {
 	uint32_t layers = SANDBOX_OWN_USER | SANDBOX_NO_CAPABILITIES | SANDBOX_NO_NEW_PRIVS |
 			  SANDBOX_RLIMITS | SANDBOX_SECCOMP;
 	int error;
 
 	limit_resources();
-	error = landlock_apply(provider_path);
+	error = restrict_files(provider_path);
 	if (!error)
 		layers |= SANDBOX_LANDLOCK;
 	else if (error != -EOPNOTSUPP)

@@ -6,13 +6,10 @@
 
 #include "ipc/worker_messages.h"
 
-/* Checks what the broker should have taken away. Like sandbox_close(), it exits on failure. */
+/* Checks that it was started without privileges. Like sandbox_enter(), it exits on failure. */
 void sandbox_check_start(void);
 /* Needs the options, and a process with one thread. Returns a mask of enum sandbox_layer. */
-uint32_t sandbox_close(const char *provider_path);
-
-/* Fails with -EOPNOTSUPP where the kernel has no Landlock. */
-int landlock_apply(const char *provider_path);
+uint32_t sandbox_enter(const char *provider_path);
 
 /* For a libseccomp architecture, and the process `self`. The caller releases `*filter`. */
 int syscall_filter_build(scmp_filter_ctx *filter, uint32_t architecture, pid_t self);

@@ -1,6 +1,6 @@
 /*
  * The system calls that a worker may make. Those that libraries try and can do without fail with an
- * errno; any other raises SIGSYS. Calls go by name, and one that an architecture lacks is skipped.
+ * errno; any other raises SIGSYS.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -10,36 +10,10 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include <util/base.h>
-
+#include "ipc/syscall_rules.h"
 #include "worker/sandbox.h"
 
 /* clang-format off */
-static const char *const allowed[] = {
-	/* Descriptors that are open already. */
-	"read", "readv", "pread64", "write", "writev", "lseek", "_llseek", "close", "dup", "dup2",
-	"dup3", "sendmsg", "sendto", "send", "recvmsg", "recvfrom", "recv", "getsockname",
-	"getsockopt", "shutdown",
-	/* Looking at files. */
-	"fstat", "fstat64", "stat", "stat64", "lstat", "newfstatat", "fstatat64", "statx", "fstatfs",
-	"statfs", "access", "faccessat", "faccessat2", "readlink", "readlinkat", "getdents64",
-	"getcwd",
-	/* Waiting. */
-	"epoll_create", "epoll_create1", "epoll_ctl", "epoll_wait", "epoll_pwait", "epoll_pwait2",
-	"poll", "ppoll", "select", "_newselect", "pselect6", "eventfd2", "pipe", "pipe2",
-	"timerfd_create", "timerfd_settime", "timerfd_gettime", "nanosleep", "clock_nanosleep",
-	"pause", "restart_syscall",
-	/* Memory. */
-	"brk", "mmap", "mmap2", "munmap", "mremap", "mprotect", "madvise",
-	/* Threads, and the process's own signals. */
-	"futex", "set_robust_list", "rseq", "sched_yield", "sched_getaffinity", "exit", "exit_group",
-	"rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigreturn", "sigaltstack",
-	/* Facts. */
-	"clock_gettime", "clock_getres", "gettimeofday", "time", "getrandom", "getpid", "gettid",
-	"getppid", "getuid", "geteuid", "getgid", "getegid", "getrlimit", "ugetrlimit", "getrusage",
-	"getcpu", "uname", "sysinfo",
-};
-
 /* Callers fall back on something else. Without inotify, libibverbs gives up on a node at once. */
 static const char *const absent[] = {
 	"clone3", "openat2", "inotify_init", "inotify_init1", "shmget", "get_mempolicy", "mbind",
@@ -52,19 +26,6 @@ static const char *const refused[] = {
 };
 /* clang-format on */
 
-struct rule {
-	const char *name;
-	uint32_t action;
-	struct scmp_arg_cmp conditions[2];
-};
-
-#define ALLOW SCMP_ACT_ALLOW
-#define FAIL(error) SCMP_ACT_ERRNO(error)
-/* clang-format off */
-#define IS(argument, value) {argument, SCMP_CMP_EQ, (scmp_datum_t)(value), 0}
-#define IS_NOT(argument, value) {argument, SCMP_CMP_NE, (scmp_datum_t)(value), 0}
-#define HAS_BITS(argument, mask, value) {argument, SCMP_CMP_MASKED_EQ, mask, value}
-/* clang-format on */
 #define READ_ONLY(call, flags)                                                     \
 	{call, ALLOW, {HAS_BITS(flags, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)}}, \
 		{call, FAIL(EACCES), {HAS_BITS(flags, O_WRONLY, O_WRONLY)}},       \
@@ -83,7 +44,7 @@ enum {
 			 CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET
 };
 
-static const struct rule conditional[] = {
+static const struct syscall_rule conditional[] = {
 	READ_ONLY("open", 1),
 	READ_ONLY("openat", 2),
 	/* The whole number, since registering a umad agent has the same ioctl type. */
@@ -119,41 +80,10 @@ static const struct rule conditional[] = {
 	{"prlimit64", FAIL(EPERM), {IS(0, 0), IS_NOT(2, 0)}},
 };
 
-static int rule_add(scmp_filter_ctx filter, const struct rule *rule)
-{
-	const int number = seccomp_syscall_resolve_name(rule->name);
-	unsigned count = 0;
-
-	if (number == __NR_SCMP_ERROR)
-		return 0;
-	while (count < ARRAY_SIZE(rule->conditions) && rule->conditions[count].op)
-		count++;
-	return seccomp_rule_add_array(filter, rule->action, number, count, rule->conditions);
-}
-
-static int rules_add(scmp_filter_ctx filter, const struct rule *rules, size_t count)
-{
-	int error = 0;
-
-	for (size_t i = 0; i < count && !error; i++)
-		error = rule_add(filter, &rules[i]);
-	return error;
-}
-
-static int names_add(scmp_filter_ctx filter, uint32_t action, const char *const *names,
-		     size_t count)
-{
-	int error = 0;
-
-	for (size_t i = 0; i < count && !error; i++)
-		error = rule_add(filter, &(struct rule){.name = names[i], .action = action});
-	return error;
-}
-
 static int filter_fill(scmp_filter_ctx filter, uint32_t architecture, pid_t self)
 {
 	const unsigned clone_flags = architecture == SCMP_ARCH_S390X;
-	const struct rule own[] = {
+	const struct syscall_rule own[] = {
 		{"clone",
 		 ALLOW,
 		 {HAS_BITS(clone_flags, CLONE_THREAD | NEW_NAMESPACES, CLONE_THREAD)}},
@@ -171,12 +101,16 @@ static int filter_fill(scmp_filter_ctx filter, uint32_t architecture, pid_t self
 	 * though its arguments are out of the filter's sight. A rule with no condition overrides
 	 * those.
 	 */
-	error = error ? error : rule_add(filter, &(struct rule){"socketcall", FAIL(ENOSYS), {{0}}});
-	error = error ? error : names_add(filter, ALLOW, allowed, ARRAY_SIZE(allowed));
-	error = error ? error : names_add(filter, FAIL(ENOSYS), absent, ARRAY_SIZE(absent));
-	error = error ? error : names_add(filter, FAIL(EPERM), refused, ARRAY_SIZE(refused));
-	error = error ? error : rules_add(filter, conditional, ARRAY_SIZE(conditional));
-	return error ? error : rules_add(filter, own, ARRAY_SIZE(own));
+	error = error ? error
+		      : syscall_rule_add(filter,
+					 &(struct syscall_rule){"socketcall", FAIL(ENOSYS), {{0}}});
+	error = error ? error
+		      : syscall_names_add(filter, ALLOW, common_calls, ARRAY_SIZE(common_calls));
+	error = error ? error : syscall_names_add(filter, FAIL(ENOSYS), absent, ARRAY_SIZE(absent));
+	error = error ? error
+		      : syscall_names_add(filter, FAIL(EPERM), refused, ARRAY_SIZE(refused));
+	error = error ? error : syscall_rules_add(filter, conditional, ARRAY_SIZE(conditional));
+	return error ? error : syscall_rules_add(filter, own, ARRAY_SIZE(own));
 }
 
 int syscall_filter_build(scmp_filter_ctx *filter, uint32_t architecture, pid_t self)
