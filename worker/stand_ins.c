@@ -8,6 +8,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
 
 #include "worker/files.h"
 #include "worker/objects.h"
@@ -22,6 +24,12 @@ int stand_in_open_2(const char *path, int flags, ...) EXPORTED_AS("__open_2") AL
 int stand_in_open64_2(const char *path, int flags, ...) EXPORTED_AS("__open64_2") ALIAS_OF("open");
 FILE *stand_in_fopen(const char *path, const char *mode) EXPORTED_AS("fopen");
 FILE *stand_in_fopen64(const char *path, const char *mode) EXPORTED_AS("fopen64") ALIAS_OF("fopen");
+_Noreturn void stand_in_fork(void) EXPORTED_AS("fork");
+_Noreturn void stand_in_daemon(void) EXPORTED_AS("daemon") ALIAS_OF("fork");
+_Noreturn void stand_in_system(void) EXPORTED_AS("system") ALIAS_OF("fork");
+_Noreturn void stand_in_popen(void) EXPORTED_AS("popen") ALIAS_OF("fork");
+_Noreturn void stand_in_spawn(void) EXPORTED_AS("posix_spawn") ALIAS_OF("fork");
+_Noreturn void stand_in_spawnp(void) EXPORTED_AS("posix_spawnp") ALIAS_OF("fork");
 
 /* Returns a descriptor, or -ESRCH if `path` is not the node of one of our devices. */
 static int uverbs_open(const char *path)
@@ -78,6 +86,20 @@ FILE *stand_in_fopen(const char *path, const char *mode)
 	if (!file)
 		close(fd);
 	return file;
+}
+
+/*
+ * glibc blocks all signals while it makes a process, and with SIGSYS blocked the kernel ends the
+ * worker before it can name the call. This meets the filter with the signal unblocked.
+ */
+void stand_in_fork(void)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	pthread_sigmask(SIG_SETMASK, &none, NULL);
+	syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+	_exit(EXIT_FAILURE);
 }
 
 /* The peer protocol's Q_Key needs CAP_NET_RAW. The QP gets another, which the broker replaces. */

@@ -7,6 +7,7 @@
 #include <rdma/ib_user_mad.h>
 #include <sched.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -41,6 +42,28 @@ static int try_fork(void)
 	if (!child)
 		_exit(0);
 	return child < 0 ? errno : outcome(waitpid(child, NULL, 0));
+}
+
+/* As glibc 2.41 and later make every fork. */
+static int try_fork_without_signals(void)
+{
+	sigset_t all, before;
+	int error;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	error = try_fork();
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return error;
+}
+
+static int try_spawn(const char *program)
+{
+	char *const command[] = {(char *)program, NULL};
+	pid_t child;
+	const int error = posix_spawn(&child, program, NULL, NULL, command, command + 1);
+
+	return error ? error : outcome(waitpid(child, NULL, 0));
 }
 
 static int try_pair(int type, const char *name)
@@ -121,6 +144,8 @@ int act_try(const char *order)
 	ACT("datagram-pair", try_pair(SOCK_DGRAM, target));
 	ACT("exec", outcome(execl(target, target, NULL)));
 	ACT("fork", try_fork());
+	ACT("fork-without-signals", try_fork_without_signals());
+	ACT("spawn", try_spawn(target));
 	ACT("ptrace", outcome(ptrace(PTRACE_SEIZE, pid, 0, 0)));
 	ACT("signal", pid > 0 ? outcome(kill(pid, 0)) : -1);
 	ACT("signal-thread", outcome(syscall(SYS_tgkill, pid, pid, 0)));

@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -43,12 +44,16 @@ static int try_in_child(const char *order, bool filtered)
 		scmp_filter_ctx filter;
 
 		signal(SIGSYS, trapped);
+		setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 		if (filtered && (syscall_filter_build(&filter, seccomp_arch_native(), getpid()) ||
 				 seccomp_load(filter)))
 			leave(255);
 		leave(act_try(order));
 	}
 	cr_assert_eq(waitpid(child, &status, 0), child);
+	/* No handler runs while libc has signals blocked. */
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)
+		return TRAPPED;
 	cr_assert(WIFEXITED(status), "%s", order);
 	return WEXITSTATUS(status);
 }
@@ -83,6 +88,7 @@ Test(syscall_filter, stops_each_act_that_works_without_it)
 	cr_expect_eq(try_in_child("stream-pair", true), 0);
 	require_stopped("exec", "/bin/true", TRAPPED);
 	require_stopped("fork", "", TRAPPED);
+	require_stopped("fork-without-signals", "", TRAPPED);
 	require_stopped("signal", self, TRAPPED);
 	require_stopped("signal-thread", self, TRAPPED);
 	require_stopped("signal-owner", "", TRAPPED);
