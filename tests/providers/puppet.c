@@ -44,6 +44,12 @@ static void send_raw(int socket, const void *bytes, size_t size, unsigned fd_cou
 		return true;        \
 	}
 
+static void hang(void)
+{
+	for (;;)
+		pause();
+}
+
 static bool break_protocol(const char *order, uint64_t id)
 {
 	static const struct ipc_header unknown = {IPC_VERSION, 9999}, future = {99, IPC_PONG},
@@ -52,7 +58,7 @@ static bool break_protocol(const char *order, uint64_t id)
 	const int events = WORKER_FD_EVENTS, calls = WORKER_FD_CALLS;
 	const uint64_t foreign = UINT64_C(1) << 40;
 
-	ON("ipc-empty", send_raw(events, huge, 0, 0))
+	ON("ipc-empty", send_raw(events, huge, 0, 0); hang())
 	ON("ipc-short", send_raw(events, &bare, 3, 0))
 	ON("ipc-no-body", send_raw(events, &bare, sizeof(bare), 0))
 	ON("ipc-huge", memcpy(huge, &bare, sizeof(bare)); send_raw(events, huge, sizeof(huge), 0))
@@ -70,7 +76,7 @@ static bool break_protocol(const char *order, uint64_t id)
 	ON("ipc-done", SEND(events, DONE, 0, .id = foreign))
 	ON("ipc-endpoint", SEND(events, REVOKE, 0, .endpoint = foreign))
 	ON("ipc-page", SEND(events, CACHE_PAGE, 0, .count = 1000))
-	ON("ipc-close", close(events))
+	ON("ipc-close", close(events); hang())
 	return false;
 }
 
@@ -86,12 +92,6 @@ static void respond_later(uint64_t id)
 
 	if (!pthread_create(&thread, NULL, respond_from_thread, (void *)(uintptr_t)id))
 		pthread_detach(thread);
-}
-
-static void hang(void)
-{
-	for (;;)
-		pause();
 }
 
 /* These leave the request unanswered, or answer it in their own way. */

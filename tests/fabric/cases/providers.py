@@ -27,8 +27,9 @@ def test_bad_ipc_ends_only_that_worker(fabric):
     for kind in FORGED:
         require_death(host, f"ipc-{kind}", "that it was not given")
     require_death(host, "ipc-version", "protocol violation")
-    require_death(host, "ipc-empty", "")
-    require_death(host, "ipc-close", "")
+    # Both read as the end of the socket. The puppet stays, so the daemon has to end it.
+    require_death(host, "ipc-empty", "killed by signal 9")
+    require_death(host, "ipc-close", "killed by signal 9")
     expect((host.pid, host.provider("steady")["pid"]), (broker, steady), "processes")
     wait_until(lambda: broker_files(host) <= files, "the broker to hold no more files than before")
 

@@ -1,13 +1,16 @@
 """What a provider can and cannot do from inside its worker. See tests/providers/."""
+import ctypes
 import errno
 import os
 import re
 import resource
+import shutil
 
 from bed import BUILD, acm, expect, wait_until
 from bed.providers import PUPPET_LID, WORKER_UID, built, obey, require_death, start_puppet
 
 UNCONFINED = f"{BUILD}/providers/unconfined"
+WORKER = f"{BUILD}/ibacm-worker"
 
 
 def outcome(host, order):
@@ -21,7 +24,17 @@ def control(host, order, uid=WORKER_UID):
     return host.run(UNCONFINED, order, uid=uid, check=False).returncode
 
 
-def has_landlock(host):
+def kernel_has_landlock():
+    create_ruleset, ask_version = 444, 1
+    return ctypes.CDLL(None).syscall(create_ruleset, None, ctypes.c_size_t(0), ask_version) > 0
+
+
+def landlock_refusal():
+    """What a read outside the worker's list must give on this kernel."""
+    return errno.EACCES if kernel_has_landlock() else 0
+
+
+def status_lists_landlock(host):
     return "landlock" in host.provider("puppet")["sandbox"]
 
 
@@ -77,14 +90,31 @@ def test_files_and_devices_are_refused(fabric):
     expect(outcome(host, "read /etc/shadow"), errno.EACCES)
     expect(control(host, "read /etc/shadow", uid=0), 0)
 
-    # Landlock alone stops these. Without it they must work, or status is wrong about the layers.
+    # Landlock alone stops these.
+    expect(status_lists_landlock(host), kernel_has_landlock(), "Landlock in the status")
     os.chmod(host.file("/etc/shadow"), 0o644)
     for path in "/etc/shadow", "/etc/passwd", target, "/dev/infiniband/uverbs0", "/proc/self/maps":
-        expect(outcome(host, f"read {path}"), errno.EACCES if has_landlock(host) else 0, path)
+        expect(outcome(host, f"read {path}"), landlock_refusal(), path)
         expect(control(host, f"read {path}"), 0, f"{path}, unconfined")
     for path in "/etc/rdma/ibacm_addr.cfg", "/sys/class/infiniband/ibsim0/node_guid":
         expect(outcome(host, f"read {path}"), 0, path)
     expect(host.provider("puppet")["failures"], 0, "failures")
+
+
+def test_an_rdma_core_outside_usr_can_read_its_drivers(fabric):
+    host = fabric.host(2)
+    prefix = "/run/opt/rdma"
+    driver, listing, other = (host.write(f"{prefix}/{path}", "") for path in (
+        "lib/libibverbs/libnew-rdmav34.so", "etc/libibverbs.d/new.driver", "etc/other"))
+    installed = re.search(r"libibverbs.so.1 => (\S+)", host.run("ldd", WORKER).stdout)[1]
+    shutil.copyfile(installed, host.file(f"{prefix}/lib/libibverbs.so.1"))
+    with open(host.file("/etc/ld.so.preload"), "a") as file:
+        print(f"{prefix}/lib/libibverbs.so.1", file=file)
+    start_puppet(fabric)
+    with open(f"/proc/{host.provider('puppet')['pid']}/maps") as file:
+        assert f"{prefix}/lib/libibverbs.so.1" in file.read()
+    expect([outcome(host, f"read {path}") for path in (driver, listing, other)],
+           [0, 0, landlock_refusal()], "errors")
 
 
 def test_a_blocked_system_call_ends_the_worker_and_is_named(fabric):
@@ -93,7 +123,8 @@ def test_a_blocked_system_call_ends_the_worker_and_is_named(fabric):
     neighbour = host.provider("steady")["pid"]  # of the same user as the puppet
     for order, call, uid in (
             ("ip-socket", "socket", WORKER_UID), ("exec /bin/true", "execve", WORKER_UID),
-            ("fork", "clone", WORKER_UID), (f"ptrace {neighbour}", "ptrace", 0),
+            ("fork", "clone", WORKER_UID), ("fork-without-signals", "clone", WORKER_UID),
+            ("spawn /bin/true", "clone", WORKER_UID), (f"ptrace {neighbour}", "ptrace", 0),
             (f"signal {host.pid}", "kill", 0), (f"signal {neighbour}", "kill", WORKER_UID),
             (f"signal-thread {neighbour}", "tgkill", WORKER_UID),
             (f"unlink {target}", "unlinkat", WORKER_UID), ("unshare", "unshare", WORKER_UID),
@@ -128,9 +159,9 @@ def test_the_worker_will_not_run_unconfined(fabric):
             os.setuid(61025)
         os.execve(program, ["ibacm-worker", "/nowhere.so"], {})""")
     for fault in "root", "capabilities", "no_new_privs":
-        said = host.run("python3", script, f"{BUILD}/ibacm-worker", fault).stdout
+        said = host.run("python3", script, WORKER, fault).stdout
         assert f"{fault}, and will not load" in said, said
-    by_hand = host.run(f"{BUILD}/ibacm-worker", "x.so", check=False)
+    by_hand = host.run(WORKER, "x.so", check=False)
     assert by_hand.returncode == 2 and "not for running by hand" in by_hand.stderr, by_hand
 
 
@@ -143,6 +174,8 @@ def test_options_and_preload_files_reach_the_provider(fabric):
     expect(control(host, f"read {hosts}"), errno.EACCES, "the worker's own access")
     expect(outcome(host, f"show {hosts}"), 0)
     expect(outcome(host, f"show {routes}"), errno.EACCES)
+    unused = open_to_all(host, "/run/open/routes")
+    expect(outcome(host, f"show {unused}"), landlock_refusal(), "a file that no option names")
     for _ in range(3):
         expect(outcome(host, "options"), 0)
     wait_until(lambda: len(re.findall(r"first line: \w+ \S", host.log())) == 4, "the log")
@@ -184,7 +217,7 @@ def test_landlock_is_optional_and_seccomp_is_not(fabric):
     host = start_without(fabric, ("landlock_create_ruleset", None))
     target = open_to_all(host, "/run/open/file")
     expect((outcome(host, f"read {target}"), outcome(host, f"write {target}")), (0, errno.EACCES))
-    assert not has_landlock(host) and "seccomp" in host.provider("puppet")["sandbox"]
+    assert not status_lists_landlock(host) and "seccomp" in host.provider("puppet")["sandbox"]
 
     set_seccomp = 22
     host = start_without(fabric, ("seccomp", None), ("prctl", set_seccomp))
