@@ -176,7 +176,11 @@ void json_add_text(json_object *parent, const char *name, const char *text)
 
 void json_add_number(json_object *parent, const char *name, uint64_t number)
 {
-	json_add(parent, name, or_exit(json_object_new_uint64(number)));
+	char digits[sizeof("18446744073709551615")];
+
+	/* json-c 0.13 has no unsigned integers, but prints any number as it is spelt. */
+	snprintf(digits, sizeof(digits), "%" PRIu64, number);
+	json_add(parent, name, or_exit(json_object_new_double_s((double)number, digits)));
 }
 
 void json_add_number_or_null(json_object *parent, const char *name, uint64_t number, bool is_known)
