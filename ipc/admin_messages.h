@@ -9,6 +9,8 @@
 
 /* SOCK_SEQPACKET, for root only. */
 #define ADMIN_SOCKET_PATH "/run/ibacm-admin.sock"
+/* Likewise, for anyone. It takes no command: a connection gets the answer to one ADMIN_HEALTH. */
+#define STATUS_SOCKET_PATH "/run/ibacm-status.sock"
 
 enum admin_verb {
 	ADMIN_STATUS,	 /* DAEMON, then each PROVIDER, each PORT, and a NOTE for each problem */
@@ -21,6 +23,7 @@ enum admin_verb {
 	ADMIN_STOP,
 	ADMIN_START,
 	ADMIN_RELOAD, /* a NOTE for each complaint, and for each option that needs a restart */
+	ADMIN_HEALTH, /* probes the ports that are due; then as STATUS, and each ENDPOINT */
 	ADMIN_VERB_COUNT
 };
 
@@ -35,6 +38,7 @@ struct admin_command {
 
 struct admin_done {
 	uint32_t error; /* an errno, or 0. ENOENT: no such object. ENOTSUP: the provider cannot */
+	uint8_t refuses_session; /* no command was read, and the connection ends */
 	uint64_t count;
 	char text[IPC_TEXT_SIZE]; /* what went wrong, for a person */
 };

@@ -16,6 +16,19 @@ struct queued_message {
 	char body[];
 };
 
+/* A hang-up is reported even with none. */
+static uint32_t idle_events(const struct channel *channel)
+{
+	return channel->received ? EPOLLIN : 0;
+}
+
+static void close_socket(struct channel *channel)
+{
+	if (channel->close_socket)
+		channel->close_socket(take_fd(&channel->watch.fd));
+	close_fd(&channel->watch.fd);
+}
+
 static void dequeue(struct channel *channel, struct queued_message *message)
 {
 	TAILQ_REMOVE(&channel->queue, message, link);
@@ -42,7 +55,7 @@ static int enqueue(struct channel *channel, enum ipc_type type, const void *body
 	TAILQ_INSERT_TAIL(&channel->queue, message, link);
 	channel->queued_bytes += size;
 	channel->queued_fds += message->fd >= 0;
-	loop_change(channel->loop, &channel->watch, EPOLLIN | EPOLLOUT);
+	loop_change(channel->loop, &channel->watch, idle_events(channel) | EPOLLOUT);
 	return fd >= 0 && message->fd < 0 ? -EMFILE : 0;
 }
 
@@ -86,15 +99,17 @@ static void send_queue(struct channel *channel)
 		}
 		dequeue(channel, message);
 	}
-	loop_change(channel->loop, &channel->watch, EPOLLIN);
+	loop_change(channel->loop, &channel->watch, idle_events(channel));
 }
 
 void channel_receive(struct channel *channel, unsigned limit)
 {
 	for (; limit && channel->loop; limit--) {
 		struct ipc_message message;
-		int fd, error = ipc_receive(channel->watch.fd, channel->route, &message, &fd);
+		int fd, error = -EPIPE;
 
+		if (channel->received)
+			error = ipc_receive(channel->watch.fd, channel->route, &message, &fd);
 		if (error == -EAGAIN && !channel->error)
 			return;
 		if (error) {
@@ -122,12 +137,12 @@ int channel_open(struct channel *channel, struct loop *loop, int socket)
 {
 	int error;
 
-	channel->watch = (struct watch){socket, EPOLLIN, channel_ready};
+	channel->watch = (struct watch){socket, idle_events(channel), channel_ready};
 	channel->error = 0;
 	TAILQ_INIT(&channel->queue);
 	error = loop_add(loop, &channel->watch);
 	if (error)
-		close_fd(&channel->watch.fd);
+		close_socket(channel);
 	else
 		channel->loop = loop;
 	return error;
@@ -140,6 +155,6 @@ void channel_close(struct channel *channel)
 	QUEUE_FOREACH_SAFE(message, &channel->queue, link)
 		dequeue(channel, message);
 	loop_remove(channel->loop, &channel->watch);
-	close_fd(&channel->watch.fd);
+	close_socket(channel);
 	channel->loop = NULL;
 }

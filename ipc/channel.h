@@ -13,10 +13,12 @@ enum {
 struct channel {
 	/* Set by the owner before opening. `route` may change at any time. */
 	enum ipc_route route;
-	/* Owns `fd`. It may close the channel, but not free it. */
+	/* Owns `fd`. It may close the channel, but not free it. If NULL, nothing is ever read. */
 	void (*received)(struct channel *channel, struct ipc_message *message, int fd);
 	/* The peer left (-EPIPE), broke the protocol or let the queue fill (-ENOBUFS). */
 	void (*broken)(struct channel *channel, int error);
+	/* If set, it is used in place of close(). */
+	void (*close_socket)(int fd);
 
 	struct loop *loop; /* NULL while closed */
 	struct watch watch;

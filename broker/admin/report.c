@@ -1,4 +1,5 @@
-/* The daemon's state, as records for ibacmctl. */
+#include "broker/admin/report.h"
+
 #include <stdio.h>
 
 #include "broker/admin/admin.h"
@@ -136,12 +137,12 @@ static void report_endpoint(struct channel *channel, const struct endpoint *endp
 	channel_send(channel, IPC(ADMIN_ENDPOINT, &record));
 }
 
-void report_endpoints(struct channel *channel)
+void report_endpoints(struct channel *channel, bool with_addresses)
 {
 	for (const struct endpoint *endpoint = NULL; (endpoint = host_next_endpoint(endpoint));) {
 		report_endpoint(channel, endpoint);
-		for (const struct address *address = STAILQ_FIRST(&endpoint->addresses); address;
-		     address = STAILQ_NEXT(address, sibling)) {
+		for (const struct address *address = STAILQ_FIRST(&endpoint->addresses);
+		     address && with_addresses; address = STAILQ_NEXT(address, sibling)) {
 			IPC_BODY(ADMIN_ADDRESS, record);
 
 			record.type = address->key.type;

@@ -153,7 +153,7 @@ static void adopt_client(int fd)
 
 int listeners_open(int activated)
 {
-	static struct listener clients, administrators;
+	static struct listener clients, administrators, observers;
 	const bool is_unix = arguments.systemd || config.options.server_mode == SERVER_UNIX;
 	const char *link = is_unix ? UNIX_SOCKET_LINK : TCP_PORT_LINK;
 	int fd = activated, error;
@@ -162,6 +162,10 @@ int listeners_open(int activated)
 	remove_client_names();
 	error = listener_start(&administrators,
 			       listen_unix(ADMIN_SOCKET_PATH, SOCK_SEQPACKET, 0600), admin_adopt);
+	if (!error)
+		error = listener_start(&observers,
+				       listen_unix(STATUS_SOCKET_PATH, SOCK_SEQPACKET, 0666),
+				       admin_adopt_observer);
 	if (error)
 		return error;
 	if (!is_activated)
@@ -179,4 +183,5 @@ void listeners_close(void)
 {
 	remove_client_names();
 	unlink(ADMIN_SOCKET_PATH);
+	unlink(STATUS_SOCKET_PATH);
 }

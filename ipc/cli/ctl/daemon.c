@@ -17,12 +17,14 @@ enum {
 };
 
 unsigned daemon_timeout_s;
+static struct sockaddr_un address = {AF_UNIX, ADMIN_SOCKET_PATH};
 
 static unsigned timeout_of(uint32_t verb)
 {
 	if (daemon_timeout_s)
 		return daemon_timeout_s;
-	if (verb == ADMIN_STATUS || verb == ADMIN_ENDPOINTS || verb == ADMIN_LOG_LEVEL)
+	if (verb == ADMIN_STATUS || verb == ADMIN_HEALTH || verb == ADMIN_ENDPOINTS ||
+	    verb == ADMIN_LOG_LEVEL)
 		return BROKER_TIMEOUT_S;
 	return WORKER_TIMEOUT_S;
 }
@@ -30,16 +32,17 @@ static unsigned timeout_of(uint32_t verb)
 static _Noreturn void give_up(int error, unsigned timeout_s)
 {
 	const bool hung_up = error == -EPIPE || error == -ECONNRESET;
+	const bool needs_root = geteuid() && !strcmp(address.sun_path, ADMIN_SOCKET_PATH);
 
-	if (error == -EACCES || error == -EPERM || (hung_up && geteuid()))
-		output_exit(OUTCOME_NOT_PERMITTED, "permission denied on %s: %s", ADMIN_SOCKET_PATH,
-			    geteuid() ? "only root may administer ibacm; try sudo"
-				      : "a security policy may be in the way");
+	if (error == -EACCES || error == -EPERM)
+		output_exit(OUTCOME_NOT_PERMITTED, "permission denied on %s: %s", address.sun_path,
+			    needs_root ? "only root may use this command; try sudo"
+				       : "a security policy may be in the way");
 	if (error == -ENOENT || error == -ECONNREFUSED)
 		output_exit(OUTCOME_NOT_RUNNING,
 			    "ibacm is not running (nothing listens on %s); try `systemctl start "
 			    "ibacm`",
-			    ADMIN_SOCKET_PATH);
+			    address.sun_path);
 	if (error == -EAGAIN)
 		output_exit(
 			OUTCOME_TIMED_OUT,
@@ -51,13 +54,12 @@ static _Noreturn void give_up(int error, unsigned timeout_s)
 					    "been upgraded, restart it");
 	if (hung_up)
 		output_exit(OUTCOME_FAILED, "ibacm hung up before it had answered; see its log");
-	output_exit(OUTCOME_FAILED, "%s: %s", ADMIN_SOCKET_PATH, strerror(-error));
+	output_exit(OUTCOME_FAILED, "%s: %s", address.sun_path, strerror(-error));
 }
 
 /* Connects on first use. */
 static int daemon_socket(void)
 {
-	static const struct sockaddr_un address = {AF_UNIX, ADMIN_SOCKET_PATH};
 	static int fd = -1;
 	/* connect() waits while the backlog is full, for as long as a send would. */
 	const struct timeval patience = {.tv_sec = timeout_of(ADMIN_STATUS)};
@@ -87,8 +89,12 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 {
 	const unsigned timeout_s = timeout_of(command->verb);
 	const uint64_t deadline_ms = now_ms() + timeout_s * 1000ULL;
-	int error = ipc_send(daemon_socket(), IPC(ADMIN_COMMAND, command), -1);
+	int error = 0;
 
+	if (command->verb == ADMIN_HEALTH && geteuid())
+		COPY_TEXT(address.sun_path, STATUS_SOCKET_PATH);
+	else
+		error = ipc_send(daemon_socket(), IPC(ADMIN_COMMAND, command), -1);
 	/* A broker that has hung up may have said why first. */
 	if (error == -EPIPE || error == -ECONNRESET)
 		error = 0;
@@ -105,6 +111,8 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 	}
 	if (error || (report->done.error == EPERM && geteuid()))
 		give_up(error ? error : -EPERM, timeout_s);
+	if (report->done.refuses_session)
+		output_exit(OUTCOME_FAILED, "%s", report_failure(report));
 	return -(int)report->done.error;
 }
 

@@ -218,8 +218,7 @@ enum outcome command_metrics(UNUSED const struct invocation *invocation)
 	if (output_is_json)
 		output_exit(OUTCOME_USAGE,
 			    "metrics are Prometheus text; `ibacmctl --json status` has the counts");
-	daemon_report(ADMIN_STATUS, &report);
-	daemon_report(ADMIN_ENDPOINTS, &report);
+	daemon_report(ADMIN_HEALTH, &report);
 	metrics_write(&report, stdout);
 	return OUTCOME_OK;
 }

@@ -215,7 +215,7 @@ enum outcome command_status(const struct invocation *invocation)
 {
 	AUTO_REPORT struct report status = {0};
 
-	daemon_report(ADMIN_STATUS, &status);
+	daemon_report(ADMIN_HEALTH, &status);
 	if (!output_is_json) {
 		print_daemon(&status);
 		print_providers(&status);

@@ -92,9 +92,9 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 
 	report->done = (struct admin_done){.error = fake.errors[command->verb], .count = 1};
 	COPY_TEXT(report->done.text, fake.text);
-	if (command->verb == ADMIN_STATUS)
+	if (command->verb == ADMIN_STATUS || command->verb == ADMIN_HEALTH)
 		add_status(report);
-	else if (command->verb == ADMIN_ENDPOINTS)
+	if (command->verb == ADMIN_ENDPOINTS || command->verb == ADMIN_HEALTH)
 		add_endpoints(report);
 	else if (command->verb == ADMIN_CACHE)
 		add_page(report, command->number);
