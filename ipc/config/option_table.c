@@ -88,6 +88,13 @@ const struct option_spec option_specs[] = {
 		 "timeout."},
 	{NUMBER(retries, "2", 0, 255), .is_open_ended = true, .valid = "0 to 255",
 	 .help = "How many more tries follow one that got no answer."},
+	{NUMBER(client_wait, "300", 0, 3600000), .units = milliseconds,
+	 .valid = "0 to 3600000 milliseconds, or a time such as 100ms or 2s",
+	 .help = "How long the search for an IP address may hold a program that can ask the "
+		 "kernel instead. The search then goes on in the background."},
+	{NUMBER(failure_timeout, "5000", 0, 3600000), .units = milliseconds,
+	 .valid = "0 to 3600000 milliseconds, or a time such as 500ms or 2s",
+	 .help = "How long to remember that a destination does not exist."},
 	{DEPTH(sa_depth),
 	 .help = "How many requests each port may have waiting at the SA. With auto, the number "
 		 "falls when the SA is busy or slow."},
@@ -126,9 +133,13 @@ const struct option_spec option_specs[] = {
 	 .help = "Fills the address cache in advance, from addr_data_file."},
 	{PATH(addr_data_file, IBACM_CONFIG_DIR "/ibacm_hosts.data"),
 	 .help = "Lines of a name or IP address and its GID, for addr_preload acm_hosts."},
-	{SWITCH(sa_notices, "yes"),
+	{OPTION(sa_notices, OPTION_SWITCH, "auto"), .choices = {"no", "yes", "auto"},
 	 .help = "Has the SA report ports that come and go, so that paths to them are dropped at "
-		 "once. It costs the SA one report to every node for each such event."},
+		 "once. Each such event costs it one report to every node, so auto subscribes "
+		 "only on subnets of up to 256 ports."},
+	{SWITCH(sa_tables, "yes"),
+	 .help = "Fetches all of an endpoint's paths in one table, once single queries have cost "
+		 "the SA about as much."},
 	{OPTION(service_id_routing, OPTION_SWITCH, "auto"), .choices = {"no", "yes", "auto"},
 	 .help = "Whether each service id gets its own path from the SA. With auto it does when "
 		 "the SA says that QoS is on."},

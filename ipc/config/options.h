@@ -10,7 +10,7 @@
 #include "ipc/config/complaints.h"
 
 enum {
-	OPTIONS_COUNT = 30, /* rows of option_table.c */
+	OPTIONS_COUNT = 33, /* rows of option_table.c */
 	OPTIONS_MAX_PROVIDER_LINES = 64,
 	OPTIONS_MAX_FOREIGN_BYTES = 262144 /* of lines that are left to providers */
 };
@@ -52,6 +52,8 @@ struct options {
 	int64_t support_ips_in_addr_cfg;
 	int64_t timeout;
 	int64_t retries;
+	int64_t client_wait;
+	int64_t failure_timeout;
 	int64_t sa_depth;      /* 0 is `auto`, the default */
 	int64_t resolve_depth; /* likewise */
 	int64_t send_depth;    /* likewise */
@@ -67,7 +69,8 @@ struct options {
 	char *route_data_file;
 	int64_t addr_preload; /* 0 is none */
 	char *addr_data_file;
-	int64_t sa_notices;
+	int64_t sa_notices; /* no, yes, auto */
+	int64_t sa_tables;
 	int64_t service_id_routing; /* no, yes, auto */
 
 	struct provider_line providers[OPTIONS_MAX_PROVIDER_LINES];

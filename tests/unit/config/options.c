@@ -103,7 +103,7 @@ Test(options, a_wrong_value_is_named_and_left_out)
 		{"route_preload yes", "give none, opensm_full_v1 or sa"},
 		{"min_mtu 1500", "give 256, 512, 1024, 2048 or 4096"},
 		{"min_rate 400", "the default is 10"},
-		{"sa_notices maybe", "give no or yes"},
+		{"sa_notices maybe", "give no, yes or auto"},
 		{"log_file \"\"", "log_file has no value"},
 		{"provider ibacmp", "then default or a subnet prefix"},
 		{"provider ibacmp fe80", "provider cannot be \"ibacmp fe80\""},
