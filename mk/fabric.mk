@@ -1,7 +1,7 @@
 # The fabric bed: OpenSM on ibsim, a bridge for each host, and a stand-in for the verbs calls.
 BED_FLAGS := $(LANGUAGE) -Wall -Wextra -O2 -g -Iinclude -I.
 BED_HEADERS := $(wildcard tests/fabric/*.h tests/fabric/*/*.h) include/util/base.h
-FABRIC_TOOLS := $(BUILD)/fabric/bridge $(BUILD)/fabric/standin.so $(BUILD)/bench/acmload
+FABRIC_TOOLS := $(addprefix $(BUILD)/,fabric/bridge fabric/standin.so fabric/sa-shim.so bench/acmload)
 
 define bed_link
 	$(call say,CC,$@)
@@ -9,8 +9,11 @@ define bed_link
 	$(Q)$(CC) $(BED_FLAGS) -o $@ $(filter %.c,$^) $(1)
 endef
 
-$(BUILD)/fabric/bridge: $(wildcard tests/fabric/bridge/*.c) $(BED_HEADERS)
-	$(call bed_link,-pthread -libumad)
+$(BUILD)/fabric/bridge: $(wildcard tests/fabric/bridge/*.c) tests/fabric/simulator.c $(BED_HEADERS)
+	$(call bed_link)
+
+$(BUILD)/fabric/sa-shim.so: tests/fabric/sa-shim.c tests/fabric/simulator.c $(BED_HEADERS)
+	$(call bed_link,-shared -fPIC -pthread -ldl)
 
 $(BUILD)/fabric/standin.so: $(wildcard tests/fabric/standin/*) $(BED_HEADERS)
 	$(call bed_link,-shared -fPIC -Xlinker --version-script=tests/fabric/standin/versions.map)

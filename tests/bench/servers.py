@@ -78,7 +78,7 @@ class Daemon(Server):
 
     @property
     def pids(self):
-        return [self.host.pid, *self.host.workers()]
+        return self.host.processes()
 
     def restart(self):
         """Leaves it answering, with none of the destinations cached."""

@@ -65,6 +65,15 @@ struct registration {
 	uint32_t agent, wants_reports, error;
 };
 
+/*
+ * A reply that is longer than one MAD is sent on a umad connection after a copy of its beginning,
+ * which has TABLE_FOLLOWS as its status and as its retries.
+ */
+enum {
+	FIRST_SEGMENT_SIZE = 64 + 256,
+	TABLE_FOLLOWS = 0x524d5050
+};
+
 union rights {
 	struct cmsghdr header;
 	char space[CMSG_SPACE(sizeof(int))];

@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 
 from . import acm
@@ -40,6 +41,22 @@ def memory_kb(process):
     return sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", read_file(f"{process}/status"))))
 
 
+def descendants(pid):
+    """Those that end meanwhile may be left out."""
+    try:
+        children = list(map(int, read_file(f"/proc/{pid}/task/{pid}/children").split()))
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+    return children + [each for child in children for each in descendants(child)]
+
+
+def is_worker(pid):
+    try:
+        return os.path.basename(os.readlink(f"/proc/{pid}/exe")).startswith("ibacm-worker")
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 class Fabric:
     """OpenSM runs on node1. With `qos` it follows qos-policy.conf."""
 
@@ -66,7 +83,6 @@ class Fabric:
         return result
 
     def host(self, number):
-        """Any host can be unplugged or renumbered; nine can run programs."""
         return self._hosts.setdefault(number, Host(self, number))
 
     def start(self, *lines, **settings):
@@ -79,6 +95,11 @@ class Fabric:
     def sm(self, verb, on=1):
         """start, stop, restart or sweep. Returns once the subnet is up."""
         self.rig("sm", verb, SM_HOST=f"node{on}")
+
+    def sa_counts(self):
+        """The Reports that every SM so far has sent, and how many of them nobody answered."""
+        with open(f"{self.directory}/sa-counts", "rb") as file:
+            return dict(zip(("reports", "failed_reports"), struct.unpack("=QQ", file.read())))
 
 
 class Host:
@@ -149,8 +170,12 @@ class Host:
     def pid(self):
         return int(read_file(f"{self.directory}.daemon.pid").split()[0])
 
+    def processes(self):
+        """The daemon, and all that it has started."""
+        return [self.pid, *descendants(self.pid)]
+
     def workers(self):
-        return [int(pid) for pid in read_file(f"/proc/{self.pid}/task/{self.pid}/children").split()]
+        return list(filter(is_worker, descendants(self.pid)))
 
     def provider(self, name="ibacmp"):
         """Its record in `ibacmctl status`, or None."""
@@ -166,10 +191,10 @@ class Host:
         return read_file(f"{self.directory}/acm.log")
 
     def _sum(self, measure):
-        return sum(measure(f"/proc/{pid}") for pid in [self.pid, *self.workers()])
+        return sum(measure(f"/proc/{pid}") for pid in self.processes())
 
     def memory_kb(self):
-        """Of broker and workers together, as are the next three."""
+        """Of all the daemon's processes together, as are the next three."""
         return self._sum(memory_kb)
 
     def open_files(self):

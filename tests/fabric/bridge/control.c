@@ -6,6 +6,7 @@
  *   event NUMBER              raises an ibv_event_type
  *   sa-loss PERCENT           loses SA requests
  *   sa-delay MS               holds each SA request back
+ *   sa-drop-tables 1|0        loses each GetTable for paths that names no destination
  *   sa-status STATUS COUNT    answers the next COUNT SA requests itself, with this MAD status
  *   sa-patch AT HEX COUNT     overwrites bytes of the next COUNT SA replies
  *   report SLID HEX           delivers this MAD to the taker of Reports
@@ -18,15 +19,11 @@
 
 enum {
 	ORDER_SIZE = 1024,
-	WORD_LIMIT = 4,
-	/* A reading that was under way when the order came may be too old. */
-	READINGS_NEEDED = 2
+	WORD_LIMIT = 4
 };
 
 struct faults faults;
 struct counts counts;
-
-static int readings_awaited[FD_LIMIT]; /* by fd */
 
 bool fault_strikes(unsigned percent)
 {
@@ -37,18 +34,6 @@ static void order_answer(int fd, const char *text)
 {
 	wire_send(fd, text, strlen(text), -1, 0);
 	fd_drop(fd);
-}
-
-void control_port_refreshed(void)
-{
-	for (int fd = 0; fd < FD_LIMIT; fd++) {
-		if (!readings_awaited[fd])
-			continue;
-		if (--readings_awaited[fd])
-			port_refresh();
-		else
-			order_answer(fd, "ok");
-	}
 }
 
 static unsigned hex_decode(const char *text, uint8_t *bytes, size_t room)
@@ -75,12 +60,16 @@ static void report_forge(uint16_t slid, const char *hex)
 
 static bool order_obey(char *const *words, int count)
 {
-	if (count == 2 && !strcmp(words[0], "event")) {
+	if (count == 1 && !strcmp(words[0], "refresh")) {
+		port_refresh();
+	} else if (count == 2 && !strcmp(words[0], "event")) {
 		event_raise(number(words[1]));
 	} else if (count == 2 && !strcmp(words[0], "sa-loss")) {
 		faults.sa_loss = number(words[1]);
 	} else if (count == 2 && !strcmp(words[0], "sa-delay")) {
 		faults.sa_delay_ms = number(words[1]);
+	} else if (count == 2 && !strcmp(words[0], "sa-drop-tables")) {
+		faults.drops_tables = number(words[1]);
 	} else if (count == 2 && !strcmp(words[0], "peer-loss")) {
 		faults.peer_loss = number(words[1]);
 	} else if (count == 3 && !strcmp(words[0], "sa-status")) {
@@ -103,22 +92,17 @@ void control_serve(int fd)
 	char order[ORDER_SIZE] = "", *words[WORD_LIMIT + 1], *rest = order;
 	int count = 0;
 
-	if (fd >= FD_LIMIT)
-		errx(1, "too many connections");
 	if (wire_receive(fd, order, sizeof(order) - 1, NULL, 0) <= 0) {
-		readings_awaited[fd] = 0;
 		fd_drop(fd);
-	} else if (!strcmp(order, "refresh")) {
-		readings_awaited[fd] = READINGS_NEEDED;
-		port_refresh();
 	} else if (!strcmp(order, "counts")) {
 		snprintf(order, sizeof(order),
 			 "sa_requests=%lu path_queries=%lu joins=%lu subscriptions=%lu "
 			 "most_in_flight=%lu reports=%lu report_acks=%lu attaches=%lu "
-			 "peer_packets_sent=%lu",
+			 "peer_packets_sent=%lu multicasts=%lu tables=%lu sa_resends=%lu",
 			 counts.sa_requests, counts.path_queries, counts.joins,
 			 counts.subscriptions, counts.most_in_flight, counts.reports,
-			 counts.report_acks, counts.attaches, counts.peer_packets_sent);
+			 counts.report_acks, counts.attaches, counts.peer_packets_sent,
+			 counts.multicasts, counts.tables, counts.sa_resends);
 		order_answer(fd, order);
 	} else {
 		while (count <= WORD_LIMIT && rest)
@@ -127,15 +111,16 @@ void control_serve(int fd)
 	}
 }
 
-/* The other end, for the shell. Returns an exit status. */
-int control_tell(const char *order)
+/* The other end, for the shell. Exits on failure. */
+void control_tell(const char *directory, const char *order)
 {
 	const struct sockaddr_un address = socket_address(CONTROL_SOCKET);
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 	char answer[ORDER_SIZE] = "";
 
 	alarm(30);
-	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) ||
+	if (fd < 0 || chdir(directory) ||
+	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) ||
 	    wire_send(fd, order, strlen(order), -1, 0) ||
 	    wire_receive(fd, answer, sizeof(answer) - 1, NULL, 0) <= 0)
 		errx(1, "the bridge does not answer");
@@ -143,5 +128,4 @@ int control_tell(const char *order)
 		errx(2, "no such order: %s", order);
 	if (strcmp(answer, "ok"))
 		puts(answer);
-	return 0;
 }

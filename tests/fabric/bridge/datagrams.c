@@ -1,6 +1,6 @@
 /*
- * The device files of the stand-in: events, queue pairs and multicast groups. A datagram goes to
- * every socket on the wire, and each bridge keeps what is addressed to its port.
+ * The device files of the stand-in: events, queue pairs and multicast groups. A multicast goes to
+ * every socket on the wire, and each bridge keeps what it is attached to. Taps see unicasts too.
  */
 #include <dirent.h>
 #include <err.h>
@@ -73,11 +73,11 @@ static void qp_deliver(uint32_t qpn, struct datagram *datagram)
 				  MSG_DONTWAIT);
 }
 
-static void wire_take(UNUSED int fd)
+void datagrams_take(int fd)
 {
 	const struct ibv_port_attr *port = &page->port.attr;
 	struct datagram datagram;
-	const ssize_t length = wire_receive(wire, &datagram, sizeof(datagram), NULL, 0);
+	const ssize_t length = wire_receive(fd, &datagram, sizeof(datagram), NULL, MSG_DONTWAIT);
 
 	if (length < (ssize_t)DATAGRAM_HEADER ||
 	    (size_t)length != DATAGRAM_HEADER + datagram.length || port->state != IBV_PORT_ACTIVE ||
@@ -100,17 +100,23 @@ static struct sockaddr_un wire_address(const char *name)
 
 static void wire_put(const struct datagram *datagram)
 {
+	const bool is_multicast = datagram->dlid >= FIRST_MULTICAST_LID;
+	const size_t size = DATAGRAM_HEADER + datagram->length;
+	const unsigned base_lid = datagram->dlid >> page->port.attr.lmc << page->port.attr.lmc;
+
 	counts.peer_packets_sent++;
+	counts.multicasts += is_multicast;
 	if (page->port.attr.state != IBV_PORT_ACTIVE || datagram->length > PAYLOAD_MAX)
 		return;
 	rewinddir(wire_directory);
-	for (const struct dirent *entry; (entry = readdir(wire_directory));) {
-		const struct sockaddr_un address = wire_address(entry->d_name);
-
-		if (entry->d_name[0] != '.')
-			sendto(wire, datagram, DATAGRAM_HEADER + datagram->length, MSG_DONTWAIT,
-			       (const struct sockaddr *)&address, sizeof(address));
-	}
+	for (const struct dirent *entry; (entry = readdir(wire_directory));)
+		if (is_multicast ? entry->d_name[0] != '.' : !strncmp(entry->d_name, "tap", 3))
+			station_send(wire,
+				     (struct station){wire_address(entry->d_name),
+						      sizeof(struct sockaddr_un)},
+				     datagram, size);
+	if (!is_multicast)
+		station_send(wire, station_named(STATION_FOR_DATAGRAMS, base_lid), datagram, size);
 }
 
 static void attachment_remove(const struct command *command)
@@ -168,11 +174,9 @@ void datagrams_open(const char *host)
 	const struct sockaddr_un address = wire_address(host);
 
 	unlink(address.sun_path);
-	wire = socket(AF_UNIX, SOCK_DGRAM, 0);
+	wire = station_open((struct station){address, sizeof(address)});
 	wire_directory = opendir(WIRE_DIRECTORY);
-	if (wire < 0 || !wire_directory ||
-	    bind(wire, (const struct sockaddr *)&address, sizeof(address)))
+	if (wire < 0 || !wire_directory)
 		err(1, "%s", address.sun_path);
-	socket_enlarge(wire);
-	fd_watch(wire, wire_take);
+	fd_watch(wire, datagrams_take);
 }

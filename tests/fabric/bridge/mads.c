@@ -1,38 +1,34 @@
-/*
- * The kernel's MAD layer: transaction ids, retries, timeouts, and one taker of Reports.
- *
- * ibsim hands unsolicited MADs, the SA's Reports among them, only to subnet managers. So the bridge
- * marks itself as one, and tells OpenSM that it is inactive.
- */
+/* The kernel's MAD layer, for the SA: transaction ids, retries, RMPP and one taker of Reports. */
 #include <endian.h>
 #include <err.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 
 #include "bridge.h"
 
 enum {
 	REQUEST_LIMIT = 4096,
-	SA_RECORD_SIZE_AT = 44,
+	TABLE_LIMIT = 4 << 20,
+	RMPP_HEADER_AT = 24,
+	RMPP_PAYLOAD_AT = 36,
+	RMPP_ACTIVE = 1,
+	RMPP_FIRST = 2,
+	RMPP_LAST = 4,
+	COMPONENT_MASK_END = 55,
+	COMPONENTS_OF_DESTINATION = 0x14, /* DGID and DLID */
 	SA_DATA_AT = 56,
+	METHOD_GET = 0x01,
 	METHOD_SET = 0x02,
+	METHOD_GET_TABLE = 0x12,
 	METHOD_REPORT_RESPONSE = 0x86,
-	METHOD_TABLE_RESPONSE = 0x92,
 	ATTRIBUTE_INFORM_INFO = 0x03,
-	ATTRIBUTE_SM_INFO = 0x20,
 	ATTRIBUTE_PATH_RECORD = 0x35,
-	ATTRIBUTE_MEMBER_RECORD = 0x38,
-	STATUS_UNSUPPORTED = 0x000c,
-	STATUS_RETURNING = 0x8000,
-	PERMISSIVE_LID = 0xffff
+	ATTRIBUTE_MEMBER_RECORD = 0x38
 };
 
 struct request {
 	TAILQ_ENTRY(request) link;
 	bool in_use, delayed;
-	int fd; /* of the asker, unless there is a handler */
-	reply_handler *handler;
+	int fd; /* of the asker */
 	uint32_t serial, retries;
 	int64_t deadline;
 	struct packet packet;
@@ -41,7 +37,6 @@ struct request {
 static struct request requests[REQUEST_LIMIT];
 static TAILQ_HEAD(, request) in_flight = TAILQ_HEAD_INITIALIZER(in_flight);
 static unsigned long sa_in_flight;
-static int port, agents[256], relay[2];
 static int report_fd = -1;
 static uint32_t report_agent;
 
@@ -51,42 +46,63 @@ static void deliver(int fd, const struct packet *packet, size_t mad_size)
 		warnx("a reader is behind: MAD lost");
 }
 
-static void transmit(struct packet packet)
+static void transmit(const struct packet *packet)
 {
-	umad_send(port, agents[packet.class], &packet, MAD_SIZE, 0, 0);
+	struct packet_to_sa sent = {*packet, be16toh(packet->header.addr.lid)};
+
+	sent.packet.header = (struct ib_user_mad){.length = sizeof(*packet),
+						  .addr = {.qpn = htobe32(1),
+							   .qkey = packet->header.addr.qkey,
+							   .lid = htobe16(page->port.attr.lid)}};
+	if (mad_station >= 0 && sent.dlid)
+		station_send(mad_station, station_named(STATION_OF_SA), &sent, sizeof(sent));
 }
 
 static void request_end(struct request *request)
 {
 	TAILQ_REMOVE(&in_flight, request, link);
-	sa_in_flight -= request->packet.class == CLASS_SA;
+	sa_in_flight--;
 	request->in_use = false;
 }
 
-/* ibsim has no RMPP: a table arrives as one MAD, cut short or padded with empty records. */
-static size_t reply_size(const struct packet *reply)
+static bool asks_for_table(const struct packet *packet)
 {
-	const size_t record = 8 * (size_t)reply->mad[SA_RECORD_SIZE_AT + 1];
-	size_t size = SA_DATA_AT;
-
-	if (reply->class != CLASS_SA || reply->method != METHOD_TABLE_RESPONSE)
-		return MAD_SIZE;
-	while (record && size + record <= MAD_SIZE && !is_zero(reply->mad + size, record))
-		size += record;
-	return size;
+	return packet->method == METHOD_GET_TABLE &&
+	       be16toh(packet->attribute) == ATTRIBUTE_PATH_RECORD &&
+	       !(packet->mad[COMPONENT_MASK_END] & COMPONENTS_OF_DESTINATION);
 }
 
-static void request_answer(struct request *request, struct packet *reply)
+/* A reassembled transfer keeps the header of its first segment. */
+static void rmpp_header_fill(struct packet *reply, size_t size)
+{
+	const size_t per_segment = MAD_SIZE - SA_DATA_AT, data = size - SA_DATA_AT;
+	const size_t segments = MAX(howmany(data, per_segment), 1);
+	const struct {
+		uint8_t version, type, flags, status;
+		__be32 segment, payload;
+	} header = {.version = 1,
+		    .type = 1,
+		    .flags = RMPP_ACTIVE | RMPP_FIRST | (segments == 1 ? RMPP_LAST : 0),
+		    .segment = htobe32(1),
+		    .payload = htobe32(data + segments * (SA_DATA_AT - RMPP_PAYLOAD_AT))};
+
+	memcpy(reply->mad + RMPP_HEADER_AT, &header, sizeof(header));
+}
+
+static void request_answer(struct request *request, struct packet *reply, size_t size)
 {
 	reply->header.agent_id = request->packet.header.agent_id;
-	reply->header.length = (uint32_t)(sizeof(reply->header) + reply_size(reply));
+	reply->header.length = (uint32_t)(sizeof(reply->header) + size);
 	reply->tid_high = request->packet.tid_high;
 	reply->tid_low = request->packet.tid_low;
 	request_end(request);
-	if (request->handler)
-		request->handler(reply);
-	else
-		deliver(request->fd, reply, reply_size(reply));
+	if (size > MAD_SIZE) {
+		struct packet beginning = *reply;
+
+		beginning.header.status = beginning.header.retries = TABLE_FOLLOWS;
+		deliver(request->fd, &beginning, MAD_SIZE);
+	}
+	deliver(request->fd, reply, size);
 }
 
 static void request_transmit(struct request *request)
@@ -95,24 +111,24 @@ static void request_transmit(struct request *request)
 
 	request->delayed = false;
 	request->deadline = now_ms() + packet.header.timeout_ms;
-	if (packet.class == CLASS_SA) {
-		if (page->port.attr.state != IBV_PORT_ACTIVE || fault_strikes(faults.sa_loss))
-			return;
-		if (faults.status_count) {
-			faults.status_count--;
-			packet.method = (packet.method == METHOD_SET ? METHOD_GET : packet.method) |
-					METHOD_RESPONSE;
-			packet.status = htobe16((uint16_t)faults.status);
-			request_answer(request, &packet);
-			return;
-		}
+	if (mad_station < 0 || fault_strikes(faults.sa_loss) ||
+	    (faults.drops_tables && asks_for_table(&packet)))
+		return;
+	if (faults.status_count) {
+		faults.status_count--;
+		packet.method = (packet.method == METHOD_SET ? METHOD_GET : packet.method) |
+				METHOD_RESPONSE;
+		packet.status = htobe16((uint16_t)faults.status);
+		request_answer(request, &packet, MAD_SIZE);
+		return;
 	}
 	packet.tid_low = htobe32(request->serial);
-	transmit(packet);
+	transmit(&packet);
 }
 
-static void request_start(const struct packet *packet, int fd, reply_handler *handler)
+static void request_start(const struct packet *packet, int fd)
 {
+	const uint16_t attribute = be16toh(packet->attribute);
 	static uint32_t serial;
 	struct request *request = NULL;
 
@@ -122,24 +138,20 @@ static void request_start(const struct packet *packet, int fd, reply_handler *ha
 		errx(1, "more than %d MADs in flight", REQUEST_LIMIT);
 	*request = (struct request){.in_use = true,
 				    .fd = fd,
-				    .handler = handler,
 				    .serial = serial,
 				    .retries = packet->header.retries,
 				    .packet = *packet};
 	request->packet.tid_high = htobe32(0x1000 + (uint32_t)fd);
 	TAILQ_INSERT_TAIL(&in_flight, request, link);
-	if (packet->class == CLASS_SA) {
-		const uint16_t attribute = be16toh(packet->attribute);
-
-		sa_in_flight++;
-		counts.most_in_flight = MAX(counts.most_in_flight, sa_in_flight);
-		counts.sa_requests++;
-		counts.path_queries += attribute == ATTRIBUTE_PATH_RECORD;
-		counts.joins += attribute == ATTRIBUTE_MEMBER_RECORD;
-		counts.subscriptions += attribute == ATTRIBUTE_INFORM_INFO;
-		request->delayed = faults.sa_delay_ms;
-		request->deadline = now_ms() + faults.sa_delay_ms;
-	}
+	sa_in_flight++;
+	counts.most_in_flight = MAX(counts.most_in_flight, sa_in_flight);
+	counts.sa_requests++;
+	counts.path_queries += attribute == ATTRIBUTE_PATH_RECORD;
+	counts.tables += asks_for_table(packet);
+	counts.joins += attribute == ATTRIBUTE_MEMBER_RECORD;
+	counts.subscriptions += attribute == ATTRIBUTE_INFORM_INFO;
+	request->delayed = faults.sa_delay_ms;
+	request->deadline = now_ms() + faults.sa_delay_ms;
 	if (!request->delayed)
 		request_transmit(request);
 }
@@ -157,30 +169,15 @@ bool mads_expire(void)
 		if (request->deadline > now)
 			continue;
 		if (request->delayed || request->retries--) {
+			counts.sa_resends += !request->delayed;
 			request_transmit(request);
 			continue;
 		}
 		request_end(request);
 		request->packet.header.status = ETIMEDOUT;
-		if (request->handler)
-			request->handler(NULL);
-		else
-			deliver(request->fd, &request->packet, MAD_HEADER_SIZE);
+		deliver(request->fd, &request->packet, MAD_HEADER_SIZE);
 	}
 	return !TAILQ_EMPTY(&in_flight);
-}
-
-void mads_ask_own_port(uint16_t attribute, reply_handler *handler)
-{
-	struct packet packet = {.header = {.timeout_ms = 1000, .addr.lid = PERMISSIVE_LID},
-				.base_version = 1,
-				.class = CLASS_SMP_DIRECTED,
-				.class_version = 1,
-				.method = METHOD_GET,
-				.attribute = htobe16(attribute)};
-
-	memset(packet.mad + 32, 0xff, 4); /* both directed-route LIDs are permissive */
-	request_start(&packet, -1, handler);
 }
 
 static void agent_register(int fd, struct registration registration)
@@ -216,13 +213,13 @@ void mads_serve(int fd)
 	} else if (length == sizeof(message.registration)) {
 		agent_register(fd, message.registration);
 	} else if ((size_t)length < sizeof(packet->header) + MAD_HEADER_SIZE ||
-		   agents[packet->class] < 0) {
+		   packet->class != CLASS_SA) {
 		warnx("a MAD of %zd bytes and class %#x was refused", length, packet->class);
 	} else if (packet->method & METHOD_RESPONSE || !packet->header.timeout_ms) {
 		counts.report_acks += packet->method == METHOD_REPORT_RESPONSE;
-		transmit(*packet);
+		transmit(packet);
 	} else {
-		request_start(packet, fd, NULL);
+		request_start(packet, fd);
 	}
 }
 
@@ -236,74 +233,38 @@ void mads_report(struct packet *report)
 	deliver(report_fd, report, MAD_SIZE);
 }
 
-static void answer_as_inactive_manager(struct packet *packet)
+void mads_take(int fd)
 {
-	uint8_t *info = packet->mad + SMP_DATA_AT;
+	static union {
+		struct packet packet;
+		char room[TABLE_LIMIT];
+	} arrival;
+	struct packet *packet = &arrival.packet;
 
-	packet->method = METHOD_GET | METHOD_RESPONSE;
-	packet->status =
-		htobe16((packet->class == CLASS_SMP_DIRECTED ? STATUS_RETURNING : 0) |
-			(be16toh(packet->attribute) == ATTRIBUTE_SM_INFO ? 0 : STATUS_UNSUPPORTED));
-	memset(info, 0, SMP_DATA_SIZE);
-	memcpy(info, &page->port.gid.global.interface_id, sizeof(__be64));
-	info[15] = 1; /* OpenSM's default SM_Key */
-	transmit(*packet);
-}
+	*packet = (struct packet){0};
 
-/* libumad2sim's descriptor is made up and cannot be polled among others, so a thread relays it. */
-_Noreturn static void *fabric_relay(UNUSED void *unused)
-{
-	for (;;) {
-		struct packet packet = {0};
-		int length = MAD_SIZE;
-
-		/* ibsim bounces what it cannot deliver; a real fabric is silent. */
-		if (umad_recv(port, &packet, &length, -1) >= 0 && !packet.header.status)
-			wire_send(relay[1], &packet, sizeof(packet), -1, 0);
-	}
-}
-
-static void fabric_receive(int fd)
-{
-	struct packet packet;
-
-	if (wire_receive(fd, &packet, sizeof(packet), NULL, 0) != sizeof(packet))
-		return;
-
-	const uint32_t serial = be32toh(packet.tid_low);
+	const ssize_t length = wire_receive(fd, &arrival, sizeof(arrival), NULL, MSG_DONTWAIT);
+	const uint32_t serial = be32toh(packet->tid_low);
 	struct request *request = &requests[serial % REQUEST_LIMIT];
+	size_t size = MAD_SIZE;
 
-	if (!(packet.method & METHOD_RESPONSE)) {
-		if (packet.class == CLASS_SA)
-			mads_report(&packet);
-		else
-			answer_as_inactive_manager(&packet);
-	} else if (request->in_use && request->serial == serial) {
-		if (packet.class == CLASS_SA && faults.patch_count) {
-			faults.patch_count--;
-			memcpy(packet.mad + faults.patch_at, faults.patch, faults.patch_size);
-		}
-		request_answer(request, &packet);
+	if (length < (ssize_t)sizeof(packet->header) + SA_DATA_AT)
+		return;
+	packet->header =
+		(struct ib_user_mad){.addr = {.qpn = htobe32(1), .lid = packet->header.addr.lid}};
+	if (!(packet->method & METHOD_RESPONSE)) {
+		mads_report(packet);
+		return;
 	}
-}
-
-void mads_open(void)
-{
-	char issm[256];
-	pthread_t thread;
-
-	if (umad_init() || (port = umad_open_port(NULL, 0)) < 0)
-		errx(1, "cannot attach to ibsim");
-	memset(agents, -1, sizeof(agents));
-	agents[CLASS_SMP] = umad_register(port, CLASS_SMP, 1, 0, NULL);
-	agents[CLASS_SMP_DIRECTED] = umad_register(port, CLASS_SMP_DIRECTED, 1, 0, NULL);
-	agents[CLASS_SA] = umad_register(port, CLASS_SA, 2, 1, NULL);
-	/* Only now: libumad2sim crashes on a MAD whose class has no agent yet. */
-	if (umad_get_issm_path(NULL, 0, issm, sizeof(issm)) || open(issm, O_RDWR) < 0)
-		err(1, "issm");
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, relay) ||
-	    pthread_create(&thread, NULL, fabric_relay, NULL))
-		err(1, "relay");
-	socket_enlarge(relay[1]);
-	fd_watch(relay[0], fabric_receive);
+	if (!request->in_use || request->serial != serial)
+		return;
+	if (packet->mad[RMPP_HEADER_AT + 2] & RMPP_ACTIVE) {
+		size = (size_t)length - sizeof(packet->header);
+		rmpp_header_fill(packet, size);
+	}
+	if (faults.patch_count) {
+		faults.patch_count--;
+		memcpy(packet->mad + faults.patch_at, faults.patch, faults.patch_size);
+	}
+	request_answer(request, packet, size);
 }

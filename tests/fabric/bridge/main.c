@@ -1,6 +1,7 @@
 /* The bridge's sockets and its one loop. */
 #include <err.h>
 #include <poll.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "bridge.h"
@@ -84,23 +85,31 @@ int main(int argc, char **argv)
 {
 	const char *host = getenv("SIM_HOST");
 
-	if (argc == 3 && !chdir(argv[1]))
-		return control_tell(argv[2]);
+	for (int i = 1; i < argc - 1; i++)
+		control_tell(argv[i], argv[argc - 1]);
+	if (argc > 2)
+		return 0;
 	if (argc != 2 || !host || chdir(argv[1]))
-		errx(2, "usage: SIM_HOST=name bridge DIRECTORY, or: bridge DIRECTORY ORDER");
-	mads_open();
-	port_open();
+		errx(2, "usage: SIM_HOST=name bridge DIRECTORY, or: bridge DIRECTORY... ORDER");
+	port_open(host);
 	datagrams_open(host);
 	listen_on(UMAD_SOCKET, mads_serve);
 	listen_on(UVERBS_SOCKET, datagrams_serve);
 	listen_on(CONTROL_SOCKET, control_serve);
 
+	puts("ready");
+	fflush(stdout);
+
+	/* The rig asks for a refresh after all that it does, so an idle bridge sleeps. */
 	for (int64_t next_refresh = 0;;) {
-		if (now_ms() >= next_refresh) {
+		if (port_is_changing() && now_ms() >= next_refresh) {
 			port_refresh();
 			next_refresh = now_ms() + REFRESH_MS;
 		}
-		if (poll(watched, watched_count, mads_expire() ? TICK_MS : REFRESH_MS) <= 0)
+
+		const int idle_ms = port_is_changing() ? REFRESH_MS : -1;
+
+		if (poll(watched, watched_count, mads_expire() ? TICK_MS : idle_ms) <= 0)
 			continue;
 		for (nfds_t i = 0; i < watched_count; i++)
 			if (watched[i].revents)

@@ -12,17 +12,15 @@
 #define PORT_DIRECTORY DEVICE_DIRECTORY "ports/1/"
 
 enum {
-	ATTRIBUTE_NODE_INFO = 0x11,
-	ATTRIBUTE_PORT_INFO = 0x15,
-	ATTRIBUTE_PKEY_TABLE = 0x16,
 	LINK_UP = 5
 };
 
 struct device_page *page;
-int page_fd;
+int page_fd, mad_station = -1;
 
 static struct port_state next;
-static bool refreshing;
+static const char *own_host;
+static int datagram_station = -1;
 
 /* Replaces the file in one step, so that no reader finds it empty. */
 PRINTF_LIKE(2) static void file_publish(const char *name, const char *format, ...)
@@ -56,7 +54,7 @@ static const char *guid_format(char text[static 20], __be64 guid)
 	return text;
 }
 
-static void sysfs_publish(const struct port_state *port)
+static void sysfs_publish(const struct port_state *port, const struct port_state *old)
 {
 	static const char *const states[16] = {"NOP", "DOWN", "INIT", "ARMED", "ACTIVE"};
 	char high[20], low[20], name[80];
@@ -81,10 +79,24 @@ static void sysfs_publish(const struct port_state *port)
 		     guid_format(low, port->gid.global.interface_id));
 	for (int i = 0; i < PKEY_COUNT; i++) {
 		snprintf(name, sizeof(name), PORT_DIRECTORY "pkeys/%d", i);
-		file_publish(name, "0x%04x", be16toh(port->pkeys[i]));
+		if (!old->node_guid || old->pkeys[i] != port->pkeys[i])
+			file_publish(name, "0x%04x", be16toh(port->pkeys[i]));
 	}
 	file_publish(PORT_DIRECTORY "state", "%d: %s", port->attr.state,
 		     states[port->attr.state] ? states[port->attr.state] : "UNKNOWN");
+}
+
+/* Another port may still hold the LID, until its own bridge has looked. */
+static void station_take(int *fd, struct station station, fd_handler *handler)
+{
+	if (*fd < 0 && next.attr.state == IBV_PORT_ACTIVE && (*fd = station_open(station)) >= 0)
+		fd_watch(*fd, handler);
+}
+
+static void station_leave(int *fd)
+{
+	if (*fd >= 0)
+		fd_drop(take_fd(fd));
 }
 
 static void port_change(void)
@@ -95,7 +107,7 @@ static void port_change(void)
 	page->generation++;
 	page->port = next;
 	page->generation++;
-	sysfs_publish(&next);
+	sysfs_publish(&next, &old);
 	if (active != (old.attr.state == IBV_PORT_ACTIVE))
 		event_raise(active ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
 	if (next.attr.lid != old.attr.lid)
@@ -106,55 +118,29 @@ static void port_change(void)
 		event_raise(IBV_EVENT_PKEY_CHANGE);
 }
 
-static void on_pkey_table(const struct packet *reply)
-{
-	refreshing = false;
-	if (!reply)
-		return;
-	memcpy(next.pkeys, reply->mad + SMP_DATA_AT, sizeof(next.pkeys));
-	if (memcmp(&next, &page->port, sizeof(next)))
-		port_change();
-	control_port_refreshed();
-}
-
-static void on_port_info(const struct packet *reply)
-{
-	refreshing = reply;
-	if (!reply)
-		return;
-
-	const uint8_t *info = reply->mad + SMP_DATA_AT;
-
-	memcpy(&next.gid.global.subnet_prefix, info + 8, sizeof(__be64));
-	next.attr.lid = (uint16_t)(info[16] << 8 | info[17]);
-	next.attr.sm_lid = (uint16_t)(info[18] << 8 | info[19]);
-	next.attr.state = info[32] & 15;
-	next.attr.phys_state = info[33] >> 4;
-	next.attr.lmc = info[34] & 7;
-	next.attr.sm_sl = info[36] & 15;
-	mads_ask_own_port(ATTRIBUTE_PKEY_TABLE, on_pkey_table);
-}
-
-static void on_node_info(const struct packet *reply)
-{
-	refreshing = reply;
-	if (!reply)
-		return;
-	memcpy(&next.node_guid, reply->mad + SMP_DATA_AT + 12, sizeof(__be64));
-	memcpy(&next.gid.global.interface_id, reply->mad + SMP_DATA_AT + 20, sizeof(__be64));
-	mads_ask_own_port(ATTRIBUTE_PORT_INFO, on_port_info);
-}
-
 void port_refresh(void)
 {
-	if (refreshing)
-		return;
-	refreshing = true;
-	mads_ask_own_port(ATTRIBUTE_NODE_INFO, on_node_info);
+	simulator_read_port(own_host, &next);
+	if (next.attr.state != IBV_PORT_ACTIVE || next.attr.lid != page->port.attr.lid) {
+		station_leave(&mad_station);
+		station_leave(&datagram_station);
+	}
+	station_take(&mad_station, station_named(STATION_FOR_MADS, next.attr.lid), mads_take);
+	station_take(&datagram_station, station_named(STATION_FOR_DATAGRAMS, next.attr.lid),
+		     datagrams_take);
+	if (memcmp(&next, &page->port, sizeof(next)))
+		port_change();
 }
 
-void port_open(void)
+/* The link is up, and the SM may make the port active at any time. */
+bool port_is_changing(void)
 {
+	return page->port.attr.phys_state == LINK_UP && (mad_station < 0 || datagram_station < 0);
+}
+
+void port_open(const char *host)
+{
+	own_host = host;
 	page_fd = memfd_create("device page", 0);
 	if (page_fd < 0 || ftruncate(page_fd, sizeof(*page)))
 		err(1, "memfd");
@@ -170,4 +156,5 @@ void port_open(void)
 					   .active_width = 2,
 					   .active_speed = 1,
 					   .link_layer = IBV_LINK_LAYER_INFINIBAND};
+	port_refresh();
 }

@@ -1,7 +1,9 @@
 """The bed itself: it keeps the machine out of sight, and its faults really happen."""
 import os
+import re
+import signal
 
-from bed import acm, expect, wait_until, wire
+from bed import acm, case, expect, wait_until, wire
 
 
 def test_hosts_see_only_the_simulated_adapter(fabric):
@@ -12,6 +14,37 @@ def test_hosts_see_only_the_simulated_adapter(fabric):
     for directory in "/run", "/dev", "/etc", "/var/log", "/sys/class":
         assert not os.path.samefile(host.file(directory), directory), directory
     expect(len(host.run("ip", "-o", "link", "show", "up").stdout.splitlines()), 1, "interfaces")
+
+
+@case(hosts=1000)
+def test_a_table_arrives_whole(fabric):
+    def table(*flags):
+        output = host.run("saquery", "PR", "--sgid", host.gid, *flags, check=False).stdout
+        return {int(lid) for lid in re.findall(r"dlid\.+(\d+)", output)}
+
+    host = fabric.host(2)
+    expect(set(range(1, 1001)) - table(), set(), "missing LIDs")
+    expect(host.counts()["tables"], 1, "tables")
+    host.fault("sa-drop-tables", 1)
+    expect(table("-t", 100), set())
+    expect(host.saquery(9).dlid, 9)
+
+
+def test_a_report_to_a_dead_host_fails(fabric):
+    dead, alive = fabric.host(2).start("sa_notices yes"), fabric.host(3).start("sa_notices yes")
+    wait_until(lambda: alive.run("saquery", "IIR").stdout.count("InformInfoRecord dump") >= 4,
+               "the subscriptions")
+    os.kill(dead.pid, signal.SIGSTOP)
+    dead.link(False)
+    wait_until(lambda: fabric.sa_counts()["failed_reports"], "a Report to fail")
+    wait_until(lambda: alive.counts()["report_acks"], "a Report to be answered")
+    os.kill(dead.pid, signal.SIGKILL)
+
+
+def test_tools_reach_ibsim_and_the_sa_directly(fabric):
+    host = fabric.host(7)
+    assert re.search(r"^Lid:\.+7$", host.rig("direct", "smpquery", "portinfo", 7).stdout, re.M)
+    assert re.search(r"dlid\.+9$", host.rig("direct", "saquery", "--src-to-dst", "7:9").stdout, re.M)
 
 
 def test_faults_reach_stock(fabric):
