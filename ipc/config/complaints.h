@@ -2,12 +2,19 @@
 #ifndef IPC_CONFIG_COMPLAINTS_H
 #define IPC_CONFIG_COMPLAINTS_H
 
+#include <util/base.h>
+
 struct complaints {
 	/* Gets one line, `file:line: cause`, with outside text escaped. May be NULL. */
 	void (*say)(void *context, const char *text);
 	void *context;
-	unsigned errors; /* lines that were left out */
-	unsigned doubts; /* lines that were kept, such as a name that looks like a typo */
+	unsigned errors; /* lines or files that were left out; a reload is refused */
+	unsigned doubts; /* probable mistakes, such as a misspelt name; only --check fails */
+	bool is_strict;	 /* any unknown option is a doubt */
 };
+
+/* Says something about a whole file. The caller counts it, if it counts. */
+PRINTF_LIKE(3)
+void complaints_say(const struct complaints *complaints, const char *path, const char *format, ...);
 
 #endif

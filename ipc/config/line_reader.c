@@ -5,14 +5,12 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include <util/escape.h>
-
 enum {
 	BUFFER_SIZE = 2 * LINE_MAX_LENGTH,
 	/* Something like /dev/zero has no line end to wait for. */
 	HOPELESS_LENGTH = 16 << 20,
 	CAUSE_SIZE = 400,
-	MESSAGE_SIZE = 1024
+	PLACE_SIZE = 524
 };
 
 static void complain(struct line_reader *reader, const char *format, va_list arguments)
@@ -21,16 +19,14 @@ static void complain(struct line_reader *reader, const char *format, va_list arg
 static void complain(struct line_reader *reader, const char *format, va_list arguments)
 {
 	char cause[CAUSE_SIZE] = "too many faults; the rest are not shown";
-	char message[MESSAGE_SIZE], escaped[MESSAGE_SIZE];
+	char place[PLACE_SIZE];
 
 	if (!reader->complaints->say || reader->complaints_shown > LINE_MAX_COMPLAINTS)
 		return;
 	if (reader->complaints_shown++ < LINE_MAX_COMPLAINTS)
 		vsnprintf(cause, sizeof(cause), format, arguments);
-	snprintf(message, sizeof(message), "%.500s:%" PRIu64 ": %s", reader->name, reader->number,
-		 cause);
-	reader->complaints->say(reader->complaints->context,
-				escape_text(escaped, sizeof(escaped), message));
+	snprintf(place, sizeof(place), "%.500s:%" PRIu64, reader->name, reader->number);
+	complaints_say(reader->complaints, place, "%s", cause);
 }
 
 void line_error(struct line_reader *reader, const char *format, ...)

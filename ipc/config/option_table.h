@@ -49,6 +49,9 @@ enum {
 };
 const char *option_describe_valid(const struct option_spec *spec, char text[OPTION_VALID_SIZE]);
 
+/* `spellings` has each between spaces. Case does not count. */
+bool option_word_is_among(const char *word, const char *spellings);
+
 /* Reads a number, choice or switch. Returns how many of the words it took, or 0 if invalid. */
 size_t option_parse(const struct option_spec *spec, char *const *words, size_t count,
 		    int64_t *value);

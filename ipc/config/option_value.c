@@ -6,7 +6,7 @@
 
 #include "ipc/config/line_reader.h"
 
-static bool is_among(const char *word, const char *spellings)
+bool option_word_is_among(const char *word, const char *spellings)
 {
 	char spaced[24];
 
@@ -18,7 +18,7 @@ static bool is_among(const char *word, const char *spellings)
 static const struct option_unit *unit_find(const struct option_spec *spec, const char *word)
 {
 	for (const struct option_unit *unit = spec->units; unit && unit->size; unit++)
-		if (is_among(word, unit->spellings))
+		if (option_word_is_among(word, unit->spellings))
 			return unit;
 	return NULL;
 }
@@ -90,7 +90,7 @@ static size_t number_parse(const struct option_spec *spec, char *const *words, s
 	if (!unit && (number.scale == 1000 || (count > 1 && isdigit((unsigned char)*words[1]))))
 		return 0;
 	if (!unit && count > 1 &&
-	    is_among(words[1], " us usec h hour hours d day days month months "))
+	    option_word_is_among(words[1], " us usec h hour hours d day days month months "))
 		return 0;
 	if (unit) {
 		number.digits *= unit->size;
@@ -111,9 +111,9 @@ static bool choice_parse(const struct option_spec *spec, const char *word, int64
 
 	if (is_switch && number_read(word + (*word == '-'), 10, 0, UINT64_MAX, &number))
 		word = number ? "yes" : "no";
-	else if (is_among(word, " y true on enable enabled "))
+	else if (option_word_is_among(word, " y true on enable enabled "))
 		word = "yes";
-	else if (is_among(word, " n no none false off disable disabled "))
+	else if (option_word_is_among(word, " n no none false off disable disabled "))
 		word = is_switch ? "no" : "none";
 	for (*value = 0; spec->choices[*value]; ++*value)
 		if (!strcasecmp(word, spec->choices[*value]))

@@ -18,13 +18,6 @@ enum {
 	NUMBER_TEXT_SIZE = 24
 };
 
-struct reading {
-	struct options *options;
-	struct line_reader reader;
-	uint64_t set_on_line[OPTIONS_COUNT];
-	FILE *clean;
-};
-
 static void *field_of(const struct options *options, const struct option_spec *spec)
 {
 	return (char *)options + spec->offset;
@@ -94,23 +87,70 @@ static void refuse_value(struct line_reader *reader, const struct option_spec *s
 			   count > 2 ? reader->words[2] : "", valid, lead, fallback);
 }
 
-static int read_value(struct reading *reading, const struct option_spec *spec, size_t count)
+/* Notes that this line is in force, in place of `overridden` if that is not NULL. */
+static int remember(struct options *options, const struct line_reader *reader, const char *name,
+		    const char *value, struct option_setting *overridden)
 {
-	struct line_reader *reader = &reading->reader;
-	uint64_t *set_on_line = &reading->set_on_line[spec - option_specs];
-	char before[PATH_MAX];
+	if (overridden)
+		option_settings_remove(&options->settings, overridden);
+	return option_settings_append(
+		&options->settings, &(struct option_setting){(char *)name, (char *)value,
+							     (char *)reader->name, reader->number});
+}
+
+/* Likewise, for a line that goes into the clean text as these words. */
+static int remember_words(struct options *options, const struct line_reader *reader,
+			  char *const *words, size_t count, struct option_setting *overridden)
+{
+	AUTO_FREE char *line = NULL;
+	size_t size;
+	FILE *out = open_memstream(&line, &size);
+
+	if (!out)
+		return -ENOMEM;
+	line_write(out, words, count);
+	if (fclose(out) || !line)
+		return -ENOMEM;
+	line[size - 1] = '\0';
+	return remember(options, reader, words[0], line + strlen(words[0]) + (count > 1),
+			overridden);
+}
+
+/* A drop-in is there to override, but two lines of one file are probably an oversight. */
+static bool is_in_same_file(const struct option_setting *setting, const struct line_reader *reader)
+{
+	return setting && !strcmp(setting->file, reader->name);
+}
+
+static bool names_a_log_service(const struct option_spec *spec, const char *word)
+{
+	return spec->offset == offsetof(struct options, log_file) &&
+	       option_word_is_among(word, " syslog rsyslog journald systemd ");
+}
+
+static int read_value(struct options *options, struct line_reader *reader,
+		      const struct option_spec *spec, size_t count)
+{
+	struct option_setting *before = option_settings_find(&options->settings, spec->name, NULL);
+	const char *value;
 	int taken;
 
-	COPY_TEXT(before, options_text(reading->options, spec->name));
-	taken = value_store(reading->options, spec, reader->words + 1, count - 1);
+	if (names_a_log_service(spec, reader->words[1])) {
+		line_doubt(reader,
+			   "log_file %s is ignored; under systemd, leave log_file unset to log to "
+			   "the journal, or give a file's full path",
+			   reader->words[1]);
+		return (int)count - 1;
+	}
+	taken = value_store(options, spec, reader->words + 1, count - 1);
 	if (taken <= 0)
 		return taken;
-	if (*set_on_line && strcmp(before, options_text(reading->options, spec->name)))
+	value = options_text(options, spec->name);
+	if (is_in_same_file(before, reader) && strcmp(before->value, value))
 		line_doubt(reader,
 			   "%s was already set to %.60s on line %" PRIu64 "; the later line wins",
-			   spec->name, before, *set_on_line);
-	*set_on_line = reader->number;
-	return taken;
+			   spec->name, before->value, before->line);
+	return remember(options, reader, spec->name, value, before) ? -ENOMEM : taken;
 }
 
 /* Takes 0xfe80000000000000, the same without 0x or in decimal, fe80:: and fe80::/64. */
@@ -148,12 +188,17 @@ static int read_provider(struct options *options, struct line_reader *reader, si
 {
 	struct provider_line wanted = {0}, *line = options->providers;
 	const struct provider_line *end = line + options->provider_count;
+	char subnet[NUMBER_TEXT_SIZE] = "default";
+	struct option_setting *before;
 
 	if (count < 3 || !is_provider_name(reader->words[1]))
 		return 0;
 	wanted.is_default = !strcasecmp(reader->words[2], "default");
 	if (!wanted.is_default && !prefix_parse(reader->words[2], &wanted.prefix))
 		return 0;
+	if (!wanted.is_default)
+		snprintf(subnet, sizeof(subnet), "0x%016" PRIx64, wanted.prefix);
+	before = option_settings_find(&options->settings, "provider", subnet);
 	while (line < end &&
 	       (line->is_default != wanted.is_default || line->prefix != wanted.prefix))
 		line++;
@@ -162,11 +207,14 @@ static int read_provider(struct options *options, struct line_reader *reader, si
 			return 2;
 		*line = wanted;
 		options->provider_count++;
-	} else if (strcasecmp(line->name, reader->words[1])) {
+	} else if (is_in_same_file(before, reader) && strcasecmp(line->name, reader->words[1])) {
 		line_doubt(reader, "the provider for %.40s was already %.60s; the later line wins",
 			   reader->words[2], line->name);
 	}
-	return text_replace(&line->name, reader->words[1]) ? -ENOMEM : 2;
+	if (text_replace(&line->name, reader->words[1]) ||
+	    remember_words(options, reader, (char *[]){"provider", line->name, subnet}, 3, before))
+		return -ENOMEM;
+	return 2;
 }
 
 static int read_withheld(struct options *options, struct line_reader *reader)
@@ -180,14 +228,15 @@ static int read_withheld(struct options *options, struct line_reader *reader)
 			return 1;
 	if (!has_room(reader, options->withhold_qkey_count))
 		return 1;
-	return text_replace(&options->withhold_qkey[options->withhold_qkey_count++], name) ? -ENOMEM
-											   : 1;
+	if (text_replace(&options->withhold_qkey[options->withhold_qkey_count++], name) ||
+	    remember_words(options, reader, (char *[]){"withhold_qkey", reader->words[1]}, 2, NULL))
+		return -ENOMEM;
+	return 1;
 }
 
 /* Providers share the file, so an unknown name is passed on to them. */
-static void read_foreign(struct reading *reading, size_t count)
+static int read_foreign(struct options *options, struct line_reader *reader, size_t count)
 {
-	struct line_reader *reader = &reading->reader;
 	const char *name = reader->words[0];
 	const struct option_spec *meant = option_suggest(name);
 
@@ -196,23 +245,31 @@ static void read_foreign(struct reading *reading, size_t count)
 			   "\"%.60s\" is not an option's name; write `name value`, or start a "
 			   "comment with #",
 			   name);
-		return;
+		return 0;
 	}
-	if (ftell(reading->clean) > OPTIONS_MAX_FOREIGN_BYTES) {
+	if (options->foreign_bytes > OPTIONS_MAX_FOREIGN_BYTES) {
 		line_error(reader, "there are more than %d bytes of unknown options",
 			   OPTIONS_MAX_FOREIGN_BYTES);
-		return;
+		return 0;
 	}
-	if (meant)
+	if (option_word_is_among(name, " include .include include_dir includedir source import "))
+		line_doubt(reader,
+			   "ibacm has no %s; put the file into ibacm_opts.cfg.d/, with a name that "
+			   "ends in .cfg",
+			   name);
+	else if (meant)
 		line_doubt(reader, "unknown option \"%.60s\"; did you mean %s?", name, meant->name);
 	else if (count == 1)
 		line_doubt(reader, "unknown option \"%.60s\" has no value", name);
-	line_write(reading->clean, reader->words, count);
+	else if (reader->complaints->is_strict)
+		line_doubt(reader, "unknown option \"%.60s\"", name);
+	for (size_t i = 0; i < count; i++)
+		options->foreign_bytes += strlen(reader->words[i]) + 1;
+	return remember_words(options, reader, reader->words, count, NULL);
 }
 
-static int read_line(struct reading *reading, size_t count)
+static int read_line(struct options *options, struct line_reader *reader, size_t count)
 {
-	struct line_reader *reader = &reading->reader;
 	char *colon = strchr(reader->words[0], ':');
 	const struct option_spec *spec;
 	int taken;
@@ -220,18 +277,16 @@ static int read_line(struct reading *reading, size_t count)
 	if (colon && !colon[1])
 		*colon = '\0';
 	spec = option_find(reader->words[0]);
-	if (!spec) {
-		read_foreign(reading, count);
-		return 0;
-	}
+	if (!spec)
+		return read_foreign(options, reader, count);
 	if (count < 2 || !*reader->words[1])
 		taken = 0;
 	else if (spec->type == OPTION_PROVIDER)
-		taken = read_provider(reading->options, reader, count);
+		taken = read_provider(options, reader, count);
 	else if (spec->type == OPTION_WITHHOLD_QKEY)
-		taken = read_withheld(reading->options, reader);
+		taken = read_withheld(options, reader);
 	else
-		taken = read_value(reading, spec, count);
+		taken = read_value(options, reader, spec, count);
 	if (taken > 0)
 		line_doubt_surplus(reader, count, 1 + (size_t)taken);
 	else if (!taken)
@@ -239,73 +294,90 @@ static int read_line(struct reading *reading, size_t count)
 	return MIN(taken, 0);
 }
 
-/* Only what the file set, and as stock's parser reads it: a switch is a digit, `auto` is absent. */
-static void write_values(const struct reading *reading)
+/* As stock's parser reads it: a switch is a digit, and `auto` is absent. */
+static void write_value(FILE *out, const struct options *options, const struct option_spec *spec)
 {
-	const struct options *options = reading->options;
+	const int64_t value = options_number(options, spec->name);
 
-	for (size_t i = 0; i < OPTIONS_COUNT; i++) {
-		const struct option_spec *spec = &option_specs[i];
-		const int64_t value = options_number(options, spec->name);
-
-		if (!reading->set_on_line[i] || is_auto_depth(spec, value))
-			continue;
-		if (spec->type == OPTION_SWITCH && value <= 1)
-			fprintf(reading->clean, "%s %" PRId64 "\n", spec->name, value);
-		else
-			line_write(reading->clean,
-				   (char *[]){(char *)spec->name, options->texts[i]}, 2);
-	}
-	ARRAY_FOREACH(line, options->providers, options->provider_count) {
-		char subnet[NUMBER_TEXT_SIZE] = "default";
-
-		if (!line->is_default)
-			snprintf(subnet, sizeof(subnet), "0x%016" PRIx64, line->prefix);
-		line_write(reading->clean, (char *[]){"provider", line->name, subnet}, 3);
-	}
-	ARRAY_FOREACH(name, options->withhold_qkey, options->withhold_qkey_count)
-		line_write(reading->clean, (char *[]){"withhold_qkey", *name}, 2);
+	if (is_auto_depth(spec, value))
+		return;
+	if (spec->type == OPTION_SWITCH && value <= 1)
+		fprintf(out, "%s %" PRId64 "\n", spec->name, value);
+	else
+		line_write(out, (char *[]){(char *)spec->name, options->texts[spec - option_specs]},
+			   2);
 }
 
-static int read_file(struct reading *reading, FILE *file, const char *name,
-		     struct complaints *complaints)
+static void write_settings(FILE *out, const struct options *options, const struct option_spec *spec)
 {
-	struct line_reader *reader = &reading->reader;
+	ARRAY_FOREACH(setting, options->settings.items, options->settings.count) {
+		if (spec ? strcmp(setting->name, spec->name) != 0
+			 : option_find(setting->name) != NULL)
+			continue;
+		if (spec && spec->fallback)
+			write_value(out, options, spec);
+		else
+			fprintf(out, "%s%s%s\n", setting->name, *setting->value ? " " : "",
+				setting->value);
+	}
+}
 
-	if (line_reader_open(reader, file, name, complaints))
+/* The unknown lines, then the single values, then the lists; only what a file has set. */
+static int clean_text_update(struct options *options)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	bool failed;
+
+	if (!out)
 		return -ENOMEM;
-	while (line_next(reader)) {
-		const size_t count = line_split(reader);
+	write_settings(out, options, NULL);
+	for (int lists = 0; lists <= 1; lists++)
+		ARRAY_FOREACH(spec, option_specs, OPTIONS_COUNT)
+			if (lists == !spec->fallback)
+				write_settings(out, options, spec);
+	failed = ferror(out);
+	if (fclose(out) || failed || !text) {
+		free(text);
+		return -ENOMEM;
+	}
+	free(options->clean_text);
+	options->clean_text = text;
+	return 0;
+}
+
+int options_add(struct options *options, FILE *file, const char *name,
+		struct complaints *complaints)
+{
+	struct line_reader reader;
+	int error = line_reader_open(&reader, file, name, complaints);
+
+	if (error)
+		return error;
+	while (line_next(&reader)) {
+		const size_t count = line_split(&reader);
 
 		if (count)
-			reader->error = read_line(reading, count);
+			reader.error = read_line(options, &reader, count);
 	}
-	if (!reader->error)
-		write_values(reading);
-	return line_reader_close(reader);
+	error = line_reader_close(&reader);
+	return clean_text_update(options) ? -ENOMEM : error;
 }
 
 int options_read(struct options *options, FILE *file, const char *name,
 		 struct complaints *complaints)
 {
-	struct reading reading = {.options = options};
-	size_t clean_size;
 	int error = 0;
 
 	*options = (struct options){0};
-	reading.clean = open_memstream(&options->clean_text, &clean_size);
-	if (!reading.clean)
-		return -ENOMEM;
 	ARRAY_FOREACH(spec, option_specs, OPTIONS_COUNT)
 		if (spec->fallback &&
 		    value_store(options, spec, (char *[]){(char *)spec->fallback}, 1) < 0)
 			error = -ENOMEM;
-	if (!error && file)
-		error = read_file(&reading, file, name, complaints);
-	if (ferror(reading.clean))
-		error = -ENOMEM;
-	if (fclose(reading.clean) || !options->clean_text)
-		error = -ENOMEM;
+	if (!error)
+		error = file ? options_add(options, file, name, complaints)
+			     : clean_text_update(options);
 	if (error)
 		options_free(options);
 	return error;
@@ -320,6 +392,7 @@ void options_free(struct options *options)
 	ARRAY_FOREACH(name, options->withhold_qkey, options->withhold_qkey_count)
 		free(*name);
 	free(options->clean_text);
+	option_settings_free(&options->settings);
 	*options = (struct options){0};
 }
 

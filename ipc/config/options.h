@@ -8,6 +8,7 @@
 #include <util/base.h>
 
 #include "ipc/config/complaints.h"
+#include "ipc/config/option_settings.h"
 
 enum {
 	OPTIONS_COUNT = 33, /* rows of option_table.c */
@@ -85,6 +86,8 @@ struct options {
 	char *clean_text;
 
 	char *texts[OPTIONS_COUNT]; /* each value as text; the paths above point to these */
+	struct option_settings settings;
+	size_t foreign_bytes;
 };
 
 /*
@@ -93,6 +96,9 @@ struct options {
  */
 int options_read(struct options *options, FILE *file, const char *name,
 		 struct complaints *complaints);
+/* Reads one more file, whose lines override those so far. After a failure, some of them may. */
+int options_add(struct options *options, FILE *file, const char *name,
+		struct complaints *complaints);
 void options_free(struct options *options);
 
 /* The preload files, or NULL for one that is not turned on. */

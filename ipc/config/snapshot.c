@@ -1,0 +1,295 @@
+/* Finds, opens and reads every configuration file. */
+#include "ipc/config/snapshot.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "ipc/config/option_table.h"
+#include "ipc/config/preload.h"
+#include "ipc/paths.h"
+
+struct reading {
+	struct config_snapshot *snapshot;
+	const struct config_sources *sources;
+	struct complaints complaints;
+	FILE *notes;
+};
+
+enum file_kind {
+	FILE_OPTIONAL,
+	FILE_REQUIRED,
+	FILE_PRELOAD /* required, and opened again by each worker */
+};
+
+typedef int read_fn(struct reading *reading, FILE *file, const char *path);
+
+static void keep_complaint(void *context, const char *text)
+{
+	struct reading *reading = context;
+	struct config_snapshot *snapshot = reading->snapshot;
+
+	fprintf(reading->notes, "%s\n", text);
+	if (reading->complaints.errors && !snapshot->first_error)
+		snapshot->first_error = strdup(text);
+}
+
+static void refuse_file(struct reading *reading, const char *path, int error)
+{
+	reading->complaints.errors++;
+	complaints_say(&reading->complaints, path, "cannot be read: %s",
+		       error == -ESPIPE ? "it is not a regular file" : strerror(-error));
+}
+
+/* `-O /dev/null` and `-O <(command)` are of use, but a named FIFO may never get a writer. */
+static bool is_usable_stream(const struct reading *reading, int fd, const struct stat *status)
+{
+	struct statfs file_system;
+
+	if (S_ISCHR(status->st_mode))
+		return status->st_rdev == makedev(1, 3);
+	return reading->sources->purpose != CONFIG_FOR_RELOAD && !fstatfs(fd, &file_system) &&
+	       file_system.f_type == PIPEFS_MAGIC;
+}
+
+static int open_file(const struct reading *reading, const char *path, enum file_kind kind,
+		     FILE **file)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return -errno;
+	if (S_ISDIR(status.st_mode))
+		return -EISDIR;
+	if (!S_ISREG(status.st_mode) &&
+	    (kind == FILE_PRELOAD || !is_usable_stream(reading, fd, &status)))
+		return -ESPIPE;
+	if (fcntl(fd, F_SETFL, 0) || !(*file = fdopen(fd, "r")))
+		return -errno;
+	take_fd(&fd);
+	return 0;
+}
+
+static void read_file(struct reading *reading, const char *path, enum file_kind kind,
+		      read_fn *reader)
+{
+	const struct complaints *now = &reading->complaints, before = *now;
+	FILE *file = NULL;
+	int error = open_file(reading, path, kind, &file);
+
+	if (file) {
+		error = reader(reading, file, path);
+		fclose(file);
+	}
+	if (error && (error != -ENOENT || kind != FILE_OPTIONAL))
+		refuse_file(reading, path, error);
+	if (reading->sources->passed && now->errors == before.errors &&
+	    now->doubts == before.doubts)
+		reading->sources->passed(path, !error);
+}
+
+static int read_options(struct reading *reading, FILE *file, const char *path)
+{
+	return options_add(&reading->snapshot->options, file, path, &reading->complaints);
+}
+
+static int read_addresses(struct reading *reading, FILE *file, const char *path)
+{
+	struct config_snapshot *snapshot = reading->snapshot;
+	const int error =
+		address_file_read(&snapshot->addresses, file, path,
+				  snapshot->options.support_ips_in_addr_cfg, &reading->complaints);
+
+	snapshot->has_address_file = !error;
+	return error;
+}
+
+static int check_hosts(struct reading *reading, FILE *file, const char *path)
+{
+	return hosts_file_read(file, path, NULL, NULL, &reading->complaints);
+}
+
+static int check_routes(struct reading *reading, FILE *file, const char *path)
+{
+	return route_file_read(file, path, 0, 0, NULL, NULL, &reading->complaints);
+}
+
+static bool ends_in(const char *name, const char *end)
+{
+	return strlen(name) >= strlen(end) && !strcmp(name + strlen(name) - strlen(end), end);
+}
+
+static bool is_drop_in(const char *name)
+{
+	return ends_in(name, ".cfg") || ends_in(name, ".conf");
+}
+
+/* Editors, package managers and Ansible leave files such as .a.cfg.swp, a.cfg~ and a.cfg.rpmnew. */
+static int is_not_leftover(const struct dirent *entry)
+{
+	const char *name = entry->d_name;
+
+	if (name[0] == '.')
+		return false;
+	return is_drop_in(name) || !(strstr(name, ".cfg") || strstr(name, ".conf"));
+}
+
+static int by_bytes(const struct dirent **a, const struct dirent **b)
+{
+	return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static void read_drop_in(struct reading *reading, const char *directory, const char *name)
+{
+	char path[PATH_MAX + NAME_MAX + 1];
+
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	if (is_drop_in(name)) {
+		read_file(reading, path, FILE_REQUIRED, read_options);
+		return;
+	}
+	reading->complaints.doubts++;
+	complaints_say(&reading->complaints, path,
+		       "not read, as its name does not end in .cfg or .conf");
+}
+
+static void read_drop_ins(struct reading *reading, const char *options_path)
+{
+	struct dirent **entries = NULL;
+	char directory[PATH_MAX];
+	int count;
+
+	snprintf(directory, sizeof(directory), "%s.d", options_path);
+	count = scandir(directory, &entries, is_not_leftover, by_bytes);
+	if (count < 0 && errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG)
+		refuse_file(reading, directory, -errno);
+	if (count > DROP_INS_MAX) {
+		reading->complaints.errors++;
+		complaints_say(&reading->complaints, directory, "there may be only %d files here",
+			       DROP_INS_MAX);
+	}
+	for (int i = 0; i < count; i++) {
+		if (i < DROP_INS_MAX)
+			read_drop_in(reading, directory, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+/* Stamped before it is read, so that a change during the reading shows at the next reload. */
+static void read_preload_file(struct reading *reading, const char *path, read_fn *reader)
+{
+	uint64_t *stamp = &reading->snapshot->preload_stamp;
+	struct stat status;
+
+	if (!path)
+		return;
+	if (!stat(path, &status)) {
+		const uint64_t marks[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+					  (uint64_t)status.st_ctim.tv_sec,
+					  (uint64_t)status.st_ctim.tv_nsec};
+
+		/* Not hash_bytes(): another process must come to the same number. */
+		ARRAY_FOREACH(mark, marks, ARRAY_SIZE(marks))
+			*stamp = *stamp * UINT64_C(0x100000001b3) + *mark;
+	}
+	if (reading->sources->purpose != CONFIG_FOR_START)
+		read_file(reading, path, FILE_PRELOAD, reader);
+}
+
+/* The first word of each list's lines is a provider. */
+static void doubt_unknown_provider(struct reading *reading, const struct option_setting *setting)
+{
+	const struct option_spec *spec = option_find(setting->name);
+	char name[PATH_MAX], place[PATH_MAX];
+
+	copy_text(name, MIN(strcspn(setting->value, " ") + 1, sizeof(name)), setting->value);
+	if (!spec || spec->fallback || provider_word_is_file(name) || strchr("\"'", *name) ||
+	    provider_files_suggest(&reading->snapshot->providers, name))
+		return;
+	snprintf(place, sizeof(place), "%.500s:%" PRIu64, setting->file, setting->line);
+	reading->complaints.doubts++;
+	complaints_say(&reading->complaints, place,
+		       "unknown provider \"%.70s\": there is no lib%.70s.so in provider_lib_path",
+		       name, name);
+}
+
+static int find_providers(struct reading *reading)
+{
+	struct config_snapshot *snapshot = reading->snapshot;
+	const struct options *options = &snapshot->options;
+	const char *directory = *options->provider_lib_path ? options->provider_lib_path
+							    : reading->sources->provider_directory;
+
+	if (provider_files_find(&snapshot->providers, options, directory, &reading->complaints))
+		return -ENOMEM;
+	if (!snapshot->providers.count) {
+		reading->complaints.errors++;
+		complaints_say(&reading->complaints, directory,
+			       "there is no provider to load; check provider_lib_path");
+	}
+	if (reading->complaints.is_strict)
+		ARRAY_FOREACH(setting, options->settings.items, options->settings.count)
+			doubt_unknown_provider(reading, setting);
+	return 0;
+}
+
+static int read_everything(struct reading *reading)
+{
+	const struct config_sources *sources = reading->sources;
+	const char *options_path = sources->options_path, *address_path = sources->address_path;
+	struct config_snapshot *snapshot = reading->snapshot;
+	const struct options *options = &snapshot->options;
+
+	if (options_read(&snapshot->options, NULL, "", &reading->complaints))
+		return -ENOMEM;
+	read_file(reading, options_path ? options_path : OPTIONS_FILE_PATH,
+		  options_path ? FILE_REQUIRED : FILE_OPTIONAL, read_options);
+	read_drop_ins(reading, options_path ? options_path : OPTIONS_FILE_PATH);
+	read_file(reading, address_path ? address_path : ADDRESS_FILE_PATH,
+		  address_path ? FILE_REQUIRED : FILE_OPTIONAL, read_addresses);
+	read_preload_file(reading, options_hosts_file(options), check_hosts);
+	read_preload_file(reading, options_route_file(options), check_routes);
+	return sources->provider_directory ? find_providers(reading) : 0;
+}
+
+int config_snapshot_take(struct config_snapshot *snapshot, const struct config_sources *sources)
+{
+	struct reading reading = {.snapshot = snapshot,
+				  .sources = sources,
+				  .complaints = {.say = keep_complaint, .context = &reading}};
+	size_t size;
+	int error;
+
+	*snapshot = (struct config_snapshot){0};
+	reading.complaints.is_strict = sources->purpose == CONFIG_FOR_STRICT_CHECK;
+	reading.notes = open_memstream(&snapshot->notes, &size);
+	if (!reading.notes)
+		return -ENOMEM;
+	error = read_everything(&reading);
+	snapshot->errors = reading.complaints.errors;
+	snapshot->doubts = reading.complaints.doubts;
+	if (!snapshot->first_error)
+		snapshot->first_error = strdup("");
+	if (fclose(reading.notes) || !snapshot->notes || !snapshot->first_error)
+		error = -ENOMEM;
+	if (error)
+		config_snapshot_free(snapshot);
+	return error;
+}
+
+void config_snapshot_free(struct config_snapshot *snapshot)
+{
+	options_free(&snapshot->options);
+	address_file_free(&snapshot->addresses);
+	provider_files_free(&snapshot->providers);
+	free(snapshot->notes);
+	free(snapshot->first_error);
+	*snapshot = (struct config_snapshot){0};
+}
