@@ -6,7 +6,35 @@
 
 #include "ipc/config/line_reader.h"
 
-/* False after a complaint. A mistyped IP address must not pass for a name. */
+/* Such as 2001:db8:0:1, 10.0.0.l and 10.0.0.1:7000. */
+static inline bool name_is_almost_ip(const char *word)
+{
+	size_t colons = 0, dots = 0, letters = 0;
+
+	for (const char *at = word; *at; at++) {
+		colons += *at == ':';
+		dots += *at == '.';
+		letters += !strchr("0123456789.:", *at);
+	}
+	return colons > 1 || (dots >= 3 && letters <= 1) ||
+	       (colons && !word[strspn(word, "0123456789abcdefABCDEF:")]);
+}
+
+/* These are names all the same, so that a file which has one can still be reloaded. */
+static inline void name_doubt(struct line_reader *reader, const char *word)
+{
+	if (name_is_almost_ip(word))
+		line_doubt(reader, "\"%s\" is not a valid IP address, so it counts as a name", word);
+	else if (strpbrk(word, "[]{}*?"))
+		line_doubt(reader,
+			   "\"%s\" counts as one name; ranges and patterns are not expanded, so "
+			   "write a line for each name",
+			   word);
+	else if (strstr(word, "\xe2\x80"))
+		line_doubt(reader, "the name \"%s\" has a word processor's punctuation in it", word);
+}
+
+/* False after an error. A mistyped IP address must not pass for a name. */
 static inline bool address_word_read(struct line_reader *reader, struct acm_key *key)
 {
 	const char *word = reader->words[0];
@@ -33,6 +61,8 @@ static inline bool address_word_read(struct line_reader *reader, struct acm_key 
 			   word);
 		return false;
 	}
+	if (!key_is_ip(key))
+		name_doubt(reader, word);
 	return true;
 }
 

@@ -32,6 +32,16 @@ static void host_free(struct table_link *link)
 	free(CONTAINER_OF(link, struct host, link));
 }
 
+/* 00:02:c9:03:00:01:23:45 has the eight groups of an IPv6 address. */
+static bool is_guid_with_colons(const char *word)
+{
+	size_t at = 0;
+
+	while (word[at] && (word[at] == ':') == (at % 3 == 2))
+		at++;
+	return !word[at] && at == strlen("00:02:c9:03:00:01:23:45");
+}
+
 static bool host_parse(struct line_reader *reader, struct host *host)
 {
 	const size_t count = line_split(reader);
@@ -45,6 +55,13 @@ static bool host_parse(struct line_reader *reader, struct host *host)
 	    !host->gid.global.interface_id || host->gid.raw[0] == 0xff) {
 		line_error(reader,
 			   "\"%.60s\" is not a port's GID; write it like fe80::2:c903:1:2345",
+			   reader->words[1]);
+		return false;
+	}
+	if (is_guid_with_colons(reader->words[1])) {
+		line_doubt(reader,
+			   "%s is a GUID, so the line is ignored; a GID is the subnet prefix and "
+			   "the GUID, as in fe80::2:c903:1:2345",
 			   reader->words[1]);
 		return false;
 	}

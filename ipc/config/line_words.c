@@ -24,13 +24,40 @@ static const struct lookalike *lookalike_at(const char *text)
 	return NULL;
 }
 
+/* The bytes of one of Unicode's rarer spaces at `text`, or 0. Latin-1 has one too. */
+static size_t rare_space_length(const char *text, bool follows_ascii)
+{
+	static const char *const spaces[] = {"\xe1\x9a\x80", "\xe2\x81\x9f", "\xe2\x81\xa0",
+					     "\xe3\x80\x80"};
+	const unsigned char *bytes = (const unsigned char *)text;
+
+	if (bytes[0] <= 0xa0)
+		return bytes[0] == 0xa0 && follows_ascii;
+	/* U+2000 to U+200F: the typographer's widths, and marks that have none. */
+	if (bytes[0] == 0xe2 && bytes[1] == 0x80 && bytes[2] >> 4 == 8)
+		return 3;
+	ARRAY_FOREACH(space, spaces, ARRAY_SIZE(spaces))
+		if (!strncmp(text, *space, strlen(*space)))
+			return strlen(*space);
+	return 0;
+}
+
 char *line_tidy(struct line_reader *reader)
 {
 	char *out = reader->text;
+	bool is_in_path = false; /* where a rare space may be part of a file's name */
 
 	for (const char *in = reader->text; *in; out++) {
 		const struct lookalike *lookalike = lookalike_at(in);
+		const bool follows_ascii = out == reader->text || (unsigned char)out[-1] < 0x80;
+		const size_t space = is_in_path ? 0 : rare_space_length(in, follows_ascii);
 
+		is_in_path |= *in == '/';
+		if (space) {
+			*out = ' ';
+			in += space;
+			continue;
+		}
 		*out = *(lookalike ? &lookalike->plain : in);
 		in += lookalike ? strlen(lookalike->utf8) : 1;
 	}

@@ -86,6 +86,32 @@ Test(addresses, a_bad_line_is_named_and_the_next_still_counts)
 	}
 }
 
+Test(addresses, a_name_that_was_meant_otherwise_is_doubted)
+{
+	static const char *const cases[][2] = {
+		{"node[3-5]", "ranges and patterns are not expanded"},
+		{"node{3..5}", "counts as one name"},
+		{"2001:db8:0:0:0:0:1", "is not a valid IP address"},
+		{"2001:db8:0:0:0:0:0:g", "is not a valid IP address"},
+		{"fe80:1", "is not a valid IP address"},
+		{"192.0.2.l", "is not a valid IP address"},
+		{"192.0.2.1:7000", "is not a valid IP address"},
+		{"node1\xe2\x80\x93ib", "punctuation"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char text[128];
+
+		snprintf(text, sizeof(text), "%s d 1 default\n", cases[i][0]);
+		cr_expect_str_eq(addresses_in(file_with(text), true), text);
+		expect_said(cases[i][1]);
+		cr_expect(complaints.doubts == 1 && !complaints.errors);
+	}
+	addresses_in(file_with("ib0:1 d 1 1\n1.r2.example.org d 1 1\nl\xc3\xa0 d 1 1\n"), true);
+	cr_expect(strstr(listing, "l\xc3\xa0 d"));
+	expect_silence();
+}
+
 Test(addresses, names_may_fill_the_field_on_the_wire)
 {
 	cr_expect_eq(strcspn(addresses_in(file_with(with_run("%s d 1 1", 'n', 63)), false), " "),
@@ -142,6 +168,7 @@ Test(hosts, a_bad_line_is_named_and_the_next_still_counts)
 	static const char *const cases[][2] = {
 		{"a", "f:1: this line needs a name or IP address and then a GID"},
 		{"a 0x0002c90300012345", "is not a port's GID"},
+		{"a 00:02:c9:03:00:01:23:45", "is a GUID"},
 		{"a fe80::", "is not a port's GID"},
 		{"a ff12::1", "is not a port's GID"},
 		{"192.0.2.1 node1", "is not a port's GID"},

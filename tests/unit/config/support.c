@@ -71,7 +71,7 @@ static void put_word(FILE *out, const char *word, size_t length, bool may_quote,
 
 static void put_line(FILE *out, const char *line, bool has_words, unsigned *seed)
 {
-	bool is_path = false;
+	bool is_path = false, has_path = false;
 
 	fputs(PICK(seed, "", "", "  ", "\t", BOM), out);
 	for (size_t index = 0; *line != '\n'; index++) {
@@ -81,8 +81,11 @@ static void put_line(FILE *out, const char *line, bool has_words, unsigned *seed
 			fputs(PICK(seed, "=", " = ", "\t=", "= "), out);
 		else if (index)
 			fputs(PICK(seed, " ", "\t", "    ", " \t ", "\xc2\xa0"), out);
+		if (index && !has_path)
+			fputs(PICK(seed, "", "", "\xa0", "\xe3\x80\x80", "\xe2\x80\x89"), out);
 		put_word(out, line, length, has_words, seed);
 		is_path = memchr(line, '/', length);
+		has_path |= is_path;
 		line += length + (line[length] == ' ');
 	}
 	fputs(PICK(seed, "", "", " ", "\t\t", " # it's \"5\" = 6", is_path ? " #x" : "#x"), out);
