@@ -7,8 +7,6 @@
 
 #include "broker/broker.h"
 #include "broker/pinned_path.h"
-#include "broker/workers/provider.h"
-#include "broker/workers/reconcile.h"
 #include "ipc/paths.h"
 
 #define DEFAULT_LOG_PATH "/var/log/ibacm.log"
@@ -119,39 +117,8 @@ void config_load(void)
 	say_notes(text, NULL, NULL);
 }
 
-/* Steps to the next line that a provider might act on, and returns its length. */
-static size_t next_provider_line(const char **text)
-{
-	static const char *const broker_only[] = {
-		"log_file ",	"log_level ", "lock_file ",	    "server_mode ",
-		"server_port ", "provider ",  "provider_lib_path ", "acme_plus_kernel_only "};
-
-	for (;;) {
-		const size_t length = strcspn(*text, "\n") + (strchr(*text, '\n') != NULL);
-		bool skip = false;
-
-		for (size_t i = 0; i < ARRAY_SIZE(broker_only); i++)
-			skip |= !strncmp(*text, broker_only[i], strlen(broker_only[i]));
-		if (!skip)
-			return length;
-		*text += length;
-	}
-}
-
-/* Providers read their options and preload files once, so only a new worker sees a change. */
-static bool needs_new_workers(const struct options *old, const struct options *new)
-{
-	const char *a = old->clean_text, *b = new->clean_text;
-
-	for (size_t length = 1; length; a += length, b += length) {
-		length = next_provider_line(&a);
-		if (length != next_provider_line(&b) || memcmp(a, b, length) != 0)
-			return true;
-	}
-	return new->addr_preload || !strcmp(options_text(new, "route_preload"), "opensm_full_v1");
-}
-
-int config_reload(void (*say)(void *context, const char *text), void *context)
+int config_replace(const struct config_hooks *hooks, void (*say)(void *context, const char *text),
+		   void *context)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
@@ -160,7 +127,7 @@ int config_reload(void (*say)(void *context, const char *text), void *context)
 	struct config spare = {0};
 
 	read_files(&spare, &complaints);
-	if (!providers_exist(&spare.options)) {
+	if (!hooks->has_providers(&spare.options)) {
 		keep_complaint(notes,
 			       "there would be no provider to load; check provider_lib_path");
 		complaints.errors++;
@@ -183,9 +150,7 @@ int config_reload(void (*say)(void *context, const char *text), void *context)
 		log_warning("reload refused, so nothing has changed; try `ibacm --check`");
 	} else {
 		apply_options();
-		providers_discover(needs_new_workers(&spare.options, &config.options));
-		providers_send_log_level();
-		lifecycle_read_host();
+		hooks->replaced(&spare);
 		log_notice("configuration reloaded");
 	}
 	options_free(&spare.options);

@@ -9,6 +9,7 @@
 #include <util/escape.h>
 
 #include "broker/pinned_path.h"
+#include "ipc/loop.h"
 
 enum {
 	LINE_SIZE = 1024,
@@ -70,6 +71,7 @@ void log_from(struct log_source *source, int priority, const char *format, ...)
 {
 	static struct log_source own[2];
 	const unsigned needed = priority > LOG_NOTICE ? (unsigned)(priority - LOG_NOTICE) : 0;
+	const struct rate rate = {log_level ? VERBOSE_PER_SECOND : QUIET_PER_SECOND, 1000, BURST};
 	char raw[LINE_SIZE], text[LINE_SIZE];
 	va_list arguments;
 
@@ -78,8 +80,7 @@ void log_from(struct log_source *source, int priority, const char *format, ...)
 	/* Clients can cause verbose messages, which must not crowd out the warnings. */
 	if (!source)
 		source = &own[needed > 0];
-	if (!rate_limit_allows(&source->limit, log_level ? VERBOSE_PER_SECOND : QUIET_PER_SECOND,
-			       BURST)) {
+	if (!rate_limit_allows(&source->limit, rate, now_ms())) {
 		source->dropped++;
 		return;
 	}

@@ -4,7 +4,7 @@
 
 #include <syslog.h>
 
-#include "broker/rate_limit.h"
+#include <util/rate_limit.h>
 
 /* One to each source of messages, so that a noisy source silences only itself. */
 struct log_source {

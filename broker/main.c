@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "broker/admin/admin.h"
+#include "broker/admin/reload.h"
 #include "broker/broker.h"
 #include "broker/clients/client.h"
 #include "broker/clients/fd_store.h"
@@ -17,9 +18,9 @@
 #include "broker/config.h"
 #include "broker/host/adapter.h"
 #include "broker/host/addresses.h"
-#include "broker/host/neighbour.h"
 #include "broker/privilege.h"
 #include "broker/service.h"
+#include "broker/turn.h"
 #include "broker/workers/reconcile.h"
 #include "ipc/config/check.h"
 #include "ipc/paths.h"
@@ -149,7 +150,7 @@ static int watch_everything(const struct inheritance *inheritance)
 
 	if (error || (error = loop_open(&loop)) || (error = watch_signals()) ||
 	    (error = stall_guard_start()) || (error = ipoib_watch()) ||
-	    (error = neighbours_watch())) {
+	    (error = layers_connect())) {
 		log_error("cannot start: %s", strerror(-error));
 		return error;
 	}
@@ -183,9 +184,11 @@ static int start(void)
 		log_error("there is no provider to load; check provider_lib_path");
 		return -ENOENT;
 	}
-	if ((error = listeners_open(inheritance.listener)) || (error = privilege_drop()))
+	if ((error = listeners_open(inheritance.listener, admin_adopt, admin_adopt_observer)) ||
+	    (error = privilege_drop()))
 		return error;
-	lifecycle_read_host();
+	host_changed_now(HOST_EVERYTHING);
+	turn_finish();
 	for (size_t i = 0; i < inheritance.connection_count; i++)
 		client_adopt(inheritance.connections[i], true);
 	free(inheritance.connections);
@@ -196,8 +199,10 @@ static int start(void)
 static void stop(void)
 {
 	service_announce("STOPPING=1");
-	while (!lifecycle_end())
-		loop_turn(&loop);
+	providers_end();
+	turn_finish();
+	while (!providers_end())
+		broker_turn();
 	for (int i = 0; i < STORE_TRIES && !store_flush(); i++)
 		poll(NULL, 0, STORE_PAUSE_MS);
 	listeners_close();
@@ -224,13 +229,13 @@ int main(int count, char **words)
 	if (start())
 		return EXIT_FAILURE;
 	while (!stopping && providers_are_settling())
-		loop_turn(&loop);
+		broker_turn();
 	log_started();
 	service_announce("READY=1");
 	if (parent >= 0)
 		release_parent(parent);
 	while (!stopping)
-		loop_turn(&loop);
+		broker_turn();
 	stop();
 	return EXIT_SUCCESS;
 }

@@ -1,14 +1,19 @@
-/* The two things that a worker needs done to an adapter, and has no right to do. */
+#include "broker/privileged.h"
+
 #include <fcntl.h>
+#include <linux/neighbour.h>
+#include <linux/rtnetlink.h>
 #include <sys/ioctl.h>
 
 #include <infiniband/umad_types.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_netlink.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
+#include <util/key.h>
+
 #include "broker/broker.h"
-#include "broker/host/adapter.h"
 
 /* Without RMPP an agent could send any management class; with it, only those that use RMPP. */
 enum {
@@ -26,11 +31,18 @@ static bool umad_is_loaded(void)
 	return fd >= 0;
 }
 
-int port_open_umad(const struct port *port, bool wants_reports, struct ipc_open_port *call)
+int privileged_open_uverbs(const char *node)
+{
+	const int fd = open(node, O_RDWR | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int privileged_open_umad(const char *adapter, uint8_t port, bool wants_reports,
+			 struct ipc_open_port *call)
 {
 	long methods[16 / sizeof(long)] = {1L << UMAD_METHOD_REPORT};
-	const int handle =
-		umad_is_loaded() ? umad_open_port(port->adapter->name, port->number) : -ENODEV;
+	const int handle = umad_is_loaded() ? umad_open_port(adapter, port) : -ENODEV;
 	int agent = -1, fd;
 
 	if (handle < 0)
@@ -49,7 +61,7 @@ int port_open_umad(const struct port *port, bool wants_reports, struct ipc_open_
 	return fd < 0 ? -EIO : fd;
 }
 
-int uverbs_set_peer_qkey(int fd, uint32_t qp_handle)
+int privileged_set_qkey(int fd, uint32_t qp_handle)
 {
 	const struct ib_uverbs_modify_qp change = {
 		.qp_handle = qp_handle, .attr_mask = IBV_QP_QKEY, .qkey = IPC_PEER_QKEY};
@@ -83,4 +95,62 @@ int uverbs_set_peer_qkey(int fd, uint32_t qp_handle)
 			break;
 	}
 	return -errno;
+}
+
+void privileged_reply_to_kernel(int fd, const struct kernel_ticket *ticket,
+				const struct ibv_path_record *path)
+{
+	const struct sockaddr_nl kernel = {.nl_family = AF_NETLINK};
+	/* With any other flags the kernel fails its query, and does not ask the SA. */
+	const uint32_t use = ticket->one_way ? IBV_PATH_FLAG_OUTBOUND
+					     : IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_BIDIRECTIONAL;
+	struct {
+		struct nlmsghdr header;
+		struct nlattr attribute;
+		struct ibv_path_data data;
+	} __attribute__((packed)) reply = {
+		.header = {.nlmsg_len = path ? sizeof(reply) : sizeof(reply.header),
+			   .nlmsg_type = ticket->type,
+			   .nlmsg_flags = path ? 0 : RDMA_NL_LS_F_ERR,
+			   .nlmsg_seq = ticket->sequence},
+		.attribute = {sizeof(reply.attribute) + sizeof(reply.data),
+			      LS_NLA_TYPE_PATH_RECORD},
+		.data.flags = IBV_PATH_FLAG_PRIMARY | use,
+	};
+
+	if (path)
+		reply.data.path = *path;
+	if (sendto(fd, &reply, reply.header.nlmsg_len, MSG_DONTWAIT,
+		   (const struct sockaddr *)&kernel, sizeof(kernel)) < 0)
+		log_info("cannot answer the kernel: %s", strerror(errno));
+}
+
+void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
+				 enum neighbour_change change)
+{
+	const size_t length = key_length(ip->type, ip->bytes);
+	AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+	struct {
+		struct nlmsghdr header;
+		struct ndmsg neighbour;
+		struct nlattr destination;
+		uint8_t ip[sizeof(struct in6_addr)];
+	} request = {
+		.header = {.nlmsg_len = (uint32_t)(sizeof(request) - sizeof(request.ip) + length),
+			   .nlmsg_type = change == NEIGHBOUR_DELETE ? RTM_DELNEIGH : RTM_NEWNEIGH,
+			   .nlmsg_flags = NLM_F_REQUEST},
+		.neighbour = {.ndm_family = length == sizeof(struct in_addr) ? AF_INET : AF_INET6,
+			      .ndm_ifindex = interface_index},
+		.destination = {(uint16_t)(sizeof(struct nlattr) + length), NDA_DST},
+	};
+
+	if (change == NEIGHBOUR_PROBE) {
+		request.header.nlmsg_flags |= NLM_F_REPLACE;
+		request.neighbour.ndm_state = NUD_PROBE;
+	} else if (change == NEIGHBOUR_RESOLVE) {
+		request.header.nlmsg_flags |= NLM_F_CREATE;
+		request.neighbour.ndm_flags = NTF_USE;
+	}
+	memcpy(request.ip, ip->bytes, length);
+	send(fd, &request, request.header.nlmsg_len, MSG_DONTWAIT);
 }

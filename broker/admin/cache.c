@@ -4,6 +4,7 @@
 #include "broker/admin/admin.h"
 #include "broker/admin/commands.h"
 #include "broker/workers/binding.h"
+#include "broker/workers/heartbeat.h"
 
 enum {
 	WORKER_REPLY_MS = 10000

@@ -9,13 +9,8 @@ static struct netlink_listener listener = {.received = kernel_asked};
 
 static void send_reply(const struct kernel_ticket *ticket, const struct answer *answer)
 {
-	const struct sockaddr_nl kernel = {.nl_family = AF_NETLINK};
-	struct kernel_reply reply;
-	const size_t size = kernel_reply(&reply, ticket, answer);
-
-	if (sendto(listener.watch.fd, &reply, size, MSG_DONTWAIT, (const struct sockaddr *)&kernel,
-		   sizeof(kernel)) < 0)
-		log_info("cannot answer the kernel: %s", strerror(errno));
+	privileged_reply_to_kernel(listener.watch.fd, ticket,
+				   answer->status ? NULL : &answer->path);
 }
 
 static void kernel_answered(void *ticket, const struct answer *answer)

@@ -1,4 +1,4 @@
-/* The kernel's RDMA_NL_LS path requests, and the replies that it accepts. */
+/* The kernel's RDMA_NL_LS path requests. */
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
@@ -81,23 +81,4 @@ uint8_t kernel_parse(struct nlmsghdr *message, struct kernel_ticket *ticket, str
 	if (left > 0)
 		return ACM_STATUS_EINVAL;
 	return is_zero(&path->dgid, sizeof(path->dgid)) ? ACM_STATUS_EDESTADDR : ACM_STATUS_SUCCESS;
-}
-
-size_t kernel_reply(struct kernel_reply *reply, const struct kernel_ticket *ticket,
-		    const struct answer *answer)
-{
-	/* With any other flags the kernel fails its query, and does not ask the SA. */
-	const uint32_t use = ticket->one_way ? IBV_PATH_FLAG_OUTBOUND
-					     : IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_BIDIRECTIONAL;
-
-	*reply = (struct kernel_reply){
-		.header = {.nlmsg_len = answer->status ? sizeof(reply->header) : sizeof(*reply),
-			   .nlmsg_type = ticket->type,
-			   .nlmsg_flags = answer->status ? RDMA_NL_LS_F_ERR : 0,
-			   .nlmsg_seq = ticket->sequence},
-		.attribute = {sizeof(reply->attribute) + sizeof(reply->path),
-			      LS_NLA_TYPE_PATH_RECORD},
-		.path = {.flags = IBV_PATH_FLAG_PRIMARY | use, .path = answer->path},
-	};
-	return reply->header.nlmsg_len;
 }

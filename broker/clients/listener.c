@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "broker/admin/admin.h"
 #include "broker/broker.h"
 #include "broker/clients/client.h"
 #include "broker/config.h"
 #include "broker/pinned_path.h"
+#include "ipc/admin_messages.h"
 #include "ipc/paths.h"
 
 #ifndef SO_PASSRIGHTS
@@ -151,7 +151,7 @@ static void adopt_client(int fd)
 	client_adopt(fd, false);
 }
 
-int listeners_open(int activated)
+int listeners_open(int activated, void (*adopt_admin)(int fd), void (*adopt_observer)(int fd))
 {
 	static struct listener clients, administrators, observers;
 	const bool is_unix = arguments.systemd || config.options.server_mode == SERVER_UNIX;
@@ -161,11 +161,11 @@ int listeners_open(int activated)
 	is_activated = activated >= 0;
 	remove_client_names();
 	error = listener_start(&administrators,
-			       listen_unix(ADMIN_SOCKET_PATH, SOCK_SEQPACKET, 0600), admin_adopt);
+			       listen_unix(ADMIN_SOCKET_PATH, SOCK_SEQPACKET, 0600), adopt_admin);
 	if (!error)
 		error = listener_start(&observers,
 				       listen_unix(STATUS_SOCKET_PATH, SOCK_SEQPACKET, 0666),
-				       admin_adopt_observer);
+				       adopt_observer);
 	if (error)
 		return error;
 	if (!is_activated)

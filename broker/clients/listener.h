@@ -6,7 +6,7 @@
 int lock_file_take(void);
 
 /* Serves clients on `activated`, or on a socket of its own if that is -1, and the administrator. */
-int listeners_open(int activated);
+int listeners_open(int activated, void (*adopt_admin)(int fd), void (*adopt_observer)(int fd));
 /* Removes what would lead clients to a daemon that is not there. */
 void listeners_close(void);
 

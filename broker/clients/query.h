@@ -6,7 +6,7 @@
 
 #include <rdma/rdma_netlink.h>
 
-#include "ipc/worker_messages.h"
+#include "broker/privileged.h"
 
 struct query {
 	struct question question;
@@ -46,22 +46,7 @@ size_t client_reply_resolve(struct acm_msg *reply, const struct acm_msg *request
 
 /* kernel_codec.c */
 
-/* What a reply needs to know of its request. */
-struct kernel_ticket {
-	uint32_t sequence;
-	uint16_t type;
-	bool one_way;
-};
-
-struct kernel_reply {
-	struct nlmsghdr header;
-	struct nlattr attribute;
-	struct ibv_path_data path;
-} __attribute__((packed));
-
 /* Returns the status. The ticket is good even if the query is not. */
 uint8_t kernel_parse(struct nlmsghdr *message, struct kernel_ticket *ticket, struct query *query);
-size_t kernel_reply(struct kernel_reply *reply, const struct kernel_ticket *ticket,
-		    const struct answer *answer);
 
 #endif

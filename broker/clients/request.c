@@ -5,6 +5,7 @@
 #include "broker/clients/source.h"
 #include "broker/config.h"
 #include "broker/workers/binding.h"
+#include "broker/workers/heartbeat.h"
 
 enum {
 	KERNEL_DEADLINE_MS = 1500, /* it would wait for 2 s */
@@ -26,9 +27,10 @@ struct request {
 
 	/* While a worker has it. */
 	struct provider *provider;
+	uint64_t worker_serial;
 	uint64_t id;
 	uint64_t address;
-	uint32_t distrusts;
+	uint32_t reregistrations;
 	struct acm_key picked_source;
 };
 
@@ -177,9 +179,10 @@ static void request_send(struct request *request, const struct address *address)
 	struct ibv_path_record *path = &call.question.path;
 
 	request->provider = provider;
+	request->worker_serial = provider->worker_serial;
 	request->id = ++sent[provider->slot] * MAX_PROVIDERS + provider->slot;
 	request->address = address->binding->id;
-	request->distrusts = address->endpoint->binding->distrusts;
+	request->reregistrations = address->endpoint->binding->reregistrations;
 	if (picks_source(query))
 		request->picked_source = address->key;
 	table_add(&in_flight, &request->by_id, request_hash);
@@ -245,7 +248,7 @@ static void grant_lease(const struct request *request, const struct ipc_answer *
 
 	/* The routing table may have sent the question elsewhere since, or the SM have changed. */
 	if (address && address->binding && address->binding->id == request->address &&
-	    address->endpoint->binding->distrusts == request->distrusts)
+	    address->endpoint->binding->reregistrations == request->reregistrations)
 		lease_grant(address, &request->query.question, answer);
 }
 
@@ -265,6 +268,9 @@ int request_answer(struct provider *provider, const struct ipc_answer *from_work
 	if (from_worker->id % MAX_PROVIDERS != provider->slot || !sequence ||
 	    sequence > sent[provider->slot])
 		return -EPERM;
+	/* The broker counts resolves and their failures itself. */
+	counters_add_growth(totals.counters, provider->reported, from_worker->worker_counters,
+			    ACM_CNTR_ADDR_QUERY);
 	TABLE_FOREACH_MATCH(link, &in_flight, sequence) {
 		struct request *request = (struct request *)link;
 
@@ -282,14 +288,6 @@ int request_answer(struct provider *provider, const struct ipc_answer *from_work
 	return 0;
 }
 
-void requests_blame(const struct provider *provider)
-{
-	struct request *request;
-
-	TAILQ_FOREACH(request, &requests, link)
-		request->deaths += request->provider == provider;
-}
-
 void requests_review(void)
 {
 	QUEUE_FOREACH_SAFE(request, &requests, link) {
@@ -299,6 +297,8 @@ void requests_review(void)
 
 		if (request->provider && binding_find(request->address))
 			continue;
+		request->deaths += request->provider &&
+				   request->provider->failed_worker == request->worker_serial;
 		request_take_back(request);
 		if (request->done && request->deaths < MAX_DEATHS)
 			outcome = query_place(&request->query, &address, &answer);

@@ -20,8 +20,6 @@ void request_abandon(struct request *request);
 
 /* Fails if the worker was never asked this. */
 int request_answer(struct provider *provider, const struct ipc_answer *answer);
-/* The provider's worker has failed with its requests in flight. */
-void requests_blame(const struct provider *provider);
 /* After a reconciliation: places again the requests that no worker has now. */
 void requests_review(void);
 

@@ -8,7 +8,4 @@
 /* NULL if there is none. By path, it is the first address of the right endpoint. */
 struct address *source_for_query(const struct query *query);
 
-/* The routing table has changed. */
-void source_forget_routes(void);
-
 #endif

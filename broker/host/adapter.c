@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "broker/broker.h"
+#include "broker/events.h"
 #include "broker/host/addresses.h"
-#include "broker/workers/reconcile.h"
 
 #define NODE_DIRECTORY "/dev/infiniband/"
 
@@ -82,23 +82,35 @@ static void latch_event(struct adapter *adapter, const struct ibv_async_event *e
 		adapter->ports[number - 1].times_reregistered++;
 }
 
-static void events_ready(struct watch *watch, uint32_t events)
+bool adapter_is_current(struct adapter *adapter)
 {
-	struct adapter *adapter = CONTAINER_OF(watch, struct adapter, events);
 	struct ibv_async_event event;
 
-	for (int i = 0; i < EVENT_BATCH; i++) {
+	for (int i = 0; i < EVENT_BATCH && !adapter->failed; i++) {
 		if (ibv_get_async_event(adapter->verbs, &event)) {
-			adapter->failed |= errno != EAGAIN || (events & (EPOLLERR | EPOLLHUP));
+			adapter->failed = errno != EAGAIN;
 			break;
 		}
 		latch_event(adapter, &event);
 		ibv_ack_async_event(&event);
+		adapter->is_outdated = true;
 	}
+	if (!adapter->failed && !adapter->is_outdated)
+		return true;
+	adapter->is_outdated = true;
+	host_changed(adapter->failed ? HOST_ADAPTER_LIST : HOST_ADDRESSES);
+	return false;
+}
+
+static void events_ready(struct watch *watch, uint32_t events)
+{
+	struct adapter *adapter = CONTAINER_OF(watch, struct adapter, events);
+
+	adapter->failed |= (events & (EPOLLERR | EPOLLHUP)) != 0;
+	adapter_is_current(adapter);
 	/* The descriptor of a failed adapter stays readable for ever. */
 	if (adapter->failed)
 		loop_remove(&loop, watch);
-	lifecycle_host_changed();
 }
 
 static int read_port_tables(struct port *port, const struct ibv_port_attr *attributes)
@@ -125,6 +137,7 @@ static int read_port_tables(struct port *port, const struct ibv_port_attr *attri
 	port->lmc = attributes->lmc & 7;
 	port->sm.lid = attributes->sm_lid;
 	port->sm.sl = attributes->sm_sl;
+	port->sm.needs_grh = (attributes->flags & IBV_QPF_GRH_REQUIRED) != 0;
 	port_set_pkeys(port, pkeys, pkey_count);
 	parts[0] = (uint64_t)port->lid << 8 | port->lmc;
 	parts[1] = hash_bytes(port->gids, port->gid_count * sizeof(union ibv_gid));
@@ -139,8 +152,8 @@ static void read_port(struct port *port)
 	int error = -ibv_query_port(port->adapter->verbs, port->number, &attributes);
 
 	if (!error) {
-		/* Old kernels leave the link layer unspecified, and know only InfiniBand. */
-		port->is_infiniband = attributes.link_layer != IBV_LINK_LAYER_ETHERNET;
+		/* EFA and usNIC leave it unspecified, and have no SA. */
+		port->is_infiniband = attributes.link_layer == IBV_LINK_LAYER_INFINIBAND;
 		port->state = (uint8_t)attributes.state;
 		if (port_is_usable(port))
 			error = read_port_tables(port, &attributes);
@@ -166,6 +179,7 @@ static void read_ports(struct adapter *adapter)
 {
 	bool has_infiniband = false;
 
+	adapter->is_outdated = false;
 	for (uint8_t i = 0; adapter->verbs && i < adapter->port_count; i++) {
 		read_port(&adapter->ports[i]);
 		has_infiniband |= adapter->ports[i].is_infiniband;
@@ -209,6 +223,7 @@ static void adapter_add(struct ibv_device *device)
 		return;
 	}
 	adapter->serial = ++serial;
+	adapter->is_outdated = true;
 	adapter->node_number = node.st_rdev;
 	adapter->node_inode = node.st_ino;
 	adapter->guid = attributes.node_guid;
@@ -222,10 +237,11 @@ static void adapter_add(struct ibv_device *device)
 	log_info("%s: found", adapter->name);
 }
 
-static uint32_t adapter_remove(struct adapter *adapter)
+static void adapter_remove(struct adapter *adapter)
 {
-	const uint32_t holders = adapter->holders;
-
+	host.bereft |= adapter->holders;
+	if (adapter->verbs)
+		event_add(EVENT_PORT, EVENT_NO_USER, "%s is gone", adapter->name);
 	log_from(NULL, adapter->verbs ? LOG_NOTICE : LOG_INFO, "%s: gone", adapter->name);
 	close_verbs(adapter);
 	TAILQ_REMOVE(&host.adapters, adapter, link);
@@ -233,7 +249,6 @@ static uint32_t adapter_remove(struct adapter *adapter)
 		free(adapter->ports[i].endpoints);
 	free(adapter->ports);
 	free(adapter);
-	return holders;
 }
 
 static bool adapter_is_device(const struct adapter *adapter, const struct ibv_device *device)
@@ -277,10 +292,9 @@ static bool device_is_known(const struct ibv_device *device)
 	return false;
 }
 
-uint32_t adapters_read(void)
+static void read_list(void)
 {
 	struct ibv_device **devices = ibv_get_device_list(NULL);
-	uint32_t holders = 0;
 	size_t count = 0;
 
 	/* ENOSYS is a kernel without RDMA support loaded, which is just a host with no adapter. */
@@ -290,7 +304,7 @@ uint32_t adapters_read(void)
 		if (adapter_is_present(adapter, devices))
 			count++;
 		else
-			holders |= adapter_remove(adapter);
+			adapter_remove(adapter);
 	for (size_t i = 0; devices && devices[i] && count < HOST_MAX_ADAPTERS; i++)
 		if (!device_is_known(devices[i])) {
 			adapter_add(devices[i]);
@@ -298,9 +312,16 @@ uint32_t adapters_read(void)
 		}
 	if (devices)
 		ibv_free_device_list(devices);
+}
+
+/* Reading a port's tables costs a firmware command for each entry. */
+void adapters_read(void)
+{
+	if (host.changes & HOST_ADAPTER_LIST)
+		read_list();
 	QUEUE_FOREACH_SAFE(adapter, &host.adapters, link)
-		read_ports(adapter);
-	return holders;
+		if (adapter->is_outdated || (host.changes & HOST_ALL_PORTS))
+			read_ports(adapter);
 }
 
 /* An event is only a reason to look, so neither its sender nor its details matter. */
@@ -311,7 +332,7 @@ static void uevent_ready(struct watch *watch, uint32_t events UNUSED)
 	const ssize_t size = recv(watch->fd, event, sizeof(event), 0);
 
 	if (size < 0 ? errno == ENOBUFS : !!memmem(event, (size_t)size, subject, strlen(subject)))
-		lifecycle_host_changed();
+		host_changed(HOST_EVERYTHING);
 }
 
 void adapters_watch(void)

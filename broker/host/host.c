@@ -6,6 +6,31 @@
 
 struct host host = {.adapters = TAILQ_HEAD_INITIALIZER(host.adapters)};
 
+enum {
+	GATHER_MS = 5
+};
+
+static void gathered(struct timer *timer UNUSED)
+{
+	host.is_due = true;
+}
+
+static struct timer gather = {.expired = gathered};
+
+void host_changed(enum host_change change)
+{
+	host.changes |= change;
+	if (!timer_is_running(&gather))
+		timer_start(&loop, &gather, GATHER_MS);
+}
+
+void host_changed_now(enum host_change change)
+{
+	host.changes |= change;
+	host.is_due = true;
+	timer_stop(&loop, &gather);
+}
+
 struct port *host_next_port(const struct port *port)
 {
 	const struct adapter *adapter;

@@ -53,6 +53,13 @@ struct port {
 	uint32_t times_down, times_reregistered;
 	uint64_t said; /* a hash of the problem that was last logged */
 
+	/* From its workers, summed over all of them. */
+	uint8_t sa_state;    /* enum sa_state */
+	bool sa_was_failing; /* when its state was last known */
+	uint64_t sa_heard_ms, sa_probes_ended;
+	uint64_t sa_errors[SA_ERROR_COUNT];
+	uint64_t sm_changes; /* another SM, or the same one restarted */
+
 	/* From when it was last active. */
 	uint16_t lid;
 	uint8_t lmc;
@@ -76,18 +83,35 @@ struct adapter {
 	struct ibv_context *verbs; /* NULL without an InfiniBand port */
 	struct watch events;
 	bool failed;
+	bool is_outdated; /* it has raised an event since its ports were read */
 	uint32_t holders; /* a bit for each provider whose worker may have it open */
 	struct port *ports;
 	uint8_t port_count;
 };
 
+/* What has to be read again, beside the addresses and the adapters that are outdated. */
+enum host_change {
+	HOST_ADDRESSES = 0,
+	HOST_ADAPTER_LIST = 1 << 0,
+	HOST_ALL_PORTS = 1 << 1,
+	HOST_EVERYTHING = HOST_ADAPTER_LIST | HOST_ALL_PORTS,
+};
+
 struct host {
+	unsigned changes; /* enum host_change */
+	bool is_due;	  /* to be read at the end of this turn */
+	uint32_t bereft;  /* the holders of adapters that have gone, until they are dealt with */
 	TAILQ_HEAD(, adapter) adapters;
 	struct table addresses;
 	char problem[IPC_TEXT_SIZE]; /* with reading it, if there was one */
 };
 
 extern struct host host;
+
+/* Has the host read shortly, once for a whole burst of events. */
+void host_changed(enum host_change change);
+/* The same, at the end of this turn. */
+void host_changed_now(enum host_change change);
 
 static inline bool port_is_usable(const struct port *port)
 {

@@ -7,10 +7,9 @@
 #include <util/key.h>
 
 #include "broker/broker.h"
-#include "broker/clients/source.h"
 #include "broker/host/addresses.h"
 #include "broker/host/netlink.h"
-#include "broker/workers/reconcile.h"
+#include "broker/host/route.h"
 
 /* Offsets in a link address, and in a broadcast address. */
 enum {
@@ -132,15 +131,15 @@ static bool concerns_ipoib(struct nlmsghdr *message)
 
 static void network_changed(struct nlmsghdr *message)
 {
-	source_forget_routes();
+	routes_forget();
 	if (concerns_ipoib(message))
-		lifecycle_host_changed();
+		host_changed(HOST_ADDRESSES);
 }
 
 static void network_overrun(void)
 {
-	source_forget_routes();
-	lifecycle_host_changed();
+	routes_forget();
+	host_changed(HOST_ADDRESSES);
 }
 
 int ipoib_watch(void)

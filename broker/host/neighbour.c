@@ -13,8 +13,7 @@
 #include "broker/broker.h"
 #include "broker/host/addresses.h"
 #include "broker/host/netlink.h"
-#include "broker/workers/binding.h"
-#include "broker/workers/provider.h"
+#include "broker/privileged.h"
 
 enum {
 	FRESH_TICKS = 30, /* hundredths of a second */
@@ -34,6 +33,8 @@ struct neighbour {
 };
 
 static int request_socket = -1;
+static void (*on_confirmed)(const struct endpoint *endpoint, const struct acm_key *ip,
+			    const union ibv_gid *gid);
 
 static bool neighbour_parse(struct nlmsghdr *message, struct neighbour *neighbour)
 {
@@ -72,18 +73,9 @@ static bool neighbour_parse(struct nlmsghdr *message, struct neighbour *neighbou
 static void neighbour_pass_on(const struct neighbour *neighbour)
 {
 	const struct endpoint *endpoint = ipoib_endpoint(neighbour->interface_index);
-	struct provider *provider =
-		endpoint && endpoint->binding ? endpoint->binding->provider : NULL;
-	IPC_BODY(NEIGHBOUR, news);
 
-	/* A worker that is behind can ask again, and must not be buried by the link's chatter. */
-	if (!provider || !provider->hello.wants_neighbours ||
-	    provider->channel.queued_bytes > CHANNEL_QUEUE_BYTES / 4)
-		return;
-	news.endpoint = endpoint->binding->id;
-	news.ip = neighbour->ip;
-	news.gid = neighbour->gid;
-	channel_send(&provider->channel, IPC(NEIGHBOUR, &news));
+	if (endpoint)
+		on_confirmed(endpoint, &neighbour->ip, &neighbour->gid);
 }
 
 static void neighbour_changed(struct nlmsghdr *message)
@@ -155,29 +147,30 @@ void neighbour_find(const struct endpoint *endpoint, const struct acm_key *ip, b
 		return;
 	neighbour.interface_index = own->interface_index;
 	error = neighbour_request(&neighbour, RTM_GETNEIGH, 0, (struct ndmsg){0});
-	if (error &&
-	    (error != -ENOENT || !rate_limit_allows(&new_entries, NEW_PER_SECOND, NEW_BURST)))
+	if (error && (error != -ENOENT ||
+		      !rate_limit_allows(&new_entries,
+					 (struct rate){NEW_PER_SECOND, 1000, NEW_BURST}, now_ms())))
 		return;
 	if (neighbour.is_trusted)
 		neighbour_pass_on(&neighbour);
 	if (neighbour.is_trusted || neighbour.is_pinned)
 		return;
 	if (neighbour.state & (NUD_REACHABLE | NUD_STALE | NUD_DELAY)) {
-		neighbour_request(&neighbour, RTM_NEWNEIGH, NLM_F_REPLACE,
-				  (struct ndmsg){.ndm_state = NUD_PROBE});
+		privileged_change_neighbour(neighbour.interface_index, ip, NEIGHBOUR_PROBE);
 		return;
 	}
 	/* The kernel would go on asking the port that it remembers for three seconds. */
 	if ((neighbour.state & NUD_PROBE) && rediscover)
-		neighbour_request(&neighbour, RTM_DELNEIGH, 0, (struct ndmsg){0});
-	neighbour_request(&neighbour, RTM_NEWNEIGH, NLM_F_CREATE,
-			  (struct ndmsg){.ndm_flags = NTF_USE});
+		privileged_change_neighbour(neighbour.interface_index, ip, NEIGHBOUR_DELETE);
+	privileged_change_neighbour(neighbour.interface_index, ip, NEIGHBOUR_RESOLVE);
 }
 
-int neighbours_watch(void)
+int neighbours_watch(void (*confirmed)(const struct endpoint *endpoint, const struct acm_key *ip,
+				       const union ibv_gid *gid))
 {
 	static struct netlink_listener listener = {.received = neighbour_changed};
 
+	on_confirmed = confirmed;
 	request_socket = netlink_open(NETLINK_ROUTE, 0);
 	if (request_socket < 0)
 		return request_socket;

@@ -4,8 +4,9 @@
 
 #include "broker/host/host.h"
 
-/* From now on, workers that want them hear of the neighbours that the kernel confirms. */
-int neighbours_watch(void);
+/* Calls `confirmed` for each IPoIB neighbour that has just answered the kernel. */
+int neighbours_watch(void (*confirmed)(const struct endpoint *endpoint, const struct acm_key *ip,
+				       const union ibv_gid *gid));
 
 /* See acm_find_neighbour(). Addresses that are not on the endpoint's own links are ignored. */
 void neighbour_find(const struct endpoint *endpoint, const struct acm_key *ip, bool rediscover);

@@ -5,9 +5,9 @@
 #include "broker/workers/binding.h"
 
 #include "broker/broker.h"
-#include "broker/clients/lease.h"
 #include "broker/config.h"
-#include "broker/host/adapter.h"
+#include "broker/privileged.h"
+#include "broker/workers/heartbeat.h"
 #include "broker/workers/provider.h"
 
 TAILQ_HEAD(binding_list, binding);
@@ -72,6 +72,7 @@ static struct binding *want(struct provider *provider, const struct binding_iden
 	binding->identity = *identity;
 	binding->id = ++last_id;
 	binding->provider = provider;
+	binding->worker_serial = provider->worker_serial;
 	TAILQ_INSERT_TAIL(&bindings, binding, link);
 	table_add(&by_id, &binding->by_id, id_hash);
 	table_add(&by_identity, &binding->by_identity, identity_hash);
@@ -137,14 +138,16 @@ static void copy_sm(struct ipc_sm *to, const struct ipc_sm *from)
 	to->lid = from->lid;
 	to->sl = from->sl;
 	to->pkey_index = from->pkey_index;
+	to->needs_grh = from->needs_grh;
 }
 
-static void open_port(const struct port *port, struct binding *binding)
+static void open_port(struct port *port, struct binding *binding)
 {
 	IPC_BODY(OPEN_PORT, call);
 	const bool wants_reports =
 		binding->provider->hello.wants_reports && config.options.sa_notices;
-	AUTO_CLOSE int umad = port_open_umad(port, wants_reports, &call);
+	AUTO_CLOSE int umad =
+		privileged_open_umad(port->adapter->name, port->number, wants_reports, &call);
 
 	if (umad < 0) {
 		binding->error = umad;
@@ -155,21 +158,25 @@ static void open_port(const struct port *port, struct binding *binding)
 	call.number = port->number;
 	copy_sm(&call.sm, &port->sm);
 	binding->gets_reports = call.gets_reports;
+	port->sa_state = SA_UNKNOWN;
 	tell(binding, IPC(OPEN_PORT, &call), umad);
 }
 
 /* A new or restarted SM may have changed any path, and tells nobody which. */
-static void reregister(const struct port *port, struct binding *binding)
+static void reregister(struct port *port, struct binding *binding)
 {
 	IPC_BODY(REREGISTER, call);
 
 	call.port = binding->id;
 	copy_sm(&call.sm, &port->sm);
+	port->sa_state = SA_UNKNOWN;
 	tell(binding, IPC(REREGISTER, &call), -1);
 	ARRAY_FOREACH(endpoint, port->endpoints, port->endpoint_count)
 		if (endpoint->binding) {
-			endpoint->binding->distrusts++;
-			leases_revoke(endpoint->binding, NULL);
+			endpoint->binding->reregistrations++;
+			endpoint->binding->reregistered_by_call = binding->provider->calls_sent;
+			endpoint->binding->status.may_use_qos = endpoint->binding->has_status;
+			worker_listener.revoked(endpoint->binding, NULL);
 		}
 }
 
@@ -190,8 +197,9 @@ static bool is_closing(const struct port *port)
 
 static struct binding *walk_device(struct adapter *adapter, struct provider *provider)
 {
-	const struct binding_identity identity = {
-		.kind = BINDING_DEVICE, .parent = provider->slot, .numbers = {adapter->serial}};
+	const struct binding_identity identity = {.kind = BINDING_DEVICE,
+						  .parent = provider->worker_serial,
+						  .numbers = {adapter->serial}};
 	struct binding *binding = want(provider, &identity);
 	IPC_BODY(OPEN_DEVICE, call);
 
@@ -259,18 +267,26 @@ static void unlink_host(void)
 	}
 }
 
+/* Its worker may have been replaced within the turn. */
+static bool worker_exists(const struct binding *binding)
+{
+	return binding->provider->worker_serial == binding->worker_serial &&
+	       binding->provider->phase != WORKER_ABSENT;
+}
+
 static void binding_close(struct binding *binding)
 {
+	const bool is_open = binding->told && worker_exists(binding);
 	const struct ipc_number call = {binding->id};
 
 	if (binding->identity.kind == BINDING_ENDPOINT)
-		leases_revoke(binding, NULL);
+		worker_listener.revoked(binding, NULL);
 	TAILQ_REMOVE(&bindings, binding, link);
 	table_remove(&by_id, &binding->by_id, id_hash);
 	table_remove(&by_identity, &binding->by_identity, identity_hash);
-	if (binding->told)
+	if (is_open)
 		provider_call(binding->provider, IPC(CLOSE, &call), -1);
-	if (binding->told && binding->identity.kind == BINDING_PORT) {
+	if (is_open && binding->identity.kind == BINDING_PORT) {
 		binding->closed_by_call = binding->provider->calls_sent;
 		TAILQ_INSERT_TAIL(&closing, binding, link);
 	} else {
@@ -282,6 +298,7 @@ void bindings_reconcile(void)
 {
 	struct binding *binding, *previous;
 
+	bindings_release_ports();
 	unlink_host();
 	TAILQ_FOREACH(binding, &bindings, link)
 		binding->wanted = false;
@@ -297,18 +314,31 @@ void bindings_reconcile(void)
 	walk_host();
 }
 
-bool bindings_release_ports(const struct provider *provider)
+bool bindings_release_ports(void)
 {
 	bool released = false;
 
 	QUEUE_FOREACH_SAFE(binding, &closing, link)
-		if (binding->provider == provider &&
-		    binding->closed_by_call <= provider->calls_done) {
+		if (!worker_exists(binding) ||
+		    binding->closed_by_call <= binding->provider->calls_done) {
 			TAILQ_REMOVE(&closing, binding, link);
 			free(binding);
 			released = true;
 		}
 	return released;
+}
+
+int port_probe_sa(const struct port *port)
+{
+	const struct binding *binding = port->binding;
+	struct ipc_number call;
+
+	if (!binding || binding->error || !provider_is_running(binding->provider))
+		return -ENOTCONN;
+	call.value = binding->id;
+	channel_send(&binding->provider->channel, IPC(PROBE_SA, &call));
+	provider_expect(binding->provider);
+	return 0;
 }
 
 void bindings_retry(void)

@@ -16,7 +16,7 @@ enum binding_kind {
 
 /* When any of this differs, the object is closed and opened again. Compared as bytes. */
 struct binding_identity {
-	uint64_t parent; /* its id; for a device, the provider's slot */
+	uint64_t parent; /* its id; for a device, the worker's serial */
 	uint64_t numbers[3];
 	struct acm_key key;
 	uint16_t kind;
@@ -29,6 +29,7 @@ struct binding {
 	struct binding_identity identity;
 	uint64_t id;
 	struct provider *provider;
+	uint64_t worker_serial;
 	int error; /* why it did not open, or 0 */
 	bool wanted;
 	bool told;
@@ -43,7 +44,10 @@ struct binding {
 	struct endpoint *endpoint;
 	uint64_t reported[ACM_MAX_COUNTER];
 	size_t lease_count;
-	uint32_t distrusts; /* an answer to a question asked before the last one gets no lease */
+	uint32_t reregistrations; /* an answer to a question from before the last one is void */
+	uint64_t reregistered_by_call;
+	struct acm_endpoint_status status;
+	bool has_status; /* a provider need not report one */
 };
 
 /* Sends running workers the calls that take them from what they were told to what the host has. */
@@ -53,8 +57,11 @@ void bindings_reconcile(void);
 void bindings_retry(void);
 bool bindings_have_failures(void);
 
-/* True if a port had been waiting for `provider` to close it, and can now be opened again. */
-bool bindings_release_ports(const struct provider *provider);
+/* True if a port that had been waiting for a worker to close it can now be opened again. */
+bool bindings_release_ports(void);
+
+/* Has the port's worker ask the SA something, which ends with port->sa_probes_ended going up. */
+int port_probe_sa(const struct port *port);
 
 /* NULL if there is no such binding now. */
 struct binding *binding_find(uint64_t id);

@@ -7,7 +7,8 @@
 #include "ipc/config/options.h"
 
 enum {
-	MAX_PROVIDERS = 32
+	MAX_PROVIDERS = 32,
+	WORKER_BACKLOG_MESSAGES = 4096, /* more than a worker's socket holds */
 };
 
 enum worker_phase {
@@ -39,7 +40,8 @@ struct provider {
 	struct ipc_hello hello;
 	struct timer timer; /* the phase's deadline; when running, the heartbeat */
 	struct log_source log;
-	uint64_t started_ms, heard_ms;
+	uint64_t worker_serial; /* differs for every worker, of any provider */
+	uint64_t started_ms, pinged_ms, heard_ms;
 	uint64_t calls_sent, calls_done;
 	size_t requests_open;
 	bool awaits_pong, has_answered, has_failed;
@@ -47,6 +49,7 @@ struct provider {
 	char cause[IPC_TEXT_SIZE]; /* of this worker's end, if that is known yet */
 
 	uint64_t starts, failures, failed_ms;
+	uint64_t failed_worker;	 /* the serial of the last that failed */
 	unsigned early_failures; /* in a row */
 	char last_failure[IPC_TEXT_SIZE];
 	struct sa_statistics sa;
@@ -60,6 +63,16 @@ static inline uint32_t provider_bit(const struct provider *provider)
 static inline bool provider_is_running(const struct provider *provider)
 {
 	return provider->phase == WORKER_RUNNING;
+}
+
+/* Workers report sums, and only what those have grown by is added. */
+static inline void counters_add_growth(uint64_t *sums, uint64_t *reported, const uint64_t *now,
+				       size_t first)
+{
+	for (size_t i = first; i < ACM_MAX_COUNTER; i++) {
+		sums[i] += now[i] > reported[i] ? now[i] - reported[i] : 0;
+		reported[i] = now[i];
+	}
 }
 
 /* provider_set.c: which providers there are. */
@@ -81,6 +94,9 @@ void providers_explain(void (*say)(void *context, const char *text), void *conte
 
 /* supervisor.c: starting, watching and ending workers. */
 
+/* Set by whatever calls for a reconciliation, which then comes at the end of the turn. */
+extern bool providers_have_changed;
+
 /* Lets the worker close what it has open, ends it, and then does `goal`. Resets the back-off. */
 void provider_retire(struct provider *provider, enum provider_goal goal);
 /* Ends the worker at once, as a failure. */
@@ -92,15 +108,30 @@ bool provider_is_coming(const struct provider *provider);
 bool providers_are_settling(void);
 /* Sends a lifecycle call. */
 void provider_call(struct provider *provider, enum ipc_type type, const void *call, int fd);
-/* Something now waits for the worker, so check on it soon. */
-void provider_expect(struct provider *provider);
 void provider_on_ready(struct provider *provider);
-void provider_on_pong(struct provider *provider);
-void provider_on_calls_done(struct provider *provider);
+/* After a reconciliation: ends the retiring workers that have closed everything. */
+void providers_end_retired(void);
 void providers_send_log_level(void);
 
-/* worker_inbox.c and worker_calls.c: what a worker may say and ask. */
+/* worker_messages.c and worker_calls.c: what a worker may say and ask. */
 
+struct binding;
+struct endpoint;
+
+/* Where what workers say goes on to. */
+struct worker_listener {
+	/* Fails if the worker was never asked this. */
+	int (*answered)(struct provider *provider, const struct ipc_answer *answer);
+	/* The endpoint's leases to one destination, or with NULL to all, are void. */
+	void (*revoked)(struct binding *endpoint, const union ibv_gid *dgid);
+	void (*cache_page)(const struct provider *provider, const struct ipc_cache_page *page);
+	void (*probe_ended)(void); /* see port_probe_sa() */
+};
+
+extern struct worker_listener worker_listener;
+
+void worker_pass_neighbour(const struct endpoint *endpoint, const struct acm_key *ip,
+			   const union ibv_gid *gid);
 void worker_message_received(struct channel *channel, struct ipc_message *message, int fd);
 void worker_call_received(struct channel *channel, struct ipc_message *message, int fd);
 

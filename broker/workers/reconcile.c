@@ -2,35 +2,24 @@
 
 #include <stdio.h>
 
-#include "broker/admin/admin.h"
 #include "broker/broker.h"
-#include "broker/clients/request.h"
-#include "broker/host/adapter.h"
-#include "broker/host/addresses.h"
+#include "broker/host/refresh.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/provider.h"
 
 enum {
-	GATHER_MS = 5,
 	FIRST_RETRY_MS = 200,
 	LAST_RETRY_MS = 10000
 };
 
-static void read_host_now(struct timer *timer);
-static struct timer gather = {.expired = read_host_now}, retry = {.expired = read_host_now};
+static void retry_due(struct timer *timer UNUSED)
+{
+	host_changed_now(HOST_ADDRESSES);
+}
+
+static struct timer retry = {.expired = retry_due};
 static uint64_t retry_ms = FIRST_RETRY_MS;
-static bool has_read_host, is_ending;
-
-static void read_host_now(struct timer *timer UNUSED)
-{
-	lifecycle_read_host();
-}
-
-void lifecycle_host_changed(void)
-{
-	if (!timer_is_running(&gather))
-		timer_start(&loop, &gather, GATHER_MS);
-}
+static bool is_ending;
 
 const char *host_lack(void)
 {
@@ -134,44 +123,33 @@ static void plan_retry(void)
 	}
 }
 
-void lifecycle_update(void)
+bool reconcile_if_due(void)
 {
-	if (!has_read_host)
-		return;
+	if (host_refresh())
+		bindings_retry();
+	else if (!providers_have_changed)
+		return false;
+	/* Only its end proves that a worker has let go, and a removal may be waiting for that. */
+	for (struct provider *provider = NULL; (provider = provider_next(provider));)
+		if (host.bereft & provider_bit(provider))
+			provider_retire(provider, provider->goal);
+	host.bereft = 0;
+	providers_have_changed = false;
 	for (struct port *port = NULL; (port = host_next_port(port));)
 		port->provider = port_is_usable(port)
 					 ? provider_for_subnet(port->gids[0].global.subnet_prefix)
 					 : NULL;
 	bindings_reconcile();
-	requests_review();
-	admin_review();
+	providers_end_retired();
 	log_problems();
 	plan_retry();
+	return true;
 }
 
-bool lifecycle_end(void)
+bool providers_end(void)
 {
 	is_ending = true;
 	for (struct provider *provider = NULL; (provider = provider_next(provider));)
 		provider_retire(provider, GOAL_REMOVE);
 	return !provider_next(NULL);
-}
-
-void lifecycle_read_host(void)
-{
-	uint32_t holders;
-
-	timer_stop(&loop, &gather);
-	host.problem[0] = '\0';
-	host_clear_addresses();
-	holders = adapters_read();
-	names_add();
-	ipoib_add();
-	has_read_host = true;
-	bindings_retry();
-	lifecycle_update();
-	/* Only its end proves that a worker has let go, and a removal may be waiting for that. */
-	for (struct provider *provider = NULL; (provider = provider_next(provider));)
-		if (holders & provider_bit(provider))
-			provider_retire(provider, provider->goal);
 }

@@ -4,15 +4,11 @@
 
 #include "broker/host/host.h"
 
-/* Something may have changed. The host is read shortly, once for a whole burst of events. */
-void lifecycle_host_changed(void);
-void lifecycle_read_host(void);
-
-/* Assigns providers, reconciles, and moves on whoever was waiting for that. */
-void lifecycle_update(void);
+/* Reads the host, assigns providers and reconciles. False if nothing called for that. */
+bool reconcile_if_due(void);
 
 /* Has every worker close down. True once they have all gone. */
-bool lifecycle_end(void);
+bool providers_end(void);
 
 /* Why a port is not being served, or "". The text lasts until the next call. */
 const char *port_problem(const struct port *port);

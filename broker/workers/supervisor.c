@@ -1,4 +1,4 @@
-/* The life of a worker: its start, its heartbeat, its end, and when the next one starts. */
+/* The life of a worker: its start, its end, and when the next one starts. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -6,20 +6,16 @@
 #include <sys/wait.h>
 
 #include "broker/broker.h"
-#include "broker/clients/request.h"
 #include "broker/config.h"
+#include "broker/events.h"
+#include "broker/host/host.h"
 #include "broker/pinned_path.h"
 #include "broker/privilege.h"
-#include "broker/workers/binding.h"
+#include "broker/workers/heartbeat.h"
 #include "broker/workers/provider.h"
-#include "broker/workers/reconcile.h"
 
 enum {
 	START_MS = 30000,
-	HEARTBEAT_MS = 5000, /* between pings when idle, and the time to answer one */
-	PORTLESS_HEARTBEAT_MS = 60000,
-	BUSY_HEARTBEAT_MS = 1000,
-	LIFECYCLE_CALL_MS = 60000, /* an open may read a very large preload file */
 	RETIRE_MS = 1000,
 	REAP_MS = 2000,
 	/* A failure is early unless the worker lived this long, or that long and was of use. */
@@ -27,8 +23,9 @@ enum {
 	USEFUL_MS = 100,
 	FIRST_BACKOFF_MS = 100,
 	LAST_BACKOFF_MS = 30000,
-	LAST_WORDS = 4096, /* messages read from a worker that has ended */
 };
+
+bool providers_have_changed;
 
 static void worker_start(struct provider *provider);
 
@@ -49,11 +46,11 @@ static void worker_kill(struct provider *provider, bool failed)
 				     lived >= (provider->has_answered ? USEFUL_MS : HEALTHY_MS);
 
 		provider->early_failures = healthy ? 0 : provider->early_failures + 1;
-		requests_blame(provider);
+		provider->failed_worker = provider->worker_serial;
 	}
 	provider->phase = WORKER_DYING;
 	timer_start(&loop, &provider->timer, provider->pid > 0 ? REAP_MS : 0);
-	lifecycle_update();
+	providers_have_changed = true;
 }
 
 void provider_fail(struct provider *provider, const char *format, ...)
@@ -95,6 +92,8 @@ static void record_failure(struct provider *provider, int status)
 		snprintf(next, sizeof(next), "next try in %u ms", (unsigned)backoff_ms(provider));
 	log_warning("provider %s (%s): %s; %s; see `ibacmctl status`", provider->name,
 		    provider->path, provider->last_failure, next);
+	event_add(EVENT_PROVIDER, EVENT_NO_USER, "provider %s failed: %s", provider->name,
+		  provider->last_failure);
 }
 
 static void pursue_goal(struct provider *provider)
@@ -108,7 +107,7 @@ static void pursue_goal(struct provider *provider)
 	} else if (provider->goal == GOAL_RUN) {
 		worker_start(provider);
 	}
-	lifecycle_update();
+	providers_have_changed = true;
 }
 
 /* Only now are its devices and its Report agents free for a successor. */
@@ -119,7 +118,6 @@ static void worker_gone(struct provider *provider, int status)
 	provider->pid = 0;
 	provider->phase = WORKER_ABSENT;
 	provider->calls_done = provider->calls_sent;
-	bindings_release_ports(provider);
 	TAILQ_FOREACH(adapter, &host.adapters, link)
 		adapter->holders &= ~provider_bit(provider);
 	if (provider->has_failed)
@@ -135,7 +133,7 @@ void providers_reap(void)
 		for (struct provider *provider = NULL; (provider = provider_next(provider));)
 			if (provider->pid == pid) {
 				provider->pid = 0;
-				channel_receive(&provider->channel, LAST_WORDS);
+				channel_receive(&provider->channel, WORKER_BACKLOG_MESSAGES);
 				worker_kill(provider, true);
 				worker_gone(provider, status);
 			}
@@ -143,47 +141,10 @@ void providers_reap(void)
 
 static void check_heartbeat(struct provider *provider)
 {
-	const struct ipc_empty ping = {0};
-	uint64_t allowed, silent;
+	const uint64_t hung_ms = heartbeat_check(provider);
 
-	if (!provider->awaits_pong) {
-		provider->awaits_pong = true;
-		provider->heard_ms = now_ms();
-		channel_send(&provider->channel, IPC(PING, &ping));
-		timer_start(&loop, &provider->timer, HEARTBEAT_MS);
-		return;
-	}
-	/* It may be the broker that was held up. */
-	channel_receive(&provider->channel, LAST_WORDS);
-	if (!provider_is_running(provider) || !provider->awaits_pong)
-		return;
-	allowed = provider->calls_done < provider->calls_sent ? LIFECYCLE_CALL_MS : HEARTBEAT_MS;
-	silent = now_ms() - provider->heard_ms;
-	if (silent < allowed)
-		timer_start(&loop, &provider->timer, MIN(allowed - silent, HEARTBEAT_MS));
-	else
-		provider_fail(provider, "hung: no heartbeat for %u s", (unsigned)(silent / 1000));
-}
-
-void provider_on_pong(struct provider *provider)
-{
-	provider->awaits_pong = false;
-	if (!provider_is_running(provider))
-		return;
-	/* Otherwise the ping's own deadline becomes the time of the next, which saves a wake-up. */
-	if (provider->requests_open)
-		timer_start(&loop, &provider->timer, BUSY_HEARTBEAT_MS);
-	else if (!provider->calls_sent)
-		timer_start(&loop, &provider->timer, PORTLESS_HEARTBEAT_MS);
-	else if (!timer_is_running(&provider->timer))
-		timer_start(&loop, &provider->timer, HEARTBEAT_MS);
-}
-
-void provider_expect(struct provider *provider)
-{
-	if (provider_is_running(provider) && !provider->awaits_pong &&
-	    provider->timer.due_ms > now_ms() + BUSY_HEARTBEAT_MS)
-		timer_start(&loop, &provider->timer, BUSY_HEARTBEAT_MS);
+	if (hung_ms)
+		provider_fail(provider, "hung: no heartbeat for %u s", (unsigned)(hung_ms / 1000));
 }
 
 static void deadline_passed(struct timer *timer)
@@ -214,7 +175,7 @@ static void link_broken(struct provider *provider, int error)
 {
 	if (error == -EPIPE) {
 		/* Its exit status will tell why, unless its last words do. */
-		channel_receive(&provider->channel, LAST_WORDS);
+		channel_receive(&provider->channel, WORKER_BACKLOG_MESSAGES);
 		worker_kill(provider, true);
 	} else {
 		provider_fail(provider, "protocol violation: %s",
@@ -250,13 +211,16 @@ static int connect_channel(struct channel *channel)
 
 static void worker_start(struct provider *provider)
 {
+	static uint64_t last_serial;
 	int fds[WORKER_FD_END], error = 0;
 
+	providers_have_changed = true;
+	provider->worker_serial = ++last_serial;
 	provider->phase = WORKER_STARTING;
 	provider->starts++;
 	provider->started_ms = now_ms();
 	provider->calls_sent = provider->calls_done = 0;
-	provider->awaits_pong = provider->has_answered = false;
+	provider->has_answered = false;
 	provider->cause[0] = '\0';
 	memset(provider->reported, 0, sizeof(provider->reported));
 	provider->channel = (struct channel){.route = FROM_STARTING_WORKER,
@@ -285,10 +249,12 @@ void provider_on_ready(struct provider *provider)
 
 	provider->phase = WORKER_RUNNING;
 	provider->channel.route = FROM_NAMED_WORKER;
-	timer_start(&loop, &provider->timer, HEARTBEAT_MS);
+	heartbeat_start(provider);
 	channel_send(&provider->channel, IPC(LOG_LEVEL, &level));
 	log_info("provider %s: running as process %d", provider->name, provider->pid);
-	lifecycle_update();
+	event_add(EVENT_PROVIDER, EVENT_NO_USER, "provider %s has %s", provider->name,
+		  provider->starts > 1 ? "restarted" : "started");
+	providers_have_changed = true;
 }
 
 void providers_send_log_level(void)
@@ -307,12 +273,12 @@ void provider_call(struct provider *provider, enum ipc_type type, const void *ca
 	provider_expect(provider);
 }
 
-void provider_on_calls_done(struct provider *provider)
+void providers_end_retired(void)
 {
-	if (provider->phase == WORKER_RETIRING)
-		worker_kill(provider, false);
-	else
-		lifecycle_update();
+	for (struct provider *provider = NULL; (provider = provider_next(provider));)
+		if (provider->phase == WORKER_RETIRING &&
+		    provider->calls_done == provider->calls_sent)
+			worker_kill(provider, false);
 }
 
 void provider_retire(struct provider *provider, enum provider_goal goal)
@@ -327,9 +293,7 @@ void provider_retire(struct provider *provider, enum provider_goal goal)
 	} else if (provider->phase == WORKER_RUNNING) {
 		provider->phase = WORKER_RETIRING;
 		timer_start(&loop, &provider->timer, RETIRE_MS);
-		lifecycle_update();
-		if (provider->calls_done == provider->calls_sent)
-			worker_kill(provider, false);
+		providers_have_changed = true;
 	}
 }
 

@@ -4,8 +4,8 @@
 
 #include "broker/broker.h"
 #include "broker/config.h"
-#include "broker/host/adapter.h"
 #include "broker/pinned_path.h"
+#include "broker/privileged.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/provider.h"
 
@@ -19,11 +19,11 @@ static int open_uverbs(const struct provider *provider, uint64_t id)
 		return -ENODEV;
 	TAILQ_FOREACH(adapter, &host.adapters, link)
 		if (adapter->serial == binding->identity.numbers[0]) {
-			AUTO_CLOSE int fd = open(adapter->node, O_RDWR | O_CLOEXEC);
+			AUTO_CLOSE int fd = privileged_open_uverbs(adapter->node);
 			struct stat node;
 
 			if (fd < 0)
-				return -errno;
+				return fd;
 			/* Another adapter may have taken the name since the host was read. */
 			if (!stat(adapter->node, &node) && node.st_ino == adapter->node_inode)
 				return take_fd(&fd);
@@ -55,7 +55,7 @@ static int set_qkey(const struct provider *provider, int fd, uint32_t qp_handle)
 	TAILQ_FOREACH(adapter, &host.adapters, link)
 		if (adapter->node_number == file.st_rdev &&
 		    (adapter->holders & provider_bit(provider)))
-			return uverbs_set_peer_qkey(fd, qp_handle);
+			return privileged_set_qkey(fd, qp_handle);
 	return -ENODEV;
 }
 

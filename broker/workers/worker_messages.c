@@ -6,14 +6,30 @@
 
 #include <util/key.h>
 
-#include "broker/admin/admin.h"
 #include "broker/broker.h"
-#include "broker/clients/lease.h"
-#include "broker/clients/request.h"
+#include "broker/events.h"
 #include "broker/host/neighbour.h"
 #include "broker/workers/binding.h"
+#include "broker/workers/heartbeat.h"
 #include "broker/workers/provider.h"
-#include "broker/workers/reconcile.h"
+
+struct worker_listener worker_listener;
+
+void worker_pass_neighbour(const struct endpoint *endpoint, const struct acm_key *ip,
+			   const union ibv_gid *gid)
+{
+	struct provider *provider = endpoint->binding ? endpoint->binding->provider : NULL;
+	IPC_BODY(NEIGHBOUR, neighbour);
+
+	/* A worker that is behind can ask again, and must not be buried by the link's chatter. */
+	if (!provider || !provider_is_running(provider) || !provider->hello.wants_neighbours ||
+	    provider->channel.queued_bytes > CHANNEL_QUEUE_BYTES / 4)
+		return;
+	neighbour.endpoint = endpoint->binding->id;
+	neighbour.ip = *ip;
+	neighbour.gid = *gid;
+	channel_send(&provider->channel, IPC(NEIGHBOUR, &neighbour));
+}
 
 /* Sets `*binding` to NULL if it has been closed since. */
 static int find_own(const struct provider *provider, uint64_t id, struct binding **binding)
@@ -50,27 +66,18 @@ static int on_blocked(struct provider *provider, uint64_t number)
 
 static int on_done(struct provider *provider, const struct ipc_done *done)
 {
-	struct binding *binding;
+	struct binding *binding = NULL;
 
-	if (provider->calls_done == provider->calls_sent || find_own(provider, done->id, &binding))
+	if (provider->calls_done == provider->calls_sent ||
+	    (done->id && find_own(provider, done->id, &binding)))
 		return -EPERM;
 	provider->calls_done++;
 	if (binding && done->error)
 		binding->error = done->error <= EHWPOISON ? -(int)done->error : -EIO;
-	if (bindings_release_ports(provider) && provider->calls_done < provider->calls_sent)
-		lifecycle_update();
-	else if (provider->calls_done == provider->calls_sent)
-		provider_on_calls_done(provider);
+	if (bindings_release_ports() || provider->calls_done == provider->calls_sent)
+		providers_have_changed = true;
+	heartbeat_note_work(provider);
 	return 0;
-}
-
-/* Workers report sums, and only what those have grown by is added. */
-static void add_growth(uint64_t *sums, uint64_t *reported, const uint64_t *now, size_t first)
-{
-	for (size_t i = first; i < ACM_MAX_COUNTER; i++) {
-		sums[i] += now[i] > reported[i] ? now[i] - reported[i] : 0;
-		reported[i] = now[i];
-	}
 }
 
 static int on_answer(struct provider *provider, const struct ipc_answer *answer)
@@ -80,13 +87,11 @@ static int on_answer(struct provider *provider, const struct ipc_answer *answer)
 	if (answer->endpoint && find_own_endpoint(provider, answer->endpoint, &binding))
 		return -EPERM;
 	if (binding)
-		add_growth(binding->endpoint->counters, binding->reported,
-			   answer->endpoint_counters, 0);
-	/* The broker counts resolves and their failures itself. */
-	add_growth(totals.counters, provider->reported, answer->worker_counters,
-		   ACM_CNTR_ADDR_QUERY);
+		counters_add_growth(binding->endpoint->counters, binding->reported,
+				    answer->endpoint_counters, 0);
 	provider->has_answered = true;
-	return request_answer(provider, answer);
+	heartbeat_note_work(provider);
+	return worker_listener.answered(provider, answer);
 }
 
 static int on_revoke(const struct provider *provider, const struct ipc_revoke *revoke)
@@ -97,13 +102,13 @@ static int on_revoke(const struct provider *provider, const struct ipc_revoke *r
 
 	if (!revoke->endpoint) {
 		while ((binding = binding_next_endpoint(provider, binding)))
-			leases_revoke(binding, dgid);
+			worker_listener.revoked(binding, dgid);
 		return 0;
 	}
 	if (find_own_endpoint(provider, revoke->endpoint, &binding))
 		return -EPERM;
 	if (binding)
-		leases_revoke(binding, dgid);
+		worker_listener.revoked(binding, dgid);
 	return 0;
 }
 
@@ -131,6 +136,79 @@ static int on_find_neighbour(const struct provider *provider, const struct ipc_n
 	return 0;
 }
 
+/* Tells of a change for the worse, and of its end, whichever SM or worker ends it. */
+static void port_note_sa(struct port *port, bool is_failing, const char *state)
+{
+	if (port->sa_was_failing == is_failing)
+		return;
+	port->sa_was_failing = is_failing;
+	log_from(&port->provider->log, is_failing ? LOG_WARNING : LOG_NOTICE,
+		 "%s port %d: the SA at LID %d %s", port->adapter->name, port->number, port->sm.lid,
+		 state);
+	event_add(EVENT_SM, EVENT_NO_USER, "%s port %d: the SA at LID %d %s", port->adapter->name,
+		  port->number, port->sm.lid, state);
+}
+
+static int on_sa_status(const struct provider *provider, const struct ipc_sa_status *report)
+{
+	static const char *const states[] = {[SA_ANSWERING] = "answers again",
+					     [SA_SILENT] = "does not answer",
+					     [SA_ABSENT] = "is not running on the SM's port"};
+	struct binding *binding;
+	struct port *port = NULL;
+
+	if (report->state >= SA_STATE_COUNT || find_own(provider, report->port, &binding))
+		return -EPERM;
+	while (binding && (port = host_next_port(port)) && port->binding != binding)
+		continue;
+	if (!port)
+		return 0;
+	for (size_t i = 0; i < SA_ERROR_COUNT; i++)
+		port->sa_errors[i] += report->errors[i];
+	if (report->state != SA_UNKNOWN) {
+		port_note_sa(port, report->state != SA_ANSWERING, states[report->state]);
+		port->sa_heard_ms = now_ms();
+	}
+	port->sa_state = report->state;
+	port->sa_probes_ended += report->ends_probe != 0;
+	if (report->ends_probe)
+		worker_listener.probe_ended();
+	return 0;
+}
+
+static int on_endpoint_status(const struct provider *provider,
+			      const struct ipc_endpoint_status *report)
+{
+	struct binding *binding;
+
+	if (report->status.join >= ACM_MEMBERSHIP_COUNT ||
+	    report->status.subscription >= ACM_MEMBERSHIP_COUNT ||
+	    find_own_endpoint(provider, report->endpoint, &binding))
+		return -EPERM;
+	/* A report from before a re-registration says nothing of the new SM. */
+	if (binding && provider->calls_done + 1 >= binding->reregistered_by_call) {
+		binding->status = report->status;
+		binding->has_status = true;
+	}
+	return 0;
+}
+
+static int on_event(const struct provider *provider, const struct ipc_event *event)
+{
+	struct binding *binding;
+
+	if (event->kind >= ACM_EVENT_COUNT ||
+	    find_own_endpoint(provider, event->endpoint, &binding))
+		return -EPERM;
+	if (binding)
+		event_add(event->kind == ACM_EVENT_STALE_PATH ? EVENT_STALE_PATH
+							      : EVENT_ADDRESS_MOVED,
+			  EVENT_NO_USER, "%s port %d P_Key 0x%04x: %s",
+			  binding->endpoint->port->adapter->name, binding->endpoint->port->number,
+			  binding->endpoint->pkey, event->text);
+	return 0;
+}
+
 static int dispatch(struct provider *provider, const struct ipc_message *message)
 {
 	switch (message->header.type) {
@@ -150,7 +228,7 @@ static int dispatch(struct provider *provider, const struct ipc_message *message
 	case IPC_PONG:
 		if (!provider->awaits_pong)
 			return -EPERM;
-		provider_on_pong(provider);
+		heartbeat_note_pong(provider);
 		return 0;
 	case IPC_ANSWER:
 		return on_answer(provider, &message->ANSWER);
@@ -161,13 +239,17 @@ static int dispatch(struct provider *provider, const struct ipc_message *message
 	case IPC_FIND_NEIGHBOUR:
 		return on_find_neighbour(provider, &message->FIND_NEIGHBOUR);
 	case IPC_CACHE_PAGE:
-		admin_cache_page(provider, &message->CACHE_PAGE);
+		worker_listener.cache_page(provider, &message->CACHE_PAGE);
 		return 0;
 	case IPC_PROGRESS:
-	case IPC_SA_STATUS:
-	case IPC_ENDPOINT_STATUS:
-	case IPC_EVENT:
+		heartbeat_note_progress(provider);
 		return 0;
+	case IPC_SA_STATUS:
+		return on_sa_status(provider, &message->SA_STATUS);
+	case IPC_ENDPOINT_STATUS:
+		return on_endpoint_status(provider, &message->ENDPOINT_STATUS);
+	case IPC_EVENT:
+		return on_event(provider, &message->EVENT);
 	default:
 		return -EPERM;
 	}
@@ -178,9 +260,6 @@ void worker_message_received(struct channel *channel, struct ipc_message *messag
 	struct provider *provider = CONTAINER_OF(channel, struct provider, channel);
 	const enum ipc_type type = message->header.type;
 
-	/* A ping may be waiting behind a long queue, so work that gets done counts as life. */
-	if (provider->awaits_pong && (type == IPC_ANSWER || type == IPC_DONE))
-		provider->heard_ms = now_ms();
 	if (dispatch(provider, message))
 		provider_fail(provider,
 			      "protocol violation: %s for something that it was not given",

@@ -5,9 +5,7 @@
 #ifndef UTIL_TABLE_H
 #define UTIL_TABLE_H
 
-#include <sys/auxv.h>
-
-#include <util/base.h>
+#include <util/random.h>
 
 struct table_link {
 	struct table_link *next;
@@ -29,19 +27,17 @@ static inline uint64_t hash_fold(uint64_t value)
 	return (value ^ value >> 29) * 0xd6e8feb86659fd93ULL;
 }
 
-/* Seeded for each process, so that outsiders cannot prepare keys that share a bucket. */
+/*
+ * Seeded for each process, so that outsiders cannot prepare keys that share a bucket. A hash gives
+ * the seed away, so none may leave the process: see util/random.h.
+ */
 static inline uint64_t hash_bytes(const void *bytes, size_t size)
 {
 	static uint64_t seed;
 	uint64_t hash;
 
-	if (!seed) {
-		/* Mixed down from both words, which libc also uses for its own guards. */
-		uint64_t entropy[2];
-
-		memcpy(entropy, (const void *)getauxval(AT_RANDOM), sizeof(entropy));
-		seed = (hash_fold(entropy[0]) + hash_fold(~entropy[1])) | 1;
-	}
+	if (!seed)
+		seed = random_bits() | 1;
 	hash = seed;
 	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
 		uint64_t word = 0;

@@ -47,15 +47,6 @@ static inline uint64_t time_left(uint64_t limit, uint64_t used)
 	return limit > used ? limit - used : 0;
 }
 
-/* For jitter: it differs between hosts and between calls, but is no secret. */
-static inline uint64_t random_below(uint64_t limit)
-{
-	static uint64_t calls;
-	const uint64_t input[] = {++calls, acm_now_ms()};
-
-	return hash_bytes(input, sizeof(input)) % limit;
-}
-
 /* A rate limit that needs no timer: one token for each `interval_ms`, saved up to `burst`. */
 static inline bool token_take(uint64_t *full_at_ms, uint64_t interval_ms, uint64_t burst)
 {

@@ -1,6 +1,6 @@
 /*
  * One datagram, after a byte that picks the broker's netlink socket. Each path request gets one
- * reply that the kernel would accept, and no worker is sent anything invalid.
+ * reply, and no worker is sent anything invalid.
  */
 #include <netlink/msg.h>
 
@@ -18,17 +18,10 @@ static size_t count_requests(struct nlmsghdr *message, int left)
 
 static size_t count_replies(void)
 {
-	struct kernel_reply reply;
 	size_t count = 0;
 
-	for (ssize_t size; (size = recv(world_netlink[WORLD_RDMA], &reply, sizeof(reply), 0)) > 0;
-	     count++) {
-		REQUIRE(size == reply.header.nlmsg_len &&
-			!(reply.header.nlmsg_flags & NLM_F_REQUEST));
-		if (!(reply.header.nlmsg_flags & RDMA_NL_LS_F_ERR))
-			REQUIRE(size == sizeof(reply) &&
-				reply.path.path.dlid == htobe16(WORLD_PEER_LID));
-	}
+	for (__be16 dlid; recv(world_netlink[WORLD_RDMA], &dlid, sizeof(dlid), 0) > 0; count++)
+		REQUIRE(!dlid || dlid == htobe16(WORLD_PEER_LID));
 	return count;
 }
 

@@ -6,13 +6,21 @@
 #include <netlink/route/link.h>
 #include <sys/timerfd.h>
 
+#include <util/key.h>
+
 #include "broker/host/adapter.h"
+#include "broker/privileged.h"
 #include "world.h"
 
 int world_netlink[WORLD_NETLINK_COUNT];
 uint64_t world_clock_ms = 1000;
 
-uint32_t adapters_read(void)
+bool adapter_is_current(UNUSED struct adapter *adapter)
+{
+	return true;
+}
+
+void adapters_read(void)
 {
 	static struct port ports[WORLD_PORTS];
 	static struct adapter adapter = {.serial = 1,
@@ -35,16 +43,34 @@ uint32_t adapters_read(void)
 		port->gid_count = 1;
 		port_set_pkeys(port, pkeys, ARRAY_SIZE(pkeys));
 	}
-	return 0;
 }
 
-int port_open_umad(UNUSED const struct port *port, UNUSED bool wants_reports,
-		   UNUSED struct ipc_open_port *call)
+int privileged_open_uverbs(const char *node)
+{
+	return open(node, O_RDWR);
+}
+
+int privileged_open_umad(UNUSED const char *adapter, UNUSED uint8_t port, UNUSED bool wants_reports,
+			 UNUSED struct ipc_open_port *call)
 {
 	return open("/dev/null", O_RDWR);
 }
 
-int uverbs_set_peer_qkey(UNUSED int fd, UNUSED uint32_t qp_handle)
+void privileged_reply_to_kernel(int fd, UNUSED const struct kernel_ticket *ticket,
+				const struct ibv_path_record *path)
+{
+	const __be16 dlid = path ? path->dlid : 0;
+
+	send(fd, &dlid, sizeof(dlid), 0);
+}
+
+void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
+				 UNUSED enum neighbour_change change)
+{
+	REQUIRE(interface_index >= 1 && interface_index <= WORLD_PORTS && key_is_ip(ip));
+}
+
+int privileged_set_qkey(UNUSED int fd, UNUSED uint32_t qp_handle)
 {
 	return 0;
 }

@@ -11,7 +11,7 @@
 #include "broker/clients/request.h"
 #include "broker/config.h"
 #include "broker/host/addresses.h"
-#include "broker/host/neighbour.h"
+#include "broker/turn.h"
 #include "broker/workers/reconcile.h"
 
 enum {
@@ -43,23 +43,24 @@ static void broker_start(void)
 	config_load();
 	log_started();
 	quota_set_descriptors(QUOTA_MAX_DESCRIPTORS);
-	REQUIRE(inboxes_open(-1) >= 0 && !loop_open(&loop) && !ipoib_watch() &&
-		!neighbours_watch());
+	REQUIRE(inboxes_open(-1) >= 0 && !loop_open(&loop) && !ipoib_watch() && !layers_connect());
 	kernel_listen(-1);
-	lifecycle_read_host();
+	host_changed_now(HOST_EVERYTHING);
 }
 
 void world_settle(void)
 {
 	for (int turns = 0; turns < MAX_TURNS; turns++) {
-		struct timer *timer = loop.timers;
+		struct timer *timer;
 
+		turn_finish();
+		timer = loop.timers;
 		if (timer && timer->due_ms <= world_clock_ms) {
 			timer_stop(&loop, timer);
 			timer->expired(timer);
 			continue;
 		}
-		loop_turn(&loop);
+		broker_turn();
 		if (!workers_serve() && loop.batch_size <= 0 &&
 		    (!loop.timers || loop.timers->due_ms > world_clock_ms))
 			return;

@@ -112,29 +112,20 @@ Test(kernel_codec, fields_go_into_their_places_in_network_order)
 Test(kernel_codec, unknown_mandatory_and_missized_attributes_are_refused)
 {
 	struct kernel_ticket ticket;
-	struct kernel_reply reply;
 	struct query query;
 
 	cr_assert_neq(parse_kernel_request(0, LS_NLA_TYPE_SGID, 8, &ticket, &query), 0);
 	cr_assert_neq(parse_kernel_request(0, RDMA_NLA_F_MANDATORY | 99, 4, &ticket, &query), 0);
-	cr_assert_eq(kernel_reply(&reply, &ticket, &(struct answer){.status = 2}), NLMSG_HDRLEN);
-	cr_assert_eq(reply.header.nlmsg_flags, RDMA_NL_LS_F_ERR);
-	cr_assert_eq(reply.header.nlmsg_seq, 77);
+	cr_assert_eq(ticket.sequence, 77);
 }
 
-Test(kernel_codec, the_flags_of_a_reply_fit_the_use)
+Test(kernel_codec, only_a_unidirectional_use_gets_a_one_way_reply)
 {
-	static const uint32_t flags[] = {[LS_RESOLVE_PATH_USE_ALL] = 0x2b,
-					 [LS_RESOLVE_PATH_USE_UNIDIRECTIONAL] = 0x0a,
-					 [LS_RESOLVE_PATH_USE_GMP] = 0x2b};
-
-	for (size_t use = 0; use < ARRAY_SIZE(flags); use++) {
+	for (size_t use = 0; use < LS_RESOLVE_PATH_USE_MAX; use++) {
 		struct kernel_ticket ticket;
-		struct kernel_reply reply;
 		struct query query;
 
 		cr_assert_eq(parse_kernel_request(use, 99, 4, &ticket, &query), 0);
-		cr_assert_eq(kernel_reply(&reply, &ticket, &(struct answer){0}), 16 + 4 + 72);
-		cr_assert_eq(reply.path.flags, flags[use]);
+		cr_assert_eq(ticket.one_way, use == LS_RESOLVE_PATH_USE_UNIDIRECTIONAL);
 	}
 }

@@ -1,3 +1,3 @@
-UNIT_SOURCES_broker := $(addprefix broker/,clients/client_codec.c clients/inbox.c clients/kernel_codec.c clients/lease.c log.c \
-	pinned_path.c clients/quota.c clients/stall_guard.c)
+UNIT_SOURCES_broker := broker/events.c broker/log.c broker/pinned_path.c \
+	$(addprefix broker/clients/,client_codec.c inbox.c kernel_codec.c lease.c quota.c stall_guard.c)
 UNIT_LIBRARIES_broker := libnl-3.0

@@ -159,6 +159,12 @@ void card_raise(unsigned card, unsigned port, enum ibv_event_type type)
 			.element.port_num = (int)port + 1, .event_type = type};
 }
 
+void world_reconcile(void)
+{
+	while (reconcile_if_due())
+		continue;
+}
+
 void world_notify(void)
 {
 	struct adapter *adapter;
@@ -166,7 +172,8 @@ void world_notify(void)
 	TAILQ_FOREACH(adapter, &host.adapters, link)
 		if (adapter->verbs)
 			adapter->events.ready(&adapter->events, EPOLLIN);
-	lifecycle_read_host();
+	host_changed_now(HOST_EVERYTHING);
+	world_reconcile();
 }
 
 void world_start(void)
@@ -174,7 +181,8 @@ void world_start(void)
 	cr_assert_eq(loop_open(&loop), 0);
 	cr_assert_eq(log_open("/dev/null"), 0);
 	for (unsigned i = 0; i < WORKERS; i++)
-		workers[i] = (struct provider){.slot = i, .phase = WORKER_RUNNING};
+		workers[i] = (struct provider){
+			.slot = i, .worker_serial = i + 1, .phase = WORKER_RUNNING};
 	for (unsigned i = 0; i < CARDS * PORTS; i++)
 		cards[i / PORTS].ports[i % PORTS] =
 			(struct fake_port){.lid = i + 2, .sm_lid = 1, .pkeys = {0xffff}};

@@ -2,9 +2,7 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-#include "broker/admin/admin.h"
-#include "broker/clients/request.h"
-#include "broker/host/adapter.h"
+#include "broker/privileged.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/reconcile.h"
 #include "tests/unit/reconciler/world.h"
@@ -17,6 +15,13 @@ enum {
 struct provider workers[WORKERS];
 char calls[65536];
 unsigned opens_to_fail;
+bool providers_have_changed;
+
+static void revoked(struct binding *endpoint, const union ibv_gid *dgid)
+{
+}
+
+struct worker_listener worker_listener = {.revoked = revoked};
 
 static struct ipc_message queues[WORKERS][QUEUE_SIZE];
 static struct object {
@@ -132,8 +137,10 @@ void provider_call(struct provider *worker, enum ipc_type type, const void *body
 }
 
 /* A worker that still had the port would still have its one Report agent. */
-int port_open_umad(const struct port *port, bool wants_reports, struct ipc_open_port *call)
+int privileged_open_umad(const char *adapter, uint8_t number, bool wants_reports,
+			 struct ipc_open_port *call)
 {
+	const struct port *port = host_find_port(adapter, number);
 	char path[100];
 
 	snprintf(path, sizeof(path), "/%s/%d", port->adapter->name, port->number);
@@ -148,22 +155,30 @@ void worker_work(struct provider *worker, unsigned count)
 {
 	for (; count && worker->calls_done < worker->calls_sent; count--) {
 		carry_out(worker, &queues[worker->slot][worker->calls_done++ % QUEUE_SIZE]);
-		if (bindings_release_ports(worker))
-			lifecycle_update();
+		providers_have_changed = bindings_release_ports();
+		world_reconcile();
 	}
+}
+
+/* A worker may be replaced within one turn, before the reconciler has seen it go. */
+static void worker_replace(struct provider *worker)
+{
+	for (size_t i = 0; i < MAX_OBJECTS; i++)
+		if (objects[i].worker == worker)
+			objects[i].id = 0;
+	worker->calls_done = worker->calls_sent;
+	worker->worker_serial += WORKERS;
+	worker->phase = WORKER_RUNNING;
+	providers_have_changed = true;
 }
 
 void worker_die(struct provider *worker)
 {
 	worker->phase = WORKER_DYING;
-	lifecycle_update();
-	for (size_t i = 0; i < MAX_OBJECTS; i++)
-		if (objects[i].worker == worker)
-			objects[i].id = 0;
-	worker->calls_done = worker->calls_sent;
-	bindings_release_ports(worker);
-	worker->phase = WORKER_RUNNING;
-	lifecycle_update();
+	providers_have_changed = true;
+	world_reconcile();
+	worker_replace(worker);
+	world_reconcile();
 }
 
 void workers_finish(void)
@@ -218,13 +233,9 @@ struct provider *provider_for_subnet(__be64 prefix)
 void provider_retire(struct provider *worker, enum provider_goal goal)
 {
 	worker->starts++;
-	worker_die(worker);
+	worker_replace(worker);
 }
 
-void requests_review(void)
-{
-}
-
-void admin_review(void)
+void providers_end_retired(void)
 {
 }

@@ -1,2 +1,3 @@
-UNIT_SOURCES_reconciler := $(addprefix broker/,host/adapter.c workers/binding.c host/host.c clients/lease.c workers/reconcile.c \
-	log.c host/names.c pinned_path.c)
+UNIT_SOURCES_reconciler := broker/events.c broker/log.c broker/pinned_path.c \
+	$(addprefix broker/host/,adapter.c host.c names.c refresh.c) \
+	$(addprefix broker/workers/,binding.c heartbeat.c reconcile.c)

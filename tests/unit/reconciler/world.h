@@ -43,6 +43,8 @@ void world_start(void);
 void card_raise(unsigned card, unsigned port, enum ibv_event_type type);
 /* Hands the broker the events that have been raised, and has it read the host. */
 void world_notify(void);
+/* Ends the turn. */
+void world_reconcile(void);
 
 /* recorder.c */
 extern char calls[65536]; /* a letter for each: DPEA opens, dpea closes, R re-registers */

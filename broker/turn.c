@@ -1,0 +1,31 @@
+#include "broker/turn.h"
+
+#include "broker/admin/admin.h"
+#include "broker/broker.h"
+#include "broker/clients/lease.h"
+#include "broker/clients/request.h"
+#include "broker/host/neighbour.h"
+#include "broker/workers/reconcile.h"
+
+int layers_connect(void)
+{
+	worker_listener = (struct worker_listener){.answered = request_answer,
+						   .revoked = leases_revoke,
+						   .cache_page = admin_cache_page,
+						   .probe_ended = admin_review};
+	return neighbours_watch(worker_pass_neighbour);
+}
+
+void turn_finish(void)
+{
+	while (reconcile_if_due()) {
+		requests_review();
+		admin_review();
+	}
+}
+
+void broker_turn(void)
+{
+	loop_turn(&loop);
+	turn_finish();
+}

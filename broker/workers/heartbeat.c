@@ -1,0 +1,89 @@
+#include "broker/workers/heartbeat.h"
+
+#include "broker/broker.h"
+
+/* An idle node is left in peace, as its jobs notice every wake-up. */
+enum {
+	IN_USE_INTERVAL_MS = 250,
+	IDLE_INTERVAL_MS = 5000,
+	PORTLESS_INTERVAL_MS = 60000,
+	SUSPECT_MS = 500,
+	HUNG_MS = IDLE_INTERVAL_MS,
+	LONGEST_FILE_MS = 120000, /* after which its word on progress no longer counts */
+};
+
+void heartbeat_start(struct provider *provider)
+{
+	provider->awaits_pong = false;
+	provider->heard_ms = now_ms();
+	timer_start(&loop, &provider->timer, IDLE_INTERVAL_MS);
+}
+
+static void check_at(struct provider *provider, uint64_t due_ms)
+{
+	if (provider->timer.due_ms > due_ms)
+		timer_start(&loop, &provider->timer, due_ms - MIN(due_ms, now_ms()));
+}
+
+void provider_expect(struct provider *provider)
+{
+	if (provider_is_running(provider) && !provider->awaits_pong)
+		check_at(provider, provider->heard_ms + IN_USE_INTERVAL_MS);
+}
+
+void heartbeat_note_work(struct provider *provider)
+{
+	provider->heard_ms = now_ms();
+}
+
+void heartbeat_note_progress(struct provider *provider)
+{
+	if (provider->awaits_pong && now_ms() - provider->pinged_ms < LONGEST_FILE_MS)
+		provider->heard_ms = now_ms();
+}
+
+void heartbeat_note_pong(struct provider *provider)
+{
+	provider->awaits_pong = false;
+	provider->heard_ms = now_ms();
+	if (!provider_is_running(provider))
+		return;
+	/* Otherwise the ping's own deadline becomes the time of the next, which saves a wake-up. */
+	if (provider->requests_open || provider->calls_done < provider->calls_sent)
+		timer_start(&loop, &provider->timer, IN_USE_INTERVAL_MS);
+	else if (!provider->calls_sent)
+		timer_start(&loop, &provider->timer, PORTLESS_INTERVAL_MS);
+	else if (!timer_is_running(&provider->timer))
+		timer_start(&loop, &provider->timer, IDLE_INTERVAL_MS);
+}
+
+bool provider_is_suspect(const struct provider *provider)
+{
+	/* Progress comes twice a second at most, so a lifecycle call is given longer. */
+	const uint64_t allowed = SUSPECT_MS << (provider->calls_done < provider->calls_sent);
+
+	return provider->awaits_pong && now_ms() - provider->heard_ms >= allowed;
+}
+
+uint64_t heartbeat_check(struct provider *provider)
+{
+	const struct ipc_empty ping = {0};
+	uint64_t silent;
+
+	if (!provider->awaits_pong) {
+		provider->awaits_pong = true;
+		provider->heard_ms = provider->pinged_ms = now_ms();
+		channel_send(&provider->channel, IPC(PING, &ping));
+		timer_start(&loop, &provider->timer, HUNG_MS);
+		return 0;
+	}
+	/* It may be the broker that was held up. */
+	channel_receive(&provider->channel, WORKER_BACKLOG_MESSAGES);
+	if (!provider_is_running(provider) || !provider->awaits_pong)
+		return 0;
+	silent = now_ms() - provider->heard_ms;
+	if (silent >= HUNG_MS)
+		return silent;
+	timer_start(&loop, &provider->timer, HUNG_MS - silent);
+	return 0;
+}
