@@ -1,7 +1,6 @@
 #include "ipc/config/grant_lines.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "ipc/config/line_reader.h"
 #include "ipc/config/option_table.h"
@@ -108,22 +107,6 @@ int grantees_read_shared_memory(struct grantees *grantees, struct line_reader *r
 		grantee->grants.shm_size = (uint64_t)size;
 	}
 	return reader->error ? reader->error : (int)count - 1;
-}
-
-void grantees_write(const struct grantees *grantees, FILE *out)
-{
-	ARRAY_FOREACH(grantee, grantees->items, grantees->count) {
-		struct provider_grants grants = grantee->grants;
-		char size[sizeof("18446744073709551615")];
-		char *const words[] = {"grant_shared_memory", grantee->file, grants.shm_prefix,
-				       size};
-
-		snprintf(size, sizeof(size), "%" PRIu64, grants.shm_size);
-		if (*grants.shm_prefix)
-			line_write(out, words, ARRAY_SIZE(words));
-		if (grants.umad)
-			line_write(out, (char *[]){"grant_umad", grantee->file}, 2);
-	}
 }
 
 void grantees_free(struct grantees *grantees)

@@ -5,8 +5,6 @@
 #ifndef IPC_CONFIG_GRANT_LINES_H
 #define IPC_CONFIG_GRANT_LINES_H
 
-#include <stdio.h>
-
 #include "ipc/grants.h"
 
 enum {
@@ -29,8 +27,6 @@ struct line_reader;
 int grantees_read_umad(struct grantees *grantees, struct line_reader *reader, size_t count);
 int grantees_read_shared_memory(struct grantees *grantees, struct line_reader *reader,
 				size_t count);
-/* Writes lines that read back as the same grants. */
-void grantees_write(const struct grantees *grantees, FILE *out);
 void grantees_free(struct grantees *grantees);
 
 /* Compares paths as text, so that processes which see different files agree. */

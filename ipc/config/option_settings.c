@@ -1,52 +1,56 @@
 #include "ipc/config/option_settings.h"
 
 #include <errno.h>
+#include <stdio.h>
 
-static void setting_free(struct option_setting *setting)
+/* All four texts are in the name's allocation. */
+static void setting_free(const struct option_setting *setting)
 {
-	free(setting->name);
-	free(setting->value);
-	free(setting->file);
+	free((char *)setting->name);
 }
 
 int option_settings_append(struct option_settings *settings, const struct option_setting *setting)
 {
-	struct option_setting copy = {strdup(setting->name), strdup(setting->value),
-				      strdup(setting->file), setting->line};
-	struct option_setting *items = settings->items;
+	struct option_setting *items = settings->items, *copy;
+	char *texts;
 
 	if (powerof2(settings->count))
 		items = reallocarray(items, MAX(1, 2 * settings->count), sizeof(*items));
-	if (items)
-		settings->items = items;
-	if (!items || !copy.name || !copy.value || !copy.file) {
-		setting_free(&copy);
+	if (!items)
 		return -ENOMEM;
-	}
-	items[settings->count++] = copy;
+	settings->items = items;
+	if (asprintf(&texts, "%s%c%s%c%s%c%s", setting->name, 0, setting->subject, 0,
+		     setting->value, 0, setting->file) < 0)
+		return -ENOMEM;
+	copy = &items[settings->count++];
+	*copy = (struct option_setting){.name = texts, .line = setting->line};
+	copy->subject = copy->name + strlen(copy->name) + 1;
+	copy->value = copy->subject + strlen(copy->subject) + 1;
+	copy->file = copy->value + strlen(copy->value) + 1;
 	return 0;
 }
 
-struct option_setting *option_settings_find(const struct option_settings *settings,
-					    const char *name, const char *last_word)
+const struct option_setting *option_settings_find(const struct option_settings *settings,
+						  const char *name, const char *subject)
 {
-	for (size_t i = settings->count; i--;) {
-		struct option_setting *setting = &settings->items[i];
-		const char *space = strrchr(setting->value, ' ');
-
-		if (!strcmp(setting->name, name) &&
-		    (!last_word || !strcmp(space ? space + 1 : setting->value, last_word)))
+	ARRAY_FOREACH(setting, settings->items, settings->count)
+		if (!strcmp(setting->name, name) && !strcmp(setting->subject, subject))
 			return setting;
-	}
 	return NULL;
 }
 
-void option_settings_remove(struct option_settings *settings, struct option_setting *setting)
+int option_settings_override(struct option_settings *settings, const struct option_setting *setting)
 {
-	const struct option_setting *last = &settings->items[--settings->count];
+	const struct option_setting *old =
+		option_settings_find(settings, setting->name, setting->subject);
 
-	setting_free(setting);
-	memmove(setting, setting + 1, (size_t)(last - setting) * sizeof(*setting));
+	if (old) {
+		const size_t at = (size_t)(old - settings->items);
+
+		setting_free(old);
+		memmove(&settings->items[at], old + 1, (--settings->count - at) * sizeof(*old));
+	}
+	return option_settings_append(settings, setting);
 }
 
 void option_settings_free(struct option_settings *settings)

@@ -5,9 +5,10 @@
 #include <util/base.h>
 
 struct option_setting {
-	char *name;  /* as in the manual; an unknown one, as it was written */
-	char *value; /* in normal form */
-	char *file;
+	const char *name;    /* as in the manual; an unknown one, as it was written */
+	const char *subject; /* the subnet or provider of an option that may repeat, else "" */
+	const char *value;   /* in normal form */
+	const char *file;
 	uint64_t line;
 };
 
@@ -17,12 +18,12 @@ struct option_settings {
 	size_t count;
 };
 
-/* Adds a copy. */
+/* Both add a copy. The second puts it in place of one with the same name and subject. */
 int option_settings_append(struct option_settings *settings, const struct option_setting *setting);
-/* The last with this name and, unless that is NULL, this last word. NULL if there is none. */
-struct option_setting *option_settings_find(const struct option_settings *settings,
-					    const char *name, const char *last_word);
-void option_settings_remove(struct option_settings *settings, struct option_setting *setting);
+int option_settings_override(struct option_settings *settings,
+			     const struct option_setting *setting);
+const struct option_setting *option_settings_find(const struct option_settings *settings,
+						  const char *name, const char *subject);
 void option_settings_free(struct option_settings *settings);
 
 #endif

@@ -79,6 +79,19 @@ const struct option_spec option_specs[] = {
 	 .valid = "a provider's name as `ibacmctl status` shows it, not its file",
 	 .help = "Refuses this provider the privileged Q_Key that the peer protocol needs. May "
 		 "repeat."},
+	{.name = "grant_umad",
+	 .type = OPTION_GRANT_UMAD,
+	 .example = "/usr/lib/ibacm/libvendor.so",
+	 .valid = "the full path of a provider file, as `ibacmctl status` shows it",
+	 .help = "Lets this provider open the umad devices of its own ports, and so send any "
+		 "management datagram, subnet management included. May repeat."},
+	{.name = "grant_shared_memory",
+	 .type = OPTION_GRANT_SHARED_MEMORY,
+	 .example = "/usr/lib/ibacm/libvendor.so PREFIX 64M",
+	 .valid = "the full path of a provider file, a name prefix, and optionally a size from 4K "
+		  "to 1G",
+	 .help = "Lets this provider keep shared memory objects whose names start with the prefix, "
+		 "each up to the size (64M), for jobs to read. May repeat."},
 	{SWITCH(support_ips_in_addr_cfg, "no"),
 	 .help = "Whether IP addresses in the address file count. Those of IPoIB interfaces "
 		 "always do."},

@@ -10,7 +10,9 @@ enum option_type {
 	OPTION_SWITCH, /* a choice that starts with no and yes, which have many spellings */
 	OPTION_PATH,
 	OPTION_PROVIDER,
-	OPTION_WITHHOLD_QKEY
+	OPTION_WITHHOLD_QKEY,
+	OPTION_GRANT_UMAD,
+	OPTION_GRANT_SHARED_MEMORY
 };
 
 struct option_unit {

@@ -87,21 +87,12 @@ static void refuse_value(struct line_reader *reader, const struct option_spec *s
 			   count > 2 ? reader->words[2] : "", valid, lead, fallback);
 }
 
-/* Notes that this line is in force, in place of `overridden` if that is not NULL. */
-static int remember(struct options *options, const struct line_reader *reader, const char *name,
-		    const char *value, struct option_setting *overridden)
-{
-	if (overridden)
-		option_settings_remove(&options->settings, overridden);
-	return option_settings_append(
-		&options->settings, &(struct option_setting){(char *)name, (char *)value,
-							     (char *)reader->name, reader->number});
-}
-
-/* Likewise, for a line that goes into the clean text as these words. */
+/* Notes that these words are in force. A line with no `subject` overrides no other. */
 static int remember_words(struct options *options, const struct line_reader *reader,
-			  char *const *words, size_t count, struct option_setting *overridden)
+			  const char *subject, char *const *words, size_t count)
 {
+	struct option_setting setting = {words[0], subject ? subject : "", NULL, reader->name,
+					 reader->number};
 	AUTO_FREE char *line = NULL;
 	size_t size;
 	FILE *out = open_memstream(&line, &size);
@@ -112,8 +103,9 @@ static int remember_words(struct options *options, const struct line_reader *rea
 	if (fclose(out) || !line)
 		return -ENOMEM;
 	line[size - 1] = '\0';
-	return remember(options, reader, words[0], line + strlen(words[0]) + (count > 1),
-			overridden);
+	setting.value = line + strlen(words[0]) + (count > 1);
+	return subject ? option_settings_override(&options->settings, &setting)
+		       : option_settings_append(&options->settings, &setting);
 }
 
 /* A drop-in is there to override, but two lines of one file are probably an oversight. */
@@ -131,8 +123,9 @@ static bool names_a_log_service(const struct option_spec *spec, const char *word
 static int read_value(struct options *options, struct line_reader *reader,
 		      const struct option_spec *spec, size_t count)
 {
-	struct option_setting *before = option_settings_find(&options->settings, spec->name, NULL);
-	const char *value;
+	const struct option_setting *before =
+		option_settings_find(&options->settings, spec->name, "");
+	struct option_setting now = {spec->name, "", NULL, reader->name, reader->number};
 	int taken;
 
 	if (names_a_log_service(spec, reader->words[1])) {
@@ -145,12 +138,12 @@ static int read_value(struct options *options, struct line_reader *reader,
 	taken = value_store(options, spec, reader->words + 1, count - 1);
 	if (taken <= 0)
 		return taken;
-	value = options_text(options, spec->name);
-	if (is_in_same_file(before, reader) && strcmp(before->value, value))
+	now.value = options_text(options, spec->name);
+	if (is_in_same_file(before, reader) && strcmp(before->value, now.value))
 		line_doubt(reader,
 			   "%s was already set to %.60s on line %" PRIu64 "; the later line wins",
 			   spec->name, before->value, before->line);
-	return remember(options, reader, spec->name, value, before) ? -ENOMEM : taken;
+	return option_settings_override(&options->settings, &now) ? -ENOMEM : taken;
 }
 
 /* Takes 0xfe80000000000000, the same without 0x or in decimal, fe80:: and fe80::/64. */
@@ -189,7 +182,7 @@ static int read_provider(struct options *options, struct line_reader *reader, si
 	struct provider_line wanted = {0}, *line = options->providers;
 	const struct provider_line *end = line + options->provider_count;
 	char subnet[NUMBER_TEXT_SIZE] = "default";
-	struct option_setting *before;
+	const struct option_setting *before;
 
 	if (count < 3 || !is_provider_name(reader->words[1]))
 		return 0;
@@ -212,7 +205,7 @@ static int read_provider(struct options *options, struct line_reader *reader, si
 			   reader->words[2], line->name);
 	}
 	if (text_replace(&line->name, reader->words[1]) ||
-	    remember_words(options, reader, (char *[]){"provider", line->name, subnet}, 3, before))
+	    remember_words(options, reader, subnet, (char *[]){"provider", line->name, subnet}, 3))
 		return -ENOMEM;
 	return 2;
 }
@@ -229,9 +222,28 @@ static int read_withheld(struct options *options, struct line_reader *reader)
 	if (!has_room(reader, options->withhold_qkey_count))
 		return 1;
 	if (text_replace(&options->withhold_qkey[options->withhold_qkey_count++], name) ||
-	    remember_words(options, reader, (char *[]){"withhold_qkey", reader->words[1]}, 2, NULL))
+	    remember_words(options, reader, name, (char *[]){"withhold_qkey", reader->words[1]}, 2))
 		return -ENOMEM;
 	return 1;
+}
+
+static int read_grant(struct options *options, struct line_reader *reader,
+		      const struct option_spec *spec, size_t count)
+{
+	const bool is_umad = spec->type == OPTION_GRANT_UMAD;
+	const unsigned errors = reader->complaints->errors;
+	const int taken = is_umad ? grantees_read_umad(&options->grantees, reader, count)
+				  : grantees_read_shared_memory(&options->grantees, reader, count);
+	struct provider_grants grants = grantees_find(&options->grantees, reader->words[1]);
+	char size[NUMBER_TEXT_SIZE];
+	char *const words[] = {(char *)spec->name, reader->words[1], grants.shm_prefix, size};
+
+	if (taken <= 0 || reader->complaints->errors != errors)
+		return taken;
+	snprintf(size, sizeof(size), "%" PRIu64, grants.shm_size);
+	if (remember_words(options, reader, words[1], words, is_umad ? 2 : ARRAY_SIZE(words)))
+		return -ENOMEM;
+	return taken;
 }
 
 /* Providers share the file, so an unknown name is passed on to them. */
@@ -265,7 +277,7 @@ static int read_foreign(struct options *options, struct line_reader *reader, siz
 		line_doubt(reader, "unknown option \"%.60s\"", name);
 	for (size_t i = 0; i < count; i++)
 		options->foreign_bytes += strlen(reader->words[i]) + 1;
-	return remember_words(options, reader, reader->words, count, NULL);
+	return remember_words(options, reader, NULL, reader->words, count);
 }
 
 static int read_line(struct options *options, struct line_reader *reader, size_t count)
@@ -285,6 +297,8 @@ static int read_line(struct options *options, struct line_reader *reader, size_t
 		taken = read_provider(options, reader, count);
 	else if (spec->type == OPTION_WITHHOLD_QKEY)
 		taken = read_withheld(options, reader);
+	else if (spec->type == OPTION_GRANT_UMAD || spec->type == OPTION_GRANT_SHARED_MEMORY)
+		taken = read_grant(options, reader, spec, count);
 	else
 		taken = read_value(options, reader, spec, count);
 	if (taken > 0)
@@ -392,6 +406,7 @@ void options_free(struct options *options)
 	ARRAY_FOREACH(name, options->withhold_qkey, options->withhold_qkey_count)
 		free(*name);
 	free(options->clean_text);
+	grantees_free(&options->grantees);
 	option_settings_free(&options->settings);
 	*options = (struct options){0};
 }

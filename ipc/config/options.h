@@ -8,10 +8,11 @@
 #include <util/base.h>
 
 #include "ipc/config/complaints.h"
+#include "ipc/config/grant_lines.h"
 #include "ipc/config/option_settings.h"
 
 enum {
-	OPTIONS_COUNT = 33, /* rows of option_table.c */
+	OPTIONS_COUNT = 35, /* rows of option_table.c */
 	OPTIONS_MAX_PROVIDER_LINES = 64,
 	OPTIONS_MAX_FOREIGN_BYTES = 262144 /* of lines that are left to providers */
 };
@@ -78,6 +79,7 @@ struct options {
 	size_t provider_count;
 	char *withhold_qkey[OPTIONS_MAX_PROVIDER_LINES]; /* provider names */
 	size_t withhold_qkey_count;
+	struct grantees grantees;
 
 	/*
 	 * For providers, which read options with parsers of their own: every accepted or unknown

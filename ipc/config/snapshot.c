@@ -203,21 +203,41 @@ static void read_preload_file(struct reading *reading, const char *path, read_fn
 		read_file(reading, path, FILE_PRELOAD, reader);
 }
 
-/* The first word of each list's lines is a provider. */
+static bool is_listed(const struct provider_files *providers, const char *path)
+{
+	ARRAY_FOREACH(file, providers->files, providers->count)
+		if (!strcmp(file->path, path))
+			return true;
+	return false;
+}
+
+/* Only loading a provider tells its name, so no more than a strict check goes by its file's. */
 static void doubt_unknown_provider(struct reading *reading, const struct option_setting *setting)
 {
+	const struct provider_files *providers = &reading->snapshot->providers;
 	const struct option_spec *spec = option_find(setting->name);
-	char name[PATH_MAX], place[PATH_MAX];
+	char name[ACM_MAX_PROV_NAME], place[PATH_MAX];
 
-	copy_text(name, MIN(strcspn(setting->value, " ") + 1, sizeof(name)), setting->value);
-	if (!spec || spec->fallback || provider_word_is_file(name) || strchr("\"'", *name) ||
-	    provider_files_suggest(&reading->snapshot->providers, name))
+	if (!spec || spec->fallback)
 		return;
 	snprintf(place, sizeof(place), "%.500s:%" PRIu64, setting->file, setting->line);
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(setting->value, " "), setting->value);
+	if (spec->type == OPTION_GRANT_UMAD || spec->type == OPTION_GRANT_SHARED_MEMORY) {
+		if (is_listed(providers, setting->subject))
+			return;
+		complaints_say(&reading->complaints, place,
+			       "%.300s is not a provider's file, so nothing is granted; give the "
+			       "path that `ibacmctl status` shows",
+			       setting->subject);
+	} else {
+		if (!reading->complaints.is_strict || provider_word_is_file(setting->value) ||
+		    provider_files_suggest(providers, name))
+			return;
+		complaints_say(&reading->complaints, place,
+			       "unknown provider \"%s\": there is no lib%s.so in provider_lib_path",
+			       name, name);
+	}
 	reading->complaints.doubts++;
-	complaints_say(&reading->complaints, place,
-		       "unknown provider \"%.70s\": there is no lib%.70s.so in provider_lib_path",
-		       name, name);
 }
 
 static int find_providers(struct reading *reading)
@@ -234,9 +254,8 @@ static int find_providers(struct reading *reading)
 		complaints_say(&reading->complaints, directory,
 			       "there is no provider to load; check provider_lib_path");
 	}
-	if (reading->complaints.is_strict)
-		ARRAY_FOREACH(setting, options->settings.items, options->settings.count)
-			doubt_unknown_provider(reading, setting);
+	ARRAY_FOREACH(setting, options->settings.items, options->settings.count)
+		doubt_unknown_provider(reading, setting);
 	return 0;
 }
 

@@ -58,6 +58,7 @@ int config_snapshot_write(const struct config_snapshot *snapshot, int fd)
 	put_text(out, options->clean_text);
 	ARRAY_FOREACH(setting, options->settings.items, options->settings.count) {
 		put_text(out, setting->name);
+		put_text(out, setting->subject);
 		put_text(out, setting->value);
 		put_text(out, setting->file);
 		fwrite(&setting->line, sizeof(setting->line), 1, out);
@@ -104,9 +105,10 @@ static char *get_text(struct input *in)
 static void get_setting(struct input *in, struct option_settings *settings)
 {
 	AUTO_FREE char *name = get_text(in);
+	AUTO_FREE char *subject = get_text(in);
 	AUTO_FREE char *value = get_text(in);
 	AUTO_FREE char *file = get_text(in);
-	struct option_setting setting = {.name = name, .value = value, .file = file};
+	struct option_setting setting = {name, subject, value, file, 0};
 
 	if (get_fixed(in, &setting.line, sizeof(setting.line)))
 		in->error = option_settings_append(settings, &setting);

@@ -221,6 +221,18 @@ Test(snapshot, only_a_strict_check_doubts_what_is_unknown)
 	}
 }
 
+Test(snapshot, a_grant_to_no_provider_is_doubted)
+{
+	char line[128];
+
+	snprintf(line, sizeof(line), "grant_umad %s/lib/libibacmp.so\n", directory);
+	write_file("opts", line);
+	cr_expect_str_empty(take(CONFIG_FOR_RELOAD));
+	cr_expect_eq(snapshot.options.grantees.count, 1);
+	write_file("opts", "grant_shared_memory /lib/libibacmp.so T\n");
+	expect_note(CONFIG_FOR_RELOAD, "opts:1: /lib/libibacmp.so is not a provider's file");
+}
+
 /* These loaded before they were noticed, so they must not refuse a reload. */
 Test(snapshot, lines_that_do_nothing_are_doubted)
 {
