@@ -17,6 +17,9 @@ if [ ! -d $SLOTS.0 ]; then
 	exit 1
 fi
 
+# The emulator translates a library again for each address that it is loaded at.
+echo 0 >/proc/sys/kernel/randomize_va_space
+
 _slots=("$SLOTS".*)
 mapfile -t HOSTS < <(seq 0 $((${#_slots[@]} - 1)))
 SM_HOST=${HOSTS[-1]}
@@ -114,6 +117,9 @@ hca_add() {
 	done
 }
 
+# add_rail ADAPTER HOST: gives the host one more adapter.
+add_rail() { hca_remove "$1" && hca_add "$1" "$2" && wait_active "$1"; }
+
 # _read_port PORT FILE, into REPLY.
 _read_port() {
 	local adapter=${1%.2} number=1 device
@@ -177,6 +183,29 @@ set_partitions() {
 	sweep
 }
 
+# restart_sm [OPENSM-OPTION...]
+restart_sm() {
+	stop_sm "$SM_HOST"
+	start_sm "$SM_HOST" "$@"
+}
+
+# qos_policy DEFAULT-SL [CONDITION SL]...: for an SM that is started with "${WITH_QOS[@]}". The first
+# condition that matches, such as 'qos-class: 8', picks the SL.
+WITH_QOS=(--qos --qos_policy_file /etc/opensm/policy.conf)
+# shellcheck disable=SC2034 # for scenarios
+SERVICE_OF_ROUTE_CLIENT='service-id: 0x0000000001111c06'
+qos_policy() {
+	local levels=(qos-level 'name: DEFAULT' "sl: $1" end-qos-level) rules=()
+	shift
+	while [ $# != 0 ]; do
+		levels+=(qos-level "name: level$#" "sl: $2" end-qos-level)
+		rules+=(qos-match-rule "$1" "qos-level-name: level$#" end-qos-match-rule)
+		shift 2
+	done
+	printf '%s\n' qos-levels "${levels[@]}" end-qos-levels \
+		qos-match-rules "${rules[@]}" end-qos-match-rules >"${WITH_QOS[2]}"
+}
+
 # assign_lid PORT LID. OpenSM reads this at start and rewrites it at exit, so call it between
 # stop_sm and start_sm.
 assign_lid() {
@@ -202,6 +231,24 @@ ipoib_up() {
 		link set $interface up
 	END
 }
+
+# link_local N INTERFACE: its IPv6 link-local address, once that can be used.
+link_local() {
+	[[ $(host "$1" ip -6 address show dev "$2" -tentative scope link) =~ inet6\ ([^/]+) ]] &&
+		echo "${BASH_REMATCH[1]}"
+}
+
+# arp_settings N IGNORE ANNOUNCE FILTER
+arp_settings() { host "$1" busybox sysctl -w net.ipv4.conf.all.arp_{ignore="$2",announce="$3",filter="$4"}; }
+
+load_bonding() {
+	local modules
+	modules=$BUILD/vm/kernel/tree/lib/modules/$(uname -r)/kernel
+	insmod "$modules/net/tls/tls.ko" && insmod "$modules/drivers/net/bonding/bonding.ko" max_bonds=0
+}
+
+# only_hosts COUNT, before fabric_up: leaves the other adapters for add_rail.
+only_hosts() { HOSTS=("${HOSTS[@]:0:$1}") SM_HOST=$(($1 - 1)); }
 
 # Hosts, OpenSM on the last of them, every port active, IPoIB everywhere.
 fabric_up() {
