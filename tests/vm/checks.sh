@@ -5,11 +5,17 @@ set -u
 # shellcheck source=fabric.sh
 . "$FABRIC"
 PATH=$BUILD:$BUILD/vm/bin:$PATH
-WORKER_UID=971
+WORKER_UID=971 BROKER_UID=972
 declare -a acm_pid is_stock
-sed -i '/^ibacm:/d' /etc/passwd /etc/group
+sed -i -E '/^ibacm(-broker)?:/d' /etc/passwd /etc/group
 echo "ibacm:x:$WORKER_UID:$WORKER_UID::/:/usr/sbin/nologin" >>/etc/passwd
 echo "ibacm:x:$WORKER_UID:" >>/etc/group
+echo "ibacm-broker:x:$BROKER_UID:$BROKER_UID::/:/usr/sbin/nologin" >>/etc/passwd
+echo "ibacm-broker:x:$BROKER_UID:" >>/etc/group
+
+# Stock cuts long lines of its options, and the checkout's path can be any length.
+STOCK_PROVIDERS=/usr/lib/stock-providers
+ln -s "$STOCK/libdir/ibacm" $STOCK_PROVIDERS
 
 # ---- Checks ----
 
@@ -61,6 +67,25 @@ stays() {
 	return 1
 }
 
+# settle: lets the daemons have the 2 s in which they promise to follow a change, asking them nothing.
+# Only time in which the guest is idle counts, so a slow machine does not shorten it.
+settle() {
+	local idle end=
+	while read -r _ idle </proc/uptime; do
+		idle=$((10#${idle/./}))
+		: "${end:=$((idle + 200))}"
+		[ $idle -lt "$end" ] || return 0
+		pause 0.25
+	done
+}
+
+# asks_no_sa ADAPTER COMMAND...: it succeeds, and the adapter sends no path query meanwhile.
+asks_no_sa() {
+	local before
+	before=$(control "$1" path_queries)
+	"${@:2}" && count_is "$1" path_queries "$before"
+}
+
 count_is() { is "$(control "$1" "$2")" "$3"; }
 count_above() { [ "$(control "$1" "$2")" -gt "$3" ]; }
 
@@ -88,7 +113,7 @@ start_acm() {
 
 start_stock() {
 	is_stock[$1]=true
-	_start "$1" "$STOCK/usr/sbin/ibacm" "provider_lib_path $STOCK/libdir/ibacm" \
+	_start "$1" "$STOCK/usr/sbin/ibacm" "provider_lib_path $STOCK_PROVIDERS" \
 		"log_file /var/log/stock.log" "${@:2}"
 }
 
@@ -109,6 +134,7 @@ provider_field() {
 }
 
 worker_pid() { provider_field "$1" "${2:-ibacmp}" pid; }
+kernel_requests() { [[ $(ctl "$1" --json status) =~ \"kernel_requests\":\ *([0-9]+) ]] && echo "${BASH_REMATCH[1]}"; }
 log_of() { echo "$(<"$OUT/host$1/ibacm.log")"; }
 serves() { prints "${2}[ /]" endpoints "$1"; }
 lacks() { local list; list=$(endpoints "$1") && [[ ! $list =~ ${2}[\ /] ]]; }
@@ -155,12 +181,17 @@ by_lid() { leads "$1" "$2" "lid:$(port_lid "$1")" "lid:$(port_lid "$2")" "${@:3}
 by_all() { by_name "$@" && by_ip "$@" && by_gid "$@" && by_lid "$@"; }
 both_ways() { by_all "$1" "$2" && by_all "$2" "$1"; }
 
-# none_stale FROM-PORT TO-PORT: whatever the cache still answers is right.
+# none_stale FROM-PORT TO-PORT: the cache answers in some form, and in none wrongly.
 none_stale() {
-	local form text
+	local form text right=0
 	for form in name ip gid lid; do
-		text=$("by_$form" "$@" nodelay) || matches "$text" 'in: status=' || return
+		if text=$("by_$form" "$@" nodelay); then
+			right=$((right + 1))
+		else
+			matches "$text" 'in: status=' || return
+		fi
 	done
+	[ $right != 0 ] || { echo "every form is refused" && false; }
 }
 
 # The usual start: two daemons that know each other.
@@ -177,23 +208,65 @@ renumber() {
 	start_sm "$SM_HOST" && eventually prints "^$2\$" port_lid "$1" && wait_active "${HOSTS[@]}"
 }
 
+# ip_on N COMMAND...: several commands for ip(8), one to an argument.
+ip_on() { printf '%s\n' "${@:2}" | host "$1" ip -batch -; }
+
 pings() { host "$1" busybox ping -c 1 -W 2 "$2"; }
 
-# start_client N|outside: a tools/route-client.c on host N, or where it sees no daemon's socket.
-start_client() {
+# ---- librdmacm programs: see tools/route-client.c ----
+
+# unserved N COMMAND...: on host N, but where no daemon's socket can be seen.
+unserved() { host "$1" unshare --mount busybox sh -c 'mount -t tmpfs tmpfs /run && exec "$@"' - "${@:2}"; }
+
+# open_client NAME COMMAND...: starts a program that lives on, and makes it the current client.
+declare -A _client_in _client_out
+open_client() {
+	local to from
 	rm -f /run/client-{in,out}
 	mkfifo /run/client-{in,out}
-	if [ "$1" = outside ]; then route-client; else host "$1" route-client; fi \
-		</run/client-in >/run/client-out &
-	exec {client_in}>/run/client-in {client_out}</run/client-out
+	"${@:2}" </run/client-in >/run/client-out &
+	exec {to}>/run/client-in {from}</run/client-out
+	CLIENT=$1 _client_in[$1]=$to _client_out[$1]=$from
 	trap : PIPE
 }
 
-client_ask() { echo "$*" >&"$client_in"; }
-# client_answer SECONDS
-client_answer() { read -r -t "$1" -u "$client_out" && echo "$REPLY"; }
+# start_client N|outside [-v]: on host N, or on host 0 where it sees no daemon's socket.
+start_client() {
+	local place=(host "$1")
+	[ "$1" != outside ] || place=()
+	open_client "$1" "${place[@]}" route-client "${@:2}"
+}
+
+client_ask() { echo "$*" >&"${_client_in[$CLIENT]}"; }
+# client_read SECONDS, into REPLY.
+client_read() { read -r -t "$1" -u "${_client_out[$CLIENT]}"; }
+client_answer() { client_read "$1" && echo "$REPLY"; }
 client_says() { client_ask "${@:2}" && is "$(client_answer 40)" "$1"; }
 client_got() { is "$(client_answer 40)" "slid=$(port_lid "$1") dlid=$(port_lid "$2")"; }
 
 # client_routes info|cm FROM TO
 client_routes() { client_ask "$1" "$(host_ip "$3")" && client_got "$2" "$3"; }
+
+# call NAME COMMAND...: that client's answer, in REPLY. It starts no process.
+call() { local CLIENT=$1 && client_ask "${@:2}" && client_read 90; }
+
+# gets PATTERN N COMMAND...: what a program on host N is told. librdmacm connects only once, so each
+# daemon gets a new one.
+gets() {
+	local CLIENT=host$2-${acm_pid[$2]:-alone}
+	[ -v "_client_in[$CLIENT]" ] || open_client "$CLIENT" host "$2" route-client -v
+	call "$CLIENT" "${@:3}" && matches "$REPLY" "$1"
+}
+
+_joins() {
+	local slid
+	_read_port "$2" lid && slid=$((REPLY)) && _read_port "$3" lid &&
+		gets "^slid=$slid dlid=$((REPLY)) " "${HOST_OF[${2%.2}]}" "$1" "${@:4}"
+}
+
+# routes FROM-PORT TO-PORT IP [OPTION...]: rdma_resolve_route() joins those two ports.
+routes() { _joins cm "$@"; }
+# offers, likewise: so does the route from rdma_getaddrinfo(), which takes a daemon.
+offers() { _joins info "$@"; }
+# offers_nothing N IP [OPTION...]
+offers_nothing() { gets '^no route' "$1" info "${@:2}"; }

@@ -58,36 +58,10 @@ control 0 drop_sa -1
 check "  and still serves the kernel" client_routes cm 0 1
 control 0 drop_sa 0
 
-# The service id is that of route-client's UDP port.
-cat >/etc/opensm/policy.conf <<-END
-	qos-levels
-	qos-level
-	name: DEFAULT
-	sl: 0
-	end-qos-level
-	qos-level
-	name: class
-	sl: 2
-	end-qos-level
-	qos-level
-	name: service
-	sl: 3
-	end-qos-level
-	end-qos-levels
-	qos-match-rules
-	qos-match-rule
-	qos-class: 8
-	qos-level-name: class
-	end-qos-match-rule
-	qos-match-rule
-	service-id: 0x0000000001111c06
-	qos-level-name: service
-	end-qos-match-rule
-	end-qos-match-rules
-END
-sl_is() { client_says set tos "$2" && client_says "sl=$1" sl "$(host_ip 1)"; }
-stop_sm "$SM_HOST"
-must start_sm "$SM_HOST" --qos --qos_policy_file /etc/opensm/policy.conf
+sl_is() { call outside cm "$(host_ip 1)" "tos=$2" && matches "$REPLY" " sl=$1 "; }
+start_client outside -v
+qos_policy 0 'qos-class: 8' 2 "$SERVICE_OF_ROUTE_CLIENT" 3
+must restart_sm "${WITH_QOS[@]}"
 check "the kernel's service id picks the SL" eventually sl_is 3 0
 check "so does its QoS class" sl_is 2 8
 control 0 drop_sa -1
