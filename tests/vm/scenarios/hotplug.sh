@@ -12,7 +12,14 @@ idles() {
 	echo "$used of 200 ticks"
 	[ $used -lt 50 ]
 }
-holds_no_device() { not prints infiniband ls -l "/proc/${acm_pid[0]}/fd" "/proc/$(worker_pid 0)/fd"; }
+# The files of the broker and of every process below it.
+open_files() {
+	local child
+	ls -l "/proc/$1/fd" || return
+	for child in $(<"/proc/$1/task/$1/children"); do open_files "$child" || return; done
+}
+holds_a_device() { prints /dev/infiniband/ open_files "${acm_pid[0]}"; }
+holds_no_device() { local files; files=$(open_files "${acm_pid[0]}") && [[ $files != *infiniband* ]]; }
 plug_in() { hca_add "$1" && wait_active "$1" && ipoib_up "$1"; }
 removal_ends() {
 	hca_remove "$1" &
@@ -29,6 +36,7 @@ check "  and it idles" idles
 check "  having said so once" is "$(log_of 0 | grep -ciE 'no .*adapter')" 1
 must plug_in 0
 check "a late adapter is served" eventually both_ways 0 1
+check "  with its files open" holds_a_device
 
 check "an adapter can be removed" removal_ends 0
 check "  and its cache is not served" soon refused 0 host0 host1

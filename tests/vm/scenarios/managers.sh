@@ -14,9 +14,11 @@ unplug_is_noticed() {
 
 must fabric_up
 start_pair
+settle
+must by_all 0 1
 
 stop_sm 3
-check "with the SM stopped, what is served is right" none_stale 0 1
+check "with the SM stopped, cached paths are served" none_stale 0 1
 check "  and a miss is an error" refused 0 - "gid:$(port_gid 2)"
 check "  also the second time" refused 0 - "gid:$(port_gid 2)"
 must start_sm 3
