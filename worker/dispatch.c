@@ -1,8 +1,8 @@
 #include "worker/dispatch.h"
 
-#include "worker/lifecycle.h"
 #include "worker/log.h"
 #include "worker/objects.h"
+#include "worker/open_close.h"
 #include "worker/outbox.h"
 #include "worker/requests.h"
 

@@ -15,7 +15,7 @@ static void doorbell_rang(struct watch *watch, uint32_t events);
 static void statistics_due(struct timer *timer);
 
 static struct {
-	TAILQ_HEAD(letters, letter) letters;
+	TAILQ_HEAD(items, outbox_item) items;
 	size_t revocations;
 	bool owes_full_revocation;
 	pthread_t main_thread;
@@ -24,7 +24,7 @@ static struct {
 	struct timer statistics_timer;
 	_Atomic uint64_t counters[ACM_MAX_COUNTER];
 } outbox = {
-	.letters = TAILQ_HEAD_INITIALIZER(outbox.letters),
+	.items = TAILQ_HEAD_INITIALIZER(outbox.items),
 	.doorbell = {-1, EPOLLIN, doorbell_rang},
 	.statistics_timer = {.expired = statistics_due},
 };
@@ -49,9 +49,9 @@ static void ring(void)
 		outbox.has_rung = !eventfd_write(outbox.doorbell.fd, 1);
 }
 
-void outbox_add(struct letter *letter)
+void outbox_add(struct outbox_item *item)
 {
-	TAILQ_INSERT_TAIL(&outbox.letters, letter, link);
+	TAILQ_INSERT_TAIL(&outbox.items, item, link);
 	if (!on_main_thread())
 		ring();
 }
@@ -114,15 +114,15 @@ static void read_counters(struct ipc_answer *answer, const struct endpoint *endp
 	}
 }
 
-static void send_answer(const struct letter *letter)
+static void send_answer(const struct outbox_item *item)
 {
 	IPC_BODY(ANSWER, answer);
-	answer.id = letter->id;
-	answer.lease_ms = letter->lease_ms;
-	answer.any_service = letter->any_service;
-	answer.status = letter->status;
-	answer.path = letter->path;
-	read_counters(&answer, object_find(OBJECT_ENDPOINT, letter->endpoint));
+	answer.id = item->id;
+	answer.lease_ms = item->lease_ms;
+	answer.any_service = item->any_service;
+	answer.status = item->status;
+	answer.path = item->path;
+	read_counters(&answer, object_find(OBJECT_ENDPOINT, item->endpoint));
 	broker_send(IPC(ANSWER, &answer));
 }
 
@@ -135,24 +135,24 @@ static void send_revocation(uint64_t endpoint, const union ibv_gid *dgid)
 
 void outbox_flush(void)
 {
-	struct letters letters = TAILQ_HEAD_INITIALIZER(letters);
+	struct items items = TAILQ_HEAD_INITIALIZER(items);
 	bool owes_full_revocation;
 
 	worker_lock();
-	TAILQ_CONCAT(&letters, &outbox.letters, link);
+	TAILQ_CONCAT(&items, &outbox.items, link);
 	owes_full_revocation = outbox.owes_full_revocation;
 	outbox.owes_full_revocation = false;
 	outbox.revocations = 0;
 	worker_unlock();
 
-	if (!TAILQ_EMPTY(&letters))
+	if (!TAILQ_EMPTY(&items))
 		send_statistics();
-	QUEUE_FOREACH_SAFE(letter, &letters, link) {
-		if (letter->is_revocation)
-			send_revocation(letter->endpoint, &letter->dgid);
+	QUEUE_FOREACH_SAFE(item, &items, link) {
+		if (item->is_revocation)
+			send_revocation(item->endpoint, &item->dgid);
 		else
-			send_answer(letter);
-		free(letter);
+			send_answer(item);
+		free(item);
 	}
 	if (owes_full_revocation)
 		send_revocation(0, &(union ibv_gid){0});
@@ -166,15 +166,15 @@ void acm_revoke_leases(const struct acm_endpoint *public, const union ibv_gid *d
 	endpoint = endpoint_from_public(public);
 	/* The leases of an endpoint that has closed ended with it. */
 	if (endpoint || !public) {
-		struct letter *letter = outbox.revocations++ < OUTBOX_MAX_REVOCATIONS
-						? calloc(1, sizeof(*letter))
-						: NULL;
+		struct outbox_item *item = outbox.revocations++ < OUTBOX_MAX_REVOCATIONS
+						   ? calloc(1, sizeof(*item))
+						   : NULL;
 
-		if (letter) {
-			letter->is_revocation = true;
-			letter->endpoint = endpoint ? endpoint->object.id : 0;
-			letter->dgid = dgid ? *dgid : (union ibv_gid){0};
-			outbox_add(letter);
+		if (item) {
+			item->is_revocation = true;
+			item->endpoint = endpoint ? endpoint->object.id : 0;
+			item->dgid = dgid ? *dgid : (union ibv_gid){0};
+			outbox_add(item);
 		} else {
 			outbox.owes_full_revocation = true;
 		}

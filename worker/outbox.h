@@ -12,8 +12,8 @@ enum {
 	OUTBOX_MAX_REVOCATIONS = 1024
 };
 
-struct letter {
-	TAILQ_ENTRY(letter) link;
+struct outbox_item {
+	TAILQ_ENTRY(item) link;
 	uint64_t endpoint;
 	bool is_revocation;
 	union ibv_gid dgid;
@@ -30,8 +30,8 @@ extern struct sa_statistics outbox_statistics;
 int outbox_open(void);
 void outbox_flush(void);
 
-/* These two need the lock. The letter is the start of an allocation, which the outbox frees. */
-void outbox_add(struct letter *letter);
+/* These two need the lock. The item is the start of an allocation, which the outbox frees. */
+void outbox_add(struct outbox_item *item);
 void outbox_statistics_changed(void);
 
 #endif

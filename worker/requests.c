@@ -6,46 +6,46 @@
 #include "worker/outbox.h"
 
 struct request {
-	struct letter letter; /* first, for the outbox; its link serves `by_age` until then */
+	struct outbox_item item; /* first, for the outbox; its link serves `by_age` until then */
 	struct table_link by_id;
 };
 
 static struct table by_id;
-static TAILQ_HEAD(, letter) by_age = TAILQ_HEAD_INITIALIZER(by_age);
+static TAILQ_HEAD(, outbox_item) by_age = TAILQ_HEAD_INITIALIZER(by_age);
 static _Thread_local uint32_t current_user;
 
 static uint64_t request_hash(const struct table_link *link)
 {
-	return hash_fold(CONTAINER_OF(link, struct request, by_id)->letter.id) >> 32;
+	return hash_fold(CONTAINER_OF(link, struct request, by_id)->item.id) >> 32;
 }
 
-static struct letter *request_find(uint64_t id)
+static struct outbox_item *request_find(uint64_t id)
 {
 	TABLE_FOREACH_MATCH(link, &by_id, hash_fold(id) >> 32) {
 		struct request *request = CONTAINER_OF(link, struct request, by_id);
 
-		if (request->letter.id == id)
-			return &request->letter;
+		if (request->item.id == id)
+			return &request->item;
 	}
 	return NULL;
 }
 
-static void request_finish(struct letter *letter, uint8_t status)
+static void request_finish(struct outbox_item *item, uint8_t status)
 {
-	table_remove(&by_id, &CONTAINER_OF(letter, struct request, letter)->by_id, request_hash);
-	TAILQ_REMOVE(&by_age, letter, link);
-	letter->status = status;
-	outbox_add(letter);
+	table_remove(&by_id, &CONTAINER_OF(item, struct request, item)->by_id, request_hash);
+	TAILQ_REMOVE(&by_age, item, link);
+	item->status = status;
+	outbox_add(item);
 }
 
 static void request_fail(uint64_t id, uint8_t status)
 {
-	struct letter *letter;
+	struct outbox_item *item;
 
 	worker_lock();
-	letter = request_find(id);
-	if (letter)
-		request_finish(letter, status);
+	item = request_find(id);
+	if (item)
+		request_finish(item, status);
 	worker_unlock();
 }
 
@@ -55,13 +55,13 @@ static void request_add(uint64_t id, uint64_t endpoint)
 
 	if (!request)
 		worker_fail("there is no memory for another request");
-	request->letter.id = id;
-	request->letter.endpoint = endpoint;
+	request->item.id = id;
+	request->item.endpoint = endpoint;
 	worker_lock();
 	if (by_id.count == REQUESTS_MAX)
 		request_finish(TAILQ_FIRST(&by_age), ACM_STATUS_ETIMEDOUT);
 	table_add(&by_id, &request->by_id, request_hash);
-	TAILQ_INSERT_TAIL(&by_age, &request->letter, link);
+	TAILQ_INSERT_TAIL(&by_age, &request->item, link);
 	worker_unlock();
 }
 
@@ -126,9 +126,9 @@ void request_start(const struct ipc_resolve *resolve)
 void requests_abandon(uint64_t endpoint)
 {
 	worker_lock();
-	QUEUE_FOREACH_SAFE(letter, &by_age, link)
-		if (letter->endpoint == endpoint)
-			request_finish(letter, ACM_STATUS_ENODATA);
+	QUEUE_FOREACH_SAFE(item, &by_age, link)
+		if (item->endpoint == endpoint)
+			request_finish(item, ACM_STATUS_ENODATA);
 	worker_unlock();
 }
 
@@ -157,19 +157,19 @@ static uint8_t response_read(const struct acm_msg *message, struct ibv_path_reco
 
 int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease_ms, uint32_t flags)
 {
-	struct letter *letter;
+	struct outbox_item *item;
 
 	worker_lock();
-	letter = request_find(id);
-	if (letter) {
-		const uint8_t status = response_read(msg, &letter->path);
+	item = request_find(id);
+	if (item) {
+		const uint8_t status = response_read(msg, &item->path);
 
-		letter->lease_ms = status ? 0 : lease_ms;
-		letter->any_service = flags & ACM_LEASE_ANY_SERVICE;
-		request_finish(letter, status);
+		item->lease_ms = status ? 0 : lease_ms;
+		item->any_service = flags & ACM_LEASE_ANY_SERVICE;
+		request_finish(item, status);
 	}
 	worker_unlock();
-	return letter ? 0 : -ENOENT;
+	return item ? 0 : -ENOENT;
 }
 
 int acm_resolve_response(uint64_t id, struct acm_msg *msg)

@@ -56,8 +56,8 @@ static void pause_request(struct sa_queue *queue, struct sa_request *request, ui
 
 static void transmit(struct sa_queue *queue, struct sa_request *request, uint64_t now)
 {
-	struct sa_packet packet =
-		sa_packet_to_sm(&request->mad.sa_mad, &queue->sm, queue->agent, queue->timeout_ms);
+	struct umad_packet packet = umad_packet_to_sm(&request->mad.sa_mad, &queue->sm,
+						      queue->agent, queue->timeout_ms);
 
 	packet.mad.mad_hdr.tid = htobe64(request->tid);
 	request->is_paused = false;
@@ -148,9 +148,9 @@ static void count_reply(struct sa_queue *queue, const struct sa_request *request
 }
 
 /* `packet` is zero from `size` to the end of the struct. */
-static int store_reply(struct sa_request *request, const struct sa_packet *packet, size_t size)
+static int store_reply(struct sa_request *request, const struct umad_packet *packet, size_t size)
 {
-	const size_t records_at = offsetof(struct sa_packet, mad.data);
+	const size_t records_at = offsetof(struct umad_packet, mad.data);
 	const __be64 provider_tid = request->mad.sa_mad.mad_hdr.tid;
 
 	if (size > SA_REPLY_MAX_BYTES || packet->umad.length > size)
@@ -168,12 +168,12 @@ static int store_reply(struct sa_request *request, const struct sa_packet *packe
 	return 0;
 }
 
-static struct sa_request *find_request(struct sa_queue *queue, const struct sa_packet *packet)
+static struct sa_request *find_request(struct sa_queue *queue, const struct umad_packet *packet)
 {
 	struct sa_request *request;
 
 	TAILQ_FOREACH(request, &queue->in_flight, flight)
-		if (request->tid == sa_packet_tid(packet) && !request->is_paused &&
+		if (request->tid == umad_packet_tid(packet) && !request->is_paused &&
 		    request->mad.sa_mad.mad_hdr.attr_id == packet->mad.mad_hdr.attr_id)
 			return request;
 	return NULL;
@@ -182,7 +182,7 @@ static struct sa_request *find_request(struct sa_queue *queue, const struct sa_p
 /* If this is lost, the SA repeats its Report. */
 static void acknowledge(struct sa_queue *queue, const struct umad_sa_packet *report)
 {
-	struct sa_packet packet = sa_packet_to_sm(report, &queue->sm, queue->agent, 0);
+	struct umad_packet packet = umad_packet_to_sm(report, &queue->sm, queue->agent, 0);
 
 	packet.mad.mad_hdr.method = UMAD_METHOD_REPORT_RESP;
 	packet.mad.rmpp_hdr = (struct umad_rmpp_hdr){0};
@@ -190,24 +190,24 @@ static void acknowledge(struct sa_queue *queue, const struct umad_sa_packet *rep
 	TEMP_FAILURE_RETRY(write(queue->fd, &packet, sizeof(packet)));
 }
 
-static int handle_packet(struct sa_queue *queue, const struct sa_packet *packet, size_t size,
+static int handle_packet(struct sa_queue *queue, const struct umad_packet *packet, size_t size,
 			 struct umad_sa_packet *report, uint64_t now)
 {
-	const enum sa_packet_kind kind = sa_packet_classify(packet, size, queue->sm.lid);
+	const enum umad_packet_kind kind = umad_packet_classify(packet, size, queue->sm.lid);
 	struct sa_request *request;
 
-	if (kind == SA_PACKET_REPORT) {
+	if (kind == UMAD_PACKET_REPORT) {
 		*report = packet->mad;
 		acknowledge(queue, report);
 		return 1;
 	}
-	request = kind == SA_PACKET_NOISE ? NULL : find_request(queue, packet);
+	request = kind == UMAD_PACKET_NOISE ? NULL : find_request(queue, packet);
 	if (!request)
 		return 0;
-	if (kind == SA_PACKET_REPLY) {
+	if (kind == UMAD_PACKET_REPLY) {
 		count_reply(queue, request, now);
 		finish(queue, request, store_reply(request, packet, size));
-	} else if (kind == SA_PACKET_BUSY) {
+	} else if (kind == UMAD_PACKET_BUSY) {
 		queue->statistics->busy++;
 		sa_window_busy(&queue->window, request->sent_us, now);
 		pause_request(queue, request, now);
@@ -221,8 +221,8 @@ static int handle_packet(struct sa_queue *queue, const struct sa_packet *packet,
 
 int sa_queue_receive(struct sa_queue *queue, struct umad_sa_packet *report, uint64_t now)
 {
-	AUTO_FREE struct sa_packet *long_packet = NULL;
-	struct sa_packet packet = {0};
+	AUTO_FREE struct umad_packet *long_packet = NULL;
+	struct umad_packet packet = {0};
 	ssize_t size = queue->read(queue->fd, &packet, sizeof(packet));
 
 	/* The kernel says how long it is, and keeps it ahead of all others until it is read whole.

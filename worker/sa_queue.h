@@ -6,8 +6,8 @@
 #define WORKER_SA_QUEUE_H
 
 #include "worker/sa_backlog.h"
-#include "worker/sa_packet.h"
 #include "worker/sa_window.h"
+#include "worker/umad_packet.h"
 
 enum {
 	/* How long the kernel gets to report a timeout before we assume one. */

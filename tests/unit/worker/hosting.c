@@ -10,9 +10,9 @@
 #include "mock_umad.h"
 #include "tests/providers/simple.h"
 #include "worker/dispatch.h"
-#include "worker/host.h"
 #include "worker/log.h"
 #include "worker/outbox.h"
+#include "worker/port_queries.h"
 #include "worker/requests.h"
 
 enum {
@@ -241,7 +241,7 @@ static void ask_sa(uint64_t id)
 
 static void sa_answers(void)
 {
-	struct sa_packet packet;
+	struct umad_packet packet;
 
 	cr_assert_eq(read(sa, &packet, sizeof(packet)), sizeof(packet));
 	packet = reply_to(&packet, 0);

@@ -76,22 +76,22 @@ static void submit_many(uint32_t user, int count)
 	cr_assert_eq(errors, 0);
 }
 
-static bool arrives(struct sa_packet *packet)
+static bool arrives(struct umad_packet *packet)
 {
 	return read(sa, packet, sizeof(*packet)) == sizeof(*packet);
 }
 
-static struct sa_packet arrival(void)
+static struct umad_packet arrival(void)
 {
-	struct sa_packet packet;
+	struct umad_packet packet;
 
 	cr_assert(arrives(&packet));
 	return packet;
 }
 
-static size_t arrivals(struct sa_packet *packets)
+static size_t arrivals(struct umad_packet *packets)
 {
-	struct sa_packet scratch;
+	struct umad_packet scratch;
 	size_t count = 0;
 
 	while (arrives(packets ? &packets[count] : &scratch))
@@ -106,14 +106,14 @@ static int deliver(const void *packet, size_t size)
 	return sa_queue_receive(&queue, &report, now);
 }
 
-static void answer(const struct sa_packet *request, uint16_t status)
+static void answer(const struct umad_packet *request, uint16_t status)
 {
-	const struct sa_packet reply = reply_to(request, status);
+	const struct umad_packet reply = reply_to(request, status);
 
 	deliver(&reply, sizeof(reply));
 }
 
-static void time_out(struct sa_packet request)
+static void time_out(struct umad_packet request)
 {
 	request.umad.status = ETIMEDOUT;
 	deliver(&request, sizeof(request.umad) + sizeof(struct umad_hdr));
@@ -132,7 +132,7 @@ static size_t finished_with(uint32_t status)
 /* Answers a whole window after `latency_us`, and returns its size. */
 static size_t answer_round(uint64_t latency_us, uint16_t status)
 {
-	struct sa_packet packets[300];
+	struct umad_packet packets[300];
 	const size_t count = arrivals(packets);
 
 	now += latency_us;
@@ -143,7 +143,7 @@ static size_t answer_round(uint64_t latency_us, uint16_t status)
 
 Test(sa_queue, a_request_goes_to_the_sm_and_its_reply_comes_back)
 {
-	struct sa_packet sent;
+	struct umad_packet sent;
 
 	start(0);
 	submit_many(1, 1);
@@ -165,7 +165,7 @@ Test(sa_queue, a_request_goes_to_the_sm_and_its_reply_comes_back)
 
 Test(sa_queue, only_the_matching_reply_from_the_sm_counts)
 {
-	struct sa_packet sent, good, bad[6];
+	struct umad_packet sent, good, bad[6];
 
 	start(0);
 	submit_many(1, 1);
@@ -190,7 +190,7 @@ Test(sa_queue, only_the_matching_reply_from_the_sm_counts)
 
 Test(sa_queue, reports_from_the_sm_alone_are_acknowledged_and_passed_on)
 {
-	struct sa_packet notice = {.mad = {.mad_hdr = path_query_header(), .data = {42}}}, ack;
+	struct umad_packet notice = {.mad = {.mad_hdr = path_query_header(), .data = {42}}}, ack;
 
 	start(0);
 	notice.mad.mad_hdr.method = UMAD_METHOD_REPORT;
@@ -210,7 +210,7 @@ Test(sa_queue, reports_from_the_sm_alone_are_acknowledged_and_passed_on)
 Test(sa_queue, a_long_reply_arrives_whole_and_a_cut_one_fails)
 {
 	static uint8_t table[sizeof(struct ib_user_mad) + SA_HEADER_SIZE + 1000 * 64];
-	struct sa_packet sent, reply;
+	struct umad_packet sent, reply;
 
 	start(0);
 	submit_many(1, 2);
@@ -230,7 +230,7 @@ Test(sa_queue, a_long_reply_arrives_whole_and_a_cut_one_fails)
 	cr_assert_eq(finished_with(EMSGSIZE), 1);
 }
 
-static struct sa_packet huge_reply;
+static struct umad_packet huge_reply;
 
 static ssize_t read_huge_reply(UNUSED int fd, void *buffer, size_t size)
 {
@@ -256,7 +256,7 @@ Test(sa_queue, a_reply_past_the_limit_is_read_and_fails)
 
 Test(sa_queue, a_timeout_is_retried_under_the_same_id_and_then_fails)
 {
-	struct sa_packet first;
+	struct umad_packet first;
 
 	start(0);
 	submit_many(1, 1);
@@ -331,7 +331,7 @@ Test(sa_queue, a_configured_depth_never_moves)
 
 Test(sa_queue, lost_packets_do_not_hold_an_adaptive_window)
 {
-	struct sa_packet sent;
+	struct umad_packet sent;
 
 	start(0);
 	submit_many(1, 1000);
@@ -370,7 +370,7 @@ Test(sa_queue, greedy_users_leave_room_for_others_and_the_daemon)
 
 Test(sa_queue, a_new_sm_gets_what_is_in_flight_at_once)
 {
-	struct sa_packet old, new;
+	struct umad_packet old, new;
 
 	start(0);
 	submit_many(1, 1);
@@ -385,9 +385,9 @@ Test(sa_queue, a_new_sm_gets_what_is_in_flight_at_once)
 	cr_assert_eq(finished_with(0), 1);
 }
 
-static void random_step(unsigned *seed, struct sa_packet *held, size_t room)
+static void random_step(unsigned *seed, struct umad_packet *held, size_t room)
 {
-	const struct sa_packet *some = &held[(size_t)rand_r(seed) % room];
+	const struct umad_packet *some = &held[(size_t)rand_r(seed) % room];
 	const int choice = rand_r(seed) % 100;
 
 	if (choice < 40)
@@ -412,7 +412,7 @@ static void random_step(unsigned *seed, struct sa_packet *held, size_t room)
 static void check_random_run(unsigned seed, size_t outcomes[3])
 {
 	static bool done[MANY];
-	struct sa_packet held[24] = {0};
+	struct umad_packet held[24] = {0};
 	const unsigned most = queue.depth ? queue.depth : SA_WINDOW_MAX + SA_MAX_OVERTAKEN;
 	size_t next = 0, done_count = 0, broken = 0;
 	const unsigned first_seed = seed;

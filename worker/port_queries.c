@@ -1,4 +1,4 @@
-#include "worker/host.h"
+#include "worker/port_queries.h"
 
 #include <errno.h>
 #include <ifaddrs.h>

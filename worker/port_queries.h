@@ -1,6 +1,6 @@
 /* What a provider may learn about the host, all of it from what the broker has handed over. */
-#ifndef WORKER_HOST_H
-#define WORKER_HOST_H
+#ifndef WORKER_PORT_QUERIES_H
+#define WORKER_PORT_QUERIES_H
 
 #include <infiniband/acm_ext.h>
 

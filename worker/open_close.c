@@ -2,7 +2,7 @@
  * An object is listed before the provider opens it, since the provider calls back from there. A
  * provider without some open callback gets the parent's context in its place.
  */
-#include "worker/lifecycle.h"
+#include "worker/open_close.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-/* Carries out the broker's lifecycle calls. An open that fails leaves nothing behind. */
-#ifndef WORKER_LIFECYCLE_H
-#define WORKER_LIFECYCLE_H
+/* Carries out the broker's calls to open and close. An open that fails leaves nothing behind. */
+#ifndef WORKER_OPEN_CLOSE_H
+#define WORKER_OPEN_CLOSE_H
 
 #include "ipc/worker_messages.h"
 
