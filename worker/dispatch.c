@@ -1,10 +1,12 @@
 #include "worker/dispatch.h"
 
+#include "worker/cache_calls.h"
 #include "worker/log.h"
 #include "worker/objects.h"
 #include "worker/open_close.h"
 #include "worker/outbox.h"
 #include "worker/requests.h"
+#include "worker/sa_service.h"
 
 /* What the provider said during the call goes first. */
 static void reply(enum ipc_type type, const void *body)
@@ -29,35 +31,11 @@ static void neighbour_confirmed(const struct ipc_neighbour *neighbour)
 		worker.ext.neighbour(endpoint->context, &neighbour->ip, &neighbour->gid);
 }
 
-static void cache_list(const struct ipc_cache_request *request)
+static void cache_call(void (*call)(const struct ipc_cache_request *, struct ipc_cache_page *),
+		       const struct ipc_cache_request *request)
 {
-	const struct object *endpoint = object_find(OBJECT_ENDPOINT, request->endpoint);
-
 	IPC_BODY(CACHE_PAGE, page);
-	page.tag = request->tag;
-	if (endpoint && worker.ext.cache_list) {
-		size_t count;
-
-		page.cursor = request->cursor;
-		count = worker.ext.cache_list(endpoint->context, &page.cursor, page.entries,
-					      ARRAY_SIZE(page.entries));
-		page.count = (uint32_t)MIN(count, ARRAY_SIZE(page.entries));
-	}
-	reply(IPC(CACHE_PAGE, &page));
-}
-
-static void cache_flush(const struct ipc_cache_request *request)
-{
-	const struct acm_key *destination =
-		request->destination.type ? &request->destination : NULL;
-
-	IPC_BODY(CACHE_PAGE, page);
-	page.tag = request->tag;
-	OBJECTS_FOREACH(endpoint, endpoint, OBJECT_ENDPOINT)
-		if (worker.ext.cache_flush &&
-		    (!request->endpoint || request->endpoint == endpoint->object.id))
-			page.flushed +=
-				worker.ext.cache_flush(endpoint->object.context, destination);
+	call(request, &page);
 	reply(IPC(CACHE_PAGE, &page));
 }
 
@@ -98,10 +76,18 @@ void dispatch(const struct ipc_message *message, int fd)
 		outbox_flush();
 		break;
 	case IPC_CACHE_LIST:
-		cache_list(&message->CACHE_LIST);
+		cache_call(cache_call_list, &message->CACHE_LIST);
 		break;
 	case IPC_CACHE_FLUSH:
-		cache_flush(&message->CACHE_FLUSH);
+		cache_call(cache_call_flush, &message->CACHE_FLUSH);
+		break;
+	case IPC_PROBE_SA:
+		sa_port_probe(message->PROBE_SA.value);
+		break;
+	case IPC_RELOAD_FILES:
+		if (worker.ext.reload_files)
+			worker.ext.reload_files();
+		done(0, 0);
 		break;
 	default:
 		worker_fail("the broker sent %s, which this worker does not handle",

@@ -8,6 +8,10 @@
 #include "ipc/config/preload.h"
 #include "worker/worker.h"
 
+enum {
+	PROGRESS_INTERVAL_MS = 200
+};
+
 static char *options_text_in_force = "\n";
 static size_t options_size = 1;
 
@@ -60,11 +64,8 @@ int64_t acm_option_number(const char *name)
 
 const char *data_file_path(enum data_file which)
 {
-	if (which == DATA_FILE_HOSTS)
-		return worker.options.addr_preload ? worker.options.addr_data_file : NULL;
-	return strcmp(acm_option_text("route_preload"), "opensm_full_v1")
-		       ? NULL
-		       : worker.options.route_data_file;
+	return which == DATA_FILE_HOSTS ? options_hosts_file(&worker.options)
+					: options_route_file(&worker.options);
 }
 
 /* The broker helps with a file that only root may read, or that was replaced since we started. */
@@ -101,15 +102,61 @@ static void log_complaint(void *context UNUSED, const char *text)
 	acm_write(0, "%s", text);
 }
 
-static int data_file_stream(enum data_file which, FILE **file)
-{
-	AUTO_CLOSE int fd = data_file_open_kind(which);
+struct stream {
+	int fd;
+	uint64_t progress_ms; /* when the broker last heard of it */
+};
 
-	*file = fd < 0 ? NULL : fdopen(fd, "r");
-	if (!*file)
-		return fd < 0 ? fd : -ENOMEM;
-	take_fd(&fd);
+static ssize_t stream_read(void *cookie, char *buffer, size_t size)
+{
+	struct stream *stream = cookie;
+	const ssize_t count = read(stream->fd, buffer, size);
+	const uint64_t now = now_ms();
+
+	if (count > 0 && now - stream->progress_ms >= PROGRESS_INTERVAL_MS) {
+		stream->progress_ms = now;
+		broker_send(IPC(PROGRESS, &(struct ipc_empty){0}));
+	}
+	return count;
+}
+
+static int stream_seek(void *cookie, off64_t *offset, int whence)
+{
+	*offset = lseek(((struct stream *)cookie)->fd, *offset, whence);
+	return *offset < 0 ? -1 : 0;
+}
+
+static int stream_close(void *cookie)
+{
+	close(((struct stream *)cookie)->fd);
+	free(cookie);
 	return 0;
+}
+
+FILE *data_file_stream(int fd)
+{
+	static const cookie_io_functions_t calls = {
+		.read = stream_read, .seek = stream_seek, .close = stream_close};
+	struct stream *stream = malloc(sizeof(*stream));
+	FILE *file = stream ? fopencookie(stream, "r", calls) : NULL;
+
+	if (file) {
+		*stream = (struct stream){.fd = fd};
+		return file;
+	}
+	close(fd);
+	free(stream);
+	return NULL;
+}
+
+static int data_file_start(enum data_file which, FILE **file)
+{
+	const int fd = data_file_open_kind(which);
+
+	*file = fd < 0 ? NULL : data_file_stream(fd);
+	if (*file)
+		return 0;
+	return fd < 0 ? fd : -ENOMEM;
 }
 
 static int data_file_finish(enum data_file which, FILE *file, int error)
@@ -129,7 +176,7 @@ int acm_read_hosts(host_fn *each, void *context)
 {
 	struct complaints complaints = {.say = log_complaint};
 	FILE *file;
-	int error = data_file_stream(DATA_FILE_HOSTS, &file);
+	int error = data_file_start(DATA_FILE_HOSTS, &file);
 
 	if (!error)
 		error = hosts_file_read(file, worker.options.addr_data_file, each, context,
@@ -141,7 +188,7 @@ int acm_read_routes(__be64 port_guid, uint16_t lid, route_fn *each, void *contex
 {
 	struct complaints complaints = {.say = log_complaint};
 	FILE *file;
-	int error = data_file_stream(DATA_FILE_ROUTES, &file);
+	int error = data_file_start(DATA_FILE_ROUTES, &file);
 
 	if (!error)
 		error = route_file_read(file, worker.options.route_data_file, port_guid, lid, each,

@@ -14,5 +14,7 @@ FILE *files_open_options(void);
 const char *data_file_path(enum data_file which);
 /* Returns a descriptor, or -ESRCH if `path` is not that of a preload file. */
 int data_file_open(const char *path);
+/* Takes over `fd`. Reading the stream tells the broker that the worker is busy, not frozen. */
+FILE *data_file_stream(int fd);
 
 #endif

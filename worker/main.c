@@ -61,6 +61,8 @@ static void say_hello(uint32_t layers)
 	hello.wants_reports = worker.ext.sa_report != NULL;
 	hello.wants_neighbours = worker.ext.neighbour != NULL;
 	hello.has_cache_calls = worker.ext.cache_list && worker.ext.cache_flush;
+	hello.resolves_paths = worker.ext.resolve_path != NULL;
+	hello.reloads_files = worker.ext.reload_files != NULL;
 	broker_send(IPC(HELLO, &hello));
 }
 

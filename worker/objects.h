@@ -42,6 +42,8 @@ struct port {
 	uint8_t gid_count;
 	bool gets_reports;
 	struct sa_queue sa;
+	enum sa_state reported_sa_state;
+	int logged_send_error;
 };
 
 struct endpoint {

@@ -127,6 +127,9 @@ static int port_read_gids(struct port *port)
 	if (ibv_query_port(verbs, port->public.port_num, &attributes) ||
 	    ibv_query_gid(verbs, port->public.port_num, 0, &port->gid))
 		return last_error();
+	worker_lock();
+	port->sa.subnet_prefix = port->gid.global.subnet_prefix;
+	worker_unlock();
 	port->gid_count = (uint8_t)MIN(attributes.gid_tbl_len, UINT8_MAX);
 	return 0;
 }

@@ -7,8 +7,9 @@
 #include "worker/objects.h"
 
 enum {
-	/* Statistics leave ahead of the next answer, or after this long without one. */
-	STATISTICS_DELAY_MS = 100
+	/* Statistics leave after this long, or ahead of an answer until answers come fast. */
+	STATISTICS_DELAY_MS = 100,
+	STATISTICS_AHEAD_OF_ANSWERS = 32
 };
 
 static void doorbell_rang(struct watch *watch, uint32_t events);
@@ -22,6 +23,7 @@ static struct {
 	struct watch doorbell;
 	bool has_rung;
 	struct timer statistics_timer;
+	unsigned statistics_sent; /* since the timer last fired */
 	_Atomic uint64_t counters[ACM_MAX_COUNTER];
 } outbox = {
 	.items = TAILQ_HEAD_INITIALIZER(outbox.items),
@@ -56,14 +58,47 @@ void outbox_add(struct outbox_item *item)
 		ring();
 }
 
+/* Needs the lock. */
+static bool sa_status_is_urgent(void)
+{
+	OBJECTS_FOREACH(port, port, OBJECT_PORT)
+		if (port->sa.state != port->reported_sa_state || port->sa.probes_ended)
+			return true;
+	return false;
+}
+
 void outbox_statistics_changed(void)
 {
-	if (is_zero(&outbox_statistics, sizeof(outbox_statistics)))
+	const bool is_urgent = sa_status_is_urgent();
+
+	if (!is_urgent && is_zero(&outbox_statistics, sizeof(outbox_statistics)))
 		return;
 	if (!on_main_thread())
 		ring();
-	else if (!timer_is_running(&outbox.statistics_timer))
-		timer_start(&worker.loop, &outbox.statistics_timer, STATISTICS_DELAY_MS);
+	else if (is_urgent || !timer_is_running(&outbox.statistics_timer))
+		timer_start(&worker.loop, &outbox.statistics_timer,
+			    is_urgent ? 0 : STATISTICS_DELAY_MS);
+}
+
+static void send_sa_status(struct port *port)
+{
+	unsigned probes_ended;
+	bool has_changed;
+
+	IPC_BODY(SA_STATUS, status);
+	worker_lock();
+	status.port = port->object.id;
+	status.state = (uint8_t)port->sa.state;
+	memcpy(status.errors, port->sa.errors, sizeof(status.errors));
+	memset(port->sa.errors, 0, sizeof(port->sa.errors));
+	has_changed = port->sa.state != port->reported_sa_state;
+	port->reported_sa_state = port->sa.state;
+	probes_ended = port->sa.probes_ended;
+	port->sa.probes_ended = 0;
+	worker_unlock();
+	status.ends_probe = probes_ended > 0;
+	if (has_changed || probes_ended || !is_zero(status.errors, sizeof(status.errors)))
+		broker_send(IPC(SA_STATUS, &status));
 }
 
 static void send_statistics(void)
@@ -71,17 +106,22 @@ static void send_statistics(void)
 	static const struct sa_statistics none;
 	struct sa_statistics statistics;
 
+	OBJECTS_FOREACH(port, port, OBJECT_PORT)
+		send_sa_status(port);
 	worker_lock();
 	statistics = outbox_statistics;
 	outbox_statistics = none;
 	worker_unlock();
-	if (memcmp(&statistics, &none, sizeof(none)))
+	if (memcmp(&statistics, &none, sizeof(none))) {
+		outbox.statistics_sent++;
 		broker_send(IPC(SA_STATISTICS, &statistics));
+	}
 }
 
 static void statistics_due(struct timer *timer UNUSED)
 {
 	send_statistics();
+	outbox.statistics_sent = 0;
 }
 
 static void doorbell_rang(struct watch *watch, uint32_t events UNUSED)
@@ -122,6 +162,7 @@ static void send_answer(const struct outbox_item *item)
 	answer.any_service = item->any_service;
 	answer.status = item->status;
 	answer.path = item->path;
+	answer.trace = item->trace;
 	read_counters(&answer, object_find(OBJECT_ENDPOINT, item->endpoint));
 	broker_send(IPC(ANSWER, &answer));
 }
@@ -145,7 +186,7 @@ void outbox_flush(void)
 	outbox.revocations = 0;
 	worker_unlock();
 
-	if (!TAILQ_EMPTY(&items))
+	if (!TAILQ_EMPTY(&items) && outbox.statistics_sent < STATISTICS_AHEAD_OF_ANSWERS)
 		send_statistics();
 	QUEUE_FOREACH_SAFE(item, &items, link) {
 		if (item->is_revocation)

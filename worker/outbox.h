@@ -22,6 +22,7 @@ struct outbox_item {
 	bool any_service;
 	uint8_t status;
 	struct ibv_path_record path;
+	struct acm_trace trace;
 };
 
 /* What the SA queues have counted and the broker has not been told. Guarded by the lock. */

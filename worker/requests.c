@@ -13,6 +13,7 @@ struct request {
 static struct table by_id;
 static TAILQ_HEAD(, outbox_item) by_age = TAILQ_HEAD_INITIALIZER(by_age);
 static _Thread_local uint32_t current_user;
+static bool wants_fresh;
 
 static uint64_t request_hash(const struct table_link *link)
 {
@@ -75,7 +76,7 @@ static void message_append(struct acm_msg *message, uint32_t flags, uint16_t typ
 }
 
 static void message_build(struct acm_msg *message, const struct ipc_resolve *resolve,
-			  const struct acm_address *source)
+			  const struct address *source)
 {
 	const struct question *question = &resolve->question;
 	const uint32_t no_delay = resolve->no_delay ? ACM_FLAGS_NODELAY : 0;
@@ -95,32 +96,65 @@ static void message_build(struct acm_msg *message, const struct ipc_resolve *res
 	message->hdr.src_out = resolve->source_picked;
 	message->hdr.src_index = 0;
 	message->hdr.dst_index = 1;
-	message_append(message, ACM_EP_FLAG_SOURCE, source->type, &source->info);
+	message_append(message, ACM_EP_FLAG_SOURCE, source->public.type, &source->public.info);
 	message_append(message, ACM_EP_FLAG_DEST | no_delay, question->destination.type,
 		       question->destination.bytes);
 	if (question->has_hint)
 		message_append(message, 0, ACM_EP_INFO_PATH, &question->path);
 }
 
+typedef int request_fn(void *context, struct acm_msg *message, uint64_t id);
+
 void request_start(const struct ipc_resolve *resolve)
 {
 	const struct address *address = object_find(OBJECT_ADDRESS, resolve->address);
-	int (*const callback)(void *, struct acm_msg *, uint64_t) =
-		resolve->question.form == QUESTION_ASK_SA ? worker.provider.query
-							  : worker.provider.resolve;
+	const struct object *endpoint =
+		address ? address->object.parent : object_find(OBJECT_ENDPOINT, resolve->endpoint);
+	request_fn *callback = NULL;
+	void *context = NULL;
 	struct acm_msg message;
 
-	request_add(resolve->id, address ? address->object.parent->id : 0);
-	if (!address || !callback) {
+	if (endpoint && worker.ext.resolve_path && resolve->question.form != QUESTION_BY_ADDRESS) {
+		callback = worker.ext.resolve_path;
+		context = endpoint->context;
+	} else if (address) {
+		callback = resolve->question.form == QUESTION_ASK_SA ? worker.provider.query
+								     : worker.provider.resolve;
+		context = address->object.context;
+	}
+	request_add(resolve->id, endpoint ? endpoint->id : 0);
+	if (!callback) {
 		request_fail(resolve->id, ACM_STATUS_ENODATA);
 		return;
 	}
-	message_build(&message, resolve, &address->public);
+	message_build(&message, resolve, address);
 	current_user = resolve->user;
+	wants_fresh = resolve->wants_fresh;
 	/* A provider that fails may have answered first. If not, nobody should wait for it. */
-	if (callback(address->object.context, &message, resolve->id))
+	if (callback(context, &message, resolve->id))
 		request_fail(resolve->id, ACM_STATUS_ENODATA);
 	current_user = 0;
+	wants_fresh = false;
+}
+
+bool acm_request_wants_fresh(void)
+{
+	return wants_fresh;
+}
+
+/* The broker ends a worker for a value out of range, which is too much for a bad trace. */
+void acm_resolve_trace(uint64_t id, const struct acm_trace *trace)
+{
+	struct outbox_item *item;
+
+	if (trace->cause >= ACM_CAUSE_COUNT || trace->address_origin >= ACM_ORIGIN_COUNT ||
+	    trace->path_origin >= ACM_ORIGIN_COUNT)
+		return;
+	worker_lock();
+	item = request_find(id);
+	if (item)
+		item->trace = *trace;
+	worker_unlock();
 }
 
 void requests_abandon(uint64_t endpoint)

@@ -9,12 +9,14 @@ enum {
 	FIRST_PAUSE_US = 10000,
 	MAX_PAUSE_DOUBLINGS = 6,
 	/* A request looks lost once the SA has answered one that was sent this many later. */
-	OVERTAKEN_BY = 16
+	OVERTAKEN_BY = 16,
+	/* One can be a lost packet. */
+	TIMEOUTS_FOR_SILENCE = 2
 };
 
 void sa_queue_init(struct sa_queue *queue)
 {
-	TAILQ_INIT(&queue->by_age);
+	TAILQ_INIT(&queue->waiting);
 	TAILQ_INIT(&queue->in_flight);
 	sa_backlog_init(&queue->backlog);
 	queue->window = sa_window_make(queue->depth);
@@ -22,24 +24,51 @@ void sa_queue_init(struct sa_queue *queue)
 	queue->next_tid = (uint32_t)hash_bytes(&queue->fd, sizeof(queue->fd));
 }
 
+static uint64_t lifetime_us(const struct sa_queue *queue)
+{
+	return (queue->retries + 1ULL) * queue->timeout_ms * 1000;
+}
+
+/* For a request that is still in the backlog. */
+static uint64_t waiting_deadline_us(const struct sa_queue *queue, const struct sa_request *request)
+{
+	return MIN(MAX(request->submitted_us, queue->answered_us) + lifetime_us(queue),
+		   request->submitted_us + SA_MAX_LIFETIMES * lifetime_us(queue));
+}
+
+/* Such a table keeps the SA busy for long, and repeating the request would only add to that. */
+static bool is_path_table(const struct sa_request *request)
+{
+	const struct umad_hdr *header = &request->mad.sa_mad.mad_hdr;
+
+	return header->method == UMAD_SA_METHOD_GET_TABLE &&
+	       header->attr_id == htobe16(UMAD_SA_ATTR_PATH_REC);
+}
+
 static void finish(struct sa_queue *queue, struct sa_request *request, int error)
 {
 	if (request->ticket.user) {
 		sa_backlog_remove(&queue->backlog, &request->ticket);
+		TAILQ_REMOVE(&queue->waiting, request, link);
 	} else {
-		TAILQ_REMOVE(&queue->in_flight, request, flight);
+		TAILQ_REMOVE(&queue->in_flight, request, link);
 		queue->flying--;
 		queue->overtaken -= request->is_overtaken;
 	}
 	request->mad.umad.status = (uint32_t)error;
-	TAILQ_REMOVE(&queue->by_age, request, link);
-	TAILQ_INSERT_TAIL(queue->finished, request, link);
+	if (request != &queue->probe) {
+		TAILQ_INSERT_TAIL(queue->finished, request, link);
+		return;
+	}
+	free(request->long_records);
+	queue->is_probing = false;
+	queue->probes_ended++;
 }
 
 static void set_due(struct sa_queue *queue, struct sa_request *request, uint64_t due_us)
 {
 	request->due_us = due_us;
-	queue->due_us = MIN(queue->due_us, due_us);
+	queue->due_us = MIN(queue->due_us, MIN(due_us, request->deadline_us));
 }
 
 /* It keeps its place in the window meanwhile. Jitter keeps hosts from coming back together. */
@@ -54,21 +83,35 @@ static void pause_request(struct sa_queue *queue, struct sa_request *request, ui
 		now + pause + hash_bytes(&request->tid, sizeof(request->tid)) % pause);
 }
 
+static int write_packet(struct sa_queue *queue, const struct umad_sa_packet *mad, __be64 tid,
+			uint32_t timeout_ms)
+{
+	struct umad_message packet =
+		umad_message_to_sm(mad, &queue->sm, queue->subnet_prefix, queue->agent, timeout_ms);
+
+	packet.mad.mad_hdr.tid = tid;
+	queue->send_error =
+		TEMP_FAILURE_RETRY(write(queue->fd, &packet, sizeof(packet))) < 0 ? errno : 0;
+	return -queue->send_error;
+}
+
 static void transmit(struct sa_queue *queue, struct sa_request *request, uint64_t now)
 {
-	struct umad_packet packet = umad_packet_to_sm(&request->mad.sa_mad, &queue->sm,
-						      queue->agent, queue->timeout_ms);
+	const uint32_t timeout_ms =
+		is_path_table(request) ? (uint32_t)(lifetime_us(queue) / 1000) : queue->timeout_ms;
+	const int error =
+		write_packet(queue, &request->mad.sa_mad, htobe64(request->tid), timeout_ms);
 
-	packet.mad.mad_hdr.tid = htobe64(request->tid);
 	request->is_paused = false;
 	request->sent_us = now;
-	if (TEMP_FAILURE_RETRY(write(queue->fd, &packet, sizeof(packet))) >= 0) {
+	if (!error) {
 		queue->statistics->sent++;
-		set_due(queue, request, now + queue->timeout_ms * 1000ULL + SA_TIMEOUT_GRACE_US);
-	} else if (errno == EAGAIN || errno == ENOMEM || errno == ENOBUFS) {
+		set_due(queue, request, now + timeout_ms * 1000ULL + SA_TIMEOUT_GRACE_US);
+	} else if (error == -EAGAIN || error == -ENOMEM || error == -ENOBUFS) {
 		pause_request(queue, request, now);
 	} else {
-		finish(queue, request, errno);
+		queue->state = SA_SILENT;
+		finish(queue, request, -error);
 	}
 }
 
@@ -79,15 +122,25 @@ static void transmit_anew(struct sa_queue *queue, struct sa_request *request, ui
 	transmit(queue, request, now);
 }
 
+static void launch(struct sa_queue *queue, struct sa_request *request, uint64_t deadline_us,
+		   uint64_t now)
+{
+	request->deadline_us = deadline_us;
+	request->timeouts = request->pauses = 0;
+	request->is_overtaken = false;
+	TAILQ_INSERT_TAIL(&queue->in_flight, request, link);
+	queue->flying++;
+	transmit_anew(queue, request, now);
+}
+
 static void fill_window(struct sa_queue *queue, uint64_t now)
 {
 	while (queue->backlog.count && queue->flying - queue->overtaken < queue->window.size) {
 		struct sa_request *request =
 			CONTAINER_OF(sa_backlog_take(&queue->backlog), struct sa_request, ticket);
 
-		TAILQ_INSERT_TAIL(&queue->in_flight, request, flight);
-		queue->flying++;
-		transmit_anew(queue, request, now);
+		TAILQ_REMOVE(&queue->waiting, request, link);
+		launch(queue, request, waiting_deadline_us(queue, request), now);
 	}
 }
 
@@ -97,24 +150,65 @@ int sa_queue_submit(struct sa_queue *queue, struct sa_request *request, uint32_t
 
 	if (error)
 		return error;
-	request->deadline_us = now + (queue->retries + 1ULL) * queue->timeout_ms * 1000;
-	request->timeouts = request->pauses = 0;
-	request->is_overtaken = false;
-	TAILQ_INSERT_TAIL(&queue->by_age, request, link);
-	queue->due_us = MIN(queue->due_us, request->deadline_us);
+	request->submitted_us = now;
+	TAILQ_INSERT_TAIL(&queue->waiting, request, link);
+	queue->due_us = MIN(queue->due_us, waiting_deadline_us(queue, request));
 	fill_window(queue, now);
 	return 0;
+}
+
+void sa_queue_probe(struct sa_queue *queue, uint64_t now)
+{
+	if (queue->is_probing)
+		return;
+	queue->is_probing = true;
+	queue->probe = (struct sa_request){
+		.mad.sa_mad.mad_hdr = {.base_version = UMAD_BASE_VERSION,
+				       .mgmt_class = UMAD_CLASS_SUBN_ADM,
+				       .class_version = UMAD_SA_CLASS_VERSION,
+				       .method = UMAD_METHOD_GET,
+				       .attr_id = htobe16(UMAD_ATTR_CLASS_PORT_INFO)}};
+	launch(queue, &queue->probe, now + queue->timeout_ms * 1000ULL, now);
+}
+
+int sa_queue_post(struct sa_queue *queue, const struct umad_sa_packet *mad)
+{
+	const int error = write_packet(queue, mad, htobe64(queue->next_tid++), 0);
+
+	queue->statistics->sent += !error;
+	return error;
 }
 
 /* Returns whether the request has another try. */
 static bool count_timeout(struct sa_queue *queue, struct sa_request *request, uint64_t now)
 {
+	const bool is_last = ++request->timeouts > queue->retries || now >= request->deadline_us ||
+			     is_path_table(request) || request == &queue->probe;
+
 	queue->statistics->timeouts++;
+	queue->errors[SA_ERROR_TIMEOUT]++;
+	/* An SM can be set to drop tables, and answer all else. */
+	if (!is_path_table(request) && queue->answered_us <= request->sent_us &&
+	    (++queue->timeouts_in_a_row >= TIMEOUTS_FOR_SILENCE || is_last))
+		queue->state = SA_SILENT;
 	sa_window_timed_out(&queue->window, request->sent_us, now);
-	if (++request->timeouts <= queue->retries && now < request->deadline_us)
-		return true;
-	finish(queue, request, ETIMEDOUT);
-	return false;
+	if (is_last)
+		finish(queue, request, ETIMEDOUT);
+	return !is_last;
+}
+
+static void count_answer(struct sa_queue *queue, uint16_t status, uint64_t now)
+{
+	const unsigned sa_status = status >> 8;
+
+	queue->state = SA_ANSWERING;
+	queue->answered_us = now;
+	queue->timeouts_in_a_row = 0;
+	if (status & UMAD_STATUS_BUSY)
+		queue->errors[SA_ERROR_BUSY]++;
+	else if (status)
+		queue->errors[sa_status && sa_status < SA_ERROR_OTHER ? sa_status
+								      : SA_ERROR_OTHER]++;
 }
 
 /* Otherwise a few lost packets would hold the whole window for a full timeout. */
@@ -122,7 +216,7 @@ static void mark_overtaken(struct sa_queue *queue, const struct sa_request *answ
 {
 	for (struct sa_request *earlier = TAILQ_FIRST(&queue->in_flight);
 	     earlier != answered && queue->overtaken < SA_MAX_OVERTAKEN;
-	     earlier = TAILQ_NEXT(earlier, flight))
+	     earlier = TAILQ_NEXT(earlier, link))
 		if (!earlier->is_overtaken && !earlier->is_paused &&
 		    (int32_t)(answered->tid - earlier->tid) >= OVERTAKEN_BY) {
 			earlier->is_overtaken = true;
@@ -148,9 +242,9 @@ static void count_reply(struct sa_queue *queue, const struct sa_request *request
 }
 
 /* `packet` is zero from `size` to the end of the struct. */
-static int store_reply(struct sa_request *request, const struct umad_packet *packet, size_t size)
+static int store_reply(struct sa_request *request, const struct umad_message *packet, size_t size)
 {
-	const size_t records_at = offsetof(struct umad_packet, mad.data);
+	const size_t records_at = offsetof(struct umad_message, mad.data);
 	const __be64 provider_tid = request->mad.sa_mad.mad_hdr.tid;
 
 	if (size > SA_REPLY_MAX_BYTES || packet->umad.length > size)
@@ -168,12 +262,12 @@ static int store_reply(struct sa_request *request, const struct umad_packet *pac
 	return 0;
 }
 
-static struct sa_request *find_request(struct sa_queue *queue, const struct umad_packet *packet)
+static struct sa_request *find_request(struct sa_queue *queue, const struct umad_message *packet)
 {
 	struct sa_request *request;
 
-	TAILQ_FOREACH(request, &queue->in_flight, flight)
-		if (request->tid == umad_packet_tid(packet) && !request->is_paused &&
+	TAILQ_FOREACH(request, &queue->in_flight, link)
+		if (request->tid == umad_message_tid(packet) && !request->is_paused &&
 		    request->mad.sa_mad.mad_hdr.attr_id == packet->mad.mad_hdr.attr_id)
 			return request;
 	return NULL;
@@ -182,32 +276,38 @@ static struct sa_request *find_request(struct sa_queue *queue, const struct umad
 /* If this is lost, the SA repeats its Report. */
 static void acknowledge(struct sa_queue *queue, const struct umad_sa_packet *report)
 {
-	struct umad_packet packet = umad_packet_to_sm(report, &queue->sm, queue->agent, 0);
+	struct umad_sa_packet response = *report;
 
-	packet.mad.mad_hdr.method = UMAD_METHOD_REPORT_RESP;
-	packet.mad.rmpp_hdr = (struct umad_rmpp_hdr){0};
+	response.mad_hdr.method = UMAD_METHOD_REPORT_RESP;
+	response.rmpp_hdr = (struct umad_rmpp_hdr){0};
 	queue->statistics->reports++;
-	TEMP_FAILURE_RETRY(write(queue->fd, &packet, sizeof(packet)));
+	write_packet(queue, &response, report->mad_hdr.tid, 0);
 }
 
-static int handle_packet(struct sa_queue *queue, const struct umad_packet *packet, size_t size,
+static int handle_packet(struct sa_queue *queue, const struct umad_message *packet, size_t size,
 			 struct umad_sa_packet *report, uint64_t now)
 {
-	const enum umad_packet_kind kind = umad_packet_classify(packet, size, queue->sm.lid);
+	const enum umad_message_kind kind = umad_message_classify(packet, size, queue->sm.lid);
 	struct sa_request *request;
 
-	if (kind == UMAD_PACKET_REPORT) {
+	if (kind == UMAD_MESSAGE_REPORT) {
 		*report = packet->mad;
 		acknowledge(queue, report);
 		return 1;
 	}
-	request = kind == UMAD_PACKET_NOISE ? NULL : find_request(queue, packet);
+	request = kind == UMAD_MESSAGE_NOISE ? NULL : find_request(queue, packet);
 	if (!request)
 		return 0;
-	if (kind == UMAD_PACKET_REPLY) {
+	if (kind == UMAD_MESSAGE_REPLY || kind == UMAD_MESSAGE_BUSY)
+		count_answer(queue, be16toh(packet->mad.mad_hdr.status), now);
+	if (kind == UMAD_MESSAGE_NO_SA) {
+		queue->state = SA_ABSENT;
+		queue->errors[SA_ERROR_ABSENT]++;
+		finish(queue, request, store_reply(request, packet, size));
+	} else if (kind == UMAD_MESSAGE_REPLY) {
 		count_reply(queue, request, now);
 		finish(queue, request, store_reply(request, packet, size));
-	} else if (kind == UMAD_PACKET_BUSY) {
+	} else if (kind == UMAD_MESSAGE_BUSY) {
 		queue->statistics->busy++;
 		sa_window_busy(&queue->window, request->sent_us, now);
 		pause_request(queue, request, now);
@@ -221,8 +321,8 @@ static int handle_packet(struct sa_queue *queue, const struct umad_packet *packe
 
 int sa_queue_receive(struct sa_queue *queue, struct umad_sa_packet *report, uint64_t now)
 {
-	AUTO_FREE struct umad_packet *long_packet = NULL;
-	struct umad_packet packet = {0};
+	AUTO_FREE struct umad_message *long_packet = NULL;
+	struct umad_message packet = {0};
 	ssize_t size = queue->read(queue->fd, &packet, sizeof(packet));
 
 	/* The kernel says how long it is, and keeps it ahead of all others until it is read whole.
@@ -246,14 +346,14 @@ void sa_queue_expire(struct sa_queue *queue, uint64_t now)
 {
 	struct sa_request *oldest;
 
-	while ((oldest = TAILQ_FIRST(&queue->by_age)) && oldest->deadline_us <= now) {
-		queue->statistics->timeouts += !oldest->ticket.user && !oldest->is_paused;
+	while ((oldest = TAILQ_FIRST(&queue->waiting)) && waiting_deadline_us(queue, oldest) <= now)
 		finish(queue, oldest, ETIMEDOUT);
-	}
-	queue->due_us = oldest ? oldest->deadline_us : UINT64_MAX;
-	QUEUE_FOREACH_SAFE(request, &queue->in_flight, flight)
-		if (request->due_us > now)
+	queue->due_us = oldest ? waiting_deadline_us(queue, oldest) : UINT64_MAX;
+	QUEUE_FOREACH_SAFE(request, &queue->in_flight, link)
+		if (MIN(request->due_us, request->deadline_us) > now)
 			set_due(queue, request, request->due_us);
+		else if (request->is_paused && request->deadline_us <= now)
+			finish(queue, request, ETIMEDOUT);
 		else if (request->is_paused || count_timeout(queue, request, now))
 			transmit_anew(queue, request, now);
 	fill_window(queue, now);
@@ -262,8 +362,10 @@ void sa_queue_expire(struct sa_queue *queue, uint64_t now)
 void sa_queue_redirect(struct sa_queue *queue, const struct ipc_sm *sm, uint64_t now)
 {
 	queue->sm = *sm;
+	queue->state = SA_UNKNOWN;
+	queue->timeouts_in_a_row = 0;
 	queue->window = sa_window_make(queue->depth);
-	QUEUE_FOREACH_SAFE(request, &queue->in_flight, flight) {
+	QUEUE_FOREACH_SAFE(request, &queue->in_flight, link) {
 		request->timeouts = request->pauses = 0;
 		transmit_anew(queue, request, now);
 	}
@@ -272,8 +374,11 @@ void sa_queue_redirect(struct sa_queue *queue, const struct ipc_sm *sm, uint64_t
 
 void sa_queue_cancel(struct sa_queue *queue, uint64_t owner, uint64_t now)
 {
-	QUEUE_FOREACH_SAFE(request, &queue->by_age, link)
-		if (request->owner == owner)
-			finish(queue, request, ECANCELED);
+	struct sa_requests *const lists[] = {&queue->in_flight, &queue->waiting};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		QUEUE_FOREACH_SAFE(request, lists[i], link)
+			if (request->owner == owner && request != &queue->probe)
+				finish(queue, request, ECANCELED);
 	fill_window(queue, now);
 }

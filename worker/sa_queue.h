@@ -7,13 +7,15 @@
 
 #include "worker/sa_backlog.h"
 #include "worker/sa_window.h"
-#include "worker/umad_packet.h"
+#include "worker/umad_message.h"
 
 enum {
 	/* How long the kernel gets to report a timeout before we assume one. */
 	SA_TIMEOUT_GRACE_US = 250000,
 	/* Requests that look lost give up their place in an adaptive window, up to this many. */
-	SA_MAX_OVERTAKEN = 192
+	SA_MAX_OVERTAKEN = 192,
+	/* While the SA answers others, a request may take this many times its usual limit. */
+	SA_MAX_LIFETIMES = 4
 };
 
 struct sa_request {
@@ -22,11 +24,11 @@ struct sa_request {
 	void *long_records; /* those of a reply that does not fit in `mad`; the caller frees them */
 	size_t records_length;
 
-	TAILQ_ENTRY(sa_request) link; /* in `by_age`, then in `finished` */
-	TAILQ_ENTRY(sa_request) flight;
+	TAILQ_ENTRY(sa_request) link; /* in `waiting`, then `in_flight`, then `finished` */
 	struct sa_ticket ticket;
-	uint64_t deadline_us, sent_us;
-	uint64_t due_us; /* when the try or the pause ends */
+	uint64_t submitted_us, sent_us;
+	uint64_t deadline_us; /* once it is in flight */
+	uint64_t due_us;      /* when the try or the pause ends */
 	uint32_t tid;
 	unsigned timeouts, pauses;
 	bool is_paused, is_overtaken;
@@ -39,14 +41,25 @@ struct sa_queue {
 	ssize_t (*read)(int fd, void *buffer, size_t size); /* as on a umad file */
 	uint32_t agent;
 	struct ipc_sm sm;
+	__be64 subnet_prefix;
 	unsigned depth; /* 0 adapts */
 	uint32_t timeout_ms;
 	unsigned retries;
 	struct sa_requests *finished;
 	struct sa_statistics *statistics;
 
+	/* For the owner to report. It zeroes the last two. */
+	enum sa_state state;
+	int send_error; /* the errno of the last write */
+	uint64_t errors[SA_ERROR_COUNT];
+	unsigned probes_ended;
+
+	uint64_t answered_us;	    /* when the SA last did */
+	unsigned timeouts_in_a_row; /* since then */
+	struct sa_request probe;
+	bool is_probing;
 	uint64_t due_us; /* nothing expires earlier; UINT64_MAX for never */
-	struct sa_requests by_age, in_flight;
+	struct sa_requests waiting, in_flight;
 	unsigned flying, overtaken;
 	struct sa_backlog backlog;
 	struct sa_window window;
@@ -55,7 +68,10 @@ struct sa_queue {
 
 void sa_queue_init(struct sa_queue *queue);
 
-/* After a success, the request reaches `finished` within (retries + 1) * timeout_ms. */
+/*
+ * After a success, the request reaches `finished`. It has (retries + 1) * timeout_ms, not counting
+ * time in the backlog while the SA answers others.
+ */
 int sa_queue_submit(struct sa_queue *queue, struct sa_request *request, uint32_t user,
 		    uint64_t now);
 
@@ -64,6 +80,11 @@ int sa_queue_submit(struct sa_queue *queue, struct sa_request *request, uint32_t
  * -EAGAIN if there was none; and another negative errno if the file is of no more use.
  */
 int sa_queue_receive(struct sa_queue *queue, struct umad_sa_packet *report, uint64_t now);
+
+/* Asks the SA something cheap, once and ahead of the backlog, to bring `state` up to date. */
+void sa_queue_probe(struct sa_queue *queue, uint64_t now);
+/* Sends a MAD at once, and expects no reply. */
+int sa_queue_post(struct sa_queue *queue, const struct umad_sa_packet *mad);
 
 void sa_queue_expire(struct sa_queue *queue, uint64_t now);
 /* Sends what is in flight again, to this SM, which has forgotten it or never saw it. */

@@ -78,8 +78,31 @@ static void run_handlers(void)
 	}
 }
 
+/* Once for each run of one error. */
+static void log_send_errors(void)
+{
+	char name[IBV_SYSFS_NAME_MAX];
+	int error = 0, number = 0;
+
+	OBJECTS_FOREACH(port, port, OBJECT_PORT)
+		if (!error && port->sa.send_error != port->logged_send_error) {
+			error = port->logged_send_error = port->sa.send_error;
+			number = port->public.port_num;
+			COPY_TEXT(name, port->public.dev->verbs->device->name);
+		}
+	if (!error)
+		return;
+	worker_unlock();
+	acm_write(0, "%s port %d: cannot send to the SA: %s (errno %d)", name, number,
+		  strerror(error), error);
+	worker_lock();
+}
+
 static void finish_turn(void)
 {
+	/* Before the handlers, whose answers may take all the statistics along. */
+	outbox_statistics_changed();
+	log_send_errors();
 	run_handlers();
 	OBJECTS_FOREACH(port, port, OBJECT_PORT)
 		clock_arm(port->sa.due_us);
@@ -187,6 +210,26 @@ void sa_port_redirect(struct port *port, const struct ipc_sm *sm)
 	worker_lock();
 	sa_queue_redirect(&port->sa, sm, now_us());
 	clock_arm(port->sa.due_us);
+	outbox_statistics_changed();
+	worker_unlock();
+}
+
+void sa_port_probe(uint64_t id)
+{
+	struct port *port = object_find(OBJECT_PORT, id);
+
+	if (!port) {
+		IPC_BODY(SA_STATUS, unknown);
+		unknown.port = id;
+		unknown.ends_probe = 1;
+		broker_send(IPC(SA_STATUS, &unknown));
+		return;
+	}
+	worker_lock();
+	sa_queue_probe(&port->sa, now_us());
+	clock_arm(port->sa.due_us);
+	log_send_errors();
+	outbox_statistics_changed();
 	worker_unlock();
 }
 
@@ -281,6 +324,18 @@ int acm_send_sa_mad_for(struct acm_sa_mad *mad, uint32_t user)
 int acm_send_sa_mad(struct acm_sa_mad *mad)
 {
 	return acm_send_sa_mad_for(mad, acm_current_user());
+}
+
+int acm_post_sa_mad(const struct acm_port *public, const struct umad_sa_packet *mad)
+{
+	struct port *port;
+	int error;
+
+	worker_lock();
+	port = port_from_public(public);
+	error = port && port->sa.fd >= 0 ? sa_queue_post(&port->sa, mad) : -ENODEV;
+	worker_unlock();
+	return error;
 }
 
 const void *acm_sa_mad_records(const struct acm_sa_mad *mad, size_t *length)

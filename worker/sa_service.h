@@ -12,6 +12,8 @@ int sa_port_open(struct port *port, int umad_fd, uint32_t agent, const struct ip
 void sa_port_close(struct port *port);
 
 void sa_port_redirect(struct port *port, const struct ipc_sm *sm);
+/* IPC_SA_STATUS with ends_probe follows within a timeout, and serves all who asked meanwhile. */
+void sa_port_probe(uint64_t id);
 /* Refuses the endpoint's new requests, and returns when the handlers of all others have. */
 void sa_endpoint_drain(struct endpoint *endpoint);
 

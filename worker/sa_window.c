@@ -1,5 +1,9 @@
 #include "worker/sa_window.h"
 
+enum {
+	BEST_AGES_OVER_REPLIES = 256
+};
+
 struct sa_window sa_window_make(unsigned depth)
 {
 	return (struct sa_window){.size = depth ? depth : SA_WINDOW_START, .is_fixed = depth};
@@ -25,7 +29,11 @@ void sa_window_replied(struct sa_window *window, uint64_t sent_us, uint64_t now,
 	if (!window->best_us || latency < window->best_us)
 		window->best_us = latency;
 	if (MIN(latency, window->average_us) > 2 * window->best_us + SA_WINDOW_SLOW_US) {
-		shrink(window, window->size * 3 / 4, sent_us, now);
+		/* If it stays this slow, that becomes its usual speed. */
+		window->best_us += (latency - window->best_us) / BEST_AGES_OVER_REPLIES;
+		if (window->size > SA_WINDOW_START)
+			shrink(window, MAX(window->size * 3 / 4, (unsigned)SA_WINDOW_START),
+			       sent_us, now);
 		return;
 	}
 	/* One more for each reply until the SA first objects, then one for each full window. */

@@ -5,6 +5,7 @@
 #include <util/base.h>
 
 enum {
+	/* Slow replies narrow it no further: clients that time out would ask the SA themselves. */
 	SA_WINDOW_START = 16,
 	SA_WINDOW_MAX = 64,
 	SA_WINDOW_MIN = 2,

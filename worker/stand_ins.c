@@ -68,7 +68,6 @@ int stand_in_open(const char *path, int flags, ...)
 FILE *stand_in_fopen(const char *path, const char *mode)
 {
 	FILE *(*real)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen64");
-	FILE *file;
 	int fd;
 
 	if (mode[0] != 'r' || strchr(mode, '+'))
@@ -82,10 +81,7 @@ FILE *stand_in_fopen(const char *path, const char *mode)
 		errno = -fd;
 		return NULL;
 	}
-	file = fdopen(fd, "r");
-	if (!file)
-		close(fd);
-	return file;
+	return data_file_stream(fd);
 }
 
 /*

@@ -185,6 +185,9 @@ const void *acm_sa_mad_records(const struct acm_sa_mad *mad, size_t *length);
 uint32_t acm_current_user(void);
 int acm_send_sa_mad_for(struct acm_sa_mad *mad, uint32_t user);
 
+/* Sends a MAD at once and drops any reply. It also works from close_endpoint and close_port. */
+int acm_post_sa_mad(const struct acm_port *port, const struct umad_sa_packet *mad);
+
 /*
  * Has the kernel check an IPoIB neighbour; `neighbour` is called if it answers. The first try goes
  * to the port that the kernel remembers, and one with `rediscover` to the whole link. Fails with

@@ -51,9 +51,8 @@ static int query_send(const struct query *draft, uint32_t user)
 	return -ENOMEM;
 }
 
-int direct_query(void *address_context, struct acm_msg *msg, uint64_t id)
+int direct_query(struct endpoint *endpoint, struct acm_msg *msg, uint64_t id)
 {
-	struct endpoint *endpoint = ((struct own_address *)address_context)->endpoint;
 	struct query query = {.endpoint = endpoint, .id = id, .header = msg->hdr};
 
 	memcpy(&query.entry, msg->data, sizeof(query.entry));

@@ -42,6 +42,7 @@ struct port {
 	uint32_t subscribed_news;
 	struct sa_task class_query;
 	bool service_id_counts;
+	bool may_use_qos;
 	bool sa_is_silent;
 	uint64_t sa_answered_ms;
 
@@ -81,6 +82,7 @@ struct endpoint {
 	size_t withdrawn_count;
 	struct acm_timer *announcer;
 	bool has_announced;
+	bool has_started;
 
 	struct link *link; /* NULL while there is none */
 	int link_error;	   /* why the last try to open one failed */
@@ -130,6 +132,7 @@ struct request {
 };
 
 /* provider.c */
+void port_report_status(const struct port *port);
 void endpoint_count(struct endpoint *endpoint, int counter);
 void endpoint_count_status(struct endpoint *endpoint, uint8_t status);
 
@@ -146,7 +149,8 @@ enum cover notices_cover(const struct port *port, uint64_t age_ms);
 bool notices_since(const struct port *port, const union ibv_gid *gid, uint32_t news);
 
 /* request.c: takes a request from address to GID to path. */
-int request_resolve(void *address_context, struct acm_msg *msg, uint64_t id);
+int request_start(struct endpoint *endpoint, const struct acm_key *source, struct acm_msg *msg,
+		  uint64_t id);
 void request_advance(struct request *request);
 void request_finish(struct request *request, uint8_t status);
 /* Gives a request the outcome of its path look-up. `path` matters only on success. */
@@ -163,7 +167,7 @@ uint32_t request_payer(const struct request *request);
 uint8_t question_read(struct request *request, const struct acm_msg *msg);
 
 /* direct_query.c: ask-the-SA. */
-int direct_query(void *address_context, struct acm_msg *msg, uint64_t id);
+int direct_query(struct endpoint *endpoint, struct acm_msg *msg, uint64_t id);
 
 /* trust.c: how long entries are good for. Both set `*lease_ms` unless they return TRUST_NONE. */
 enum trust path_trust(const struct endpoint *endpoint, const struct path_entry *entry,

@@ -105,7 +105,12 @@ static bool class_accept(struct sa_task *task, const struct acm_sa_mad *reply)
 {
 	struct port *port = task->owner;
 
-	return !sa_parse_class(reply, &port->service_id_counts);
+	if (sa_parse_class(reply, &port->may_use_qos))
+		return false;
+	if (settings.service_routing == SERVICE_ROUTING_AUTO)
+		port->service_id_counts = port->may_use_qos;
+	port_report_status(port);
+	return true;
 }
 
 int notices_init(struct port *port)
@@ -135,8 +140,9 @@ void notices_start(struct port *port, uint64_t delay_ms)
 	port->service_id_counts = settings.service_routing != SERVICE_ROUTING_NO;
 	for (size_t i = 0; i < ARRAY_SIZE(traps) && port->is_subscribing; i++)
 		sa_task_start(&port->subscriptions[i], delay_ms);
-	if (settings.service_routing == SERVICE_ROUTING_AUTO)
-		sa_task_start(&port->class_query, delay_ms);
+	port->may_use_qos = true;
+	port_report_status(port);
+	sa_task_start(&port->class_query, delay_ms);
 }
 
 void notices_stop(struct port *port)

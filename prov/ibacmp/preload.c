@@ -105,7 +105,8 @@ void preload_renew(struct endpoint *endpoint)
 {
 	const uint64_t age = acm_now_ms() - endpoint->table_fetched_ms + STAMP_TICK_MS;
 
-	if (!endpoint->table_query.is_pending && notices_cover(endpoint->port, age) != COVER_FULL)
+	if (endpoint->has_started && !endpoint->table_query.is_pending &&
+	    notices_cover(endpoint->port, age) != COVER_FULL)
 		preload_table(endpoint, 0);
 }
 

@@ -26,6 +26,15 @@ void endpoint_count_status(struct endpoint *endpoint, uint8_t status)
 			       status == ACM_STATUS_ENODATA ? ACM_CNTR_NODATA : ACM_CNTR_ERROR);
 }
 
+void port_report_status(const struct port *port)
+{
+	const struct acm_endpoint_status status = {.may_use_qos = port->may_use_qos};
+	const struct endpoint *endpoint;
+
+	TAILQ_FOREACH(endpoint, &port->endpoints, sibling)
+		acm_report_status(endpoint->host, &status);
+}
+
 /* Going by LID spreads a large subnet over five seconds, without making a small one wait. */
 static uint64_t port_jitter_ms(const struct port *port)
 {
@@ -98,6 +107,8 @@ static int port_event(void *context, enum ibv_event_type type)
 	TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
 		path_cache_clear(&endpoint->paths);
 		absences_forget_all(&endpoint->absences);
+		if (!endpoint->has_started)
+			continue;
 		groups_join(endpoint, endpoint->address_lookups.count ? 0 : delay);
 		preload_table(endpoint, delay);
 	}
@@ -141,11 +152,11 @@ static int endpoint_open(const struct acm_endpoint *host, void *port_context, vo
 		return -ENOMEM;
 	}
 	TAILQ_INSERT_TAIL(&port->endpoints, endpoint, sibling);
-	preload_files(endpoint);
 	if (is_first)
 		notices_start(port, delay);
-	groups_join(endpoint, delay + LINK_DELAY_MS);
-	preload_table(endpoint, delay);
+	else
+		acm_report_status(host,
+				  &(struct acm_endpoint_status){.may_use_qos = port->may_use_qos});
 	*context = endpoint;
 	return 0;
 }
@@ -175,6 +186,44 @@ static void endpoint_read_counters(void *context, uint64_t *values, uint8_t *cou
 	*count = ACM_MAX_COUNTER;
 }
 
+/* An endpoint costs the fabric nothing until it has an address. */
+static int address_add(const struct acm_address *address, void *endpoint_context, void **context)
+{
+	struct endpoint *endpoint = endpoint_context;
+
+	if (!endpoint->has_started) {
+		const uint64_t delay = port_opening_delay_ms(endpoint->port);
+
+		endpoint->has_started = true;
+		preload_files(endpoint);
+		groups_join(endpoint, delay + LINK_DELAY_MS);
+		preload_table(endpoint, delay);
+	}
+	return own_address_add(address, endpoint, context);
+}
+
+static int address_resolve(void *context, struct acm_msg *msg, uint64_t id)
+{
+	const struct own_address *source = context;
+
+	return request_start(source->endpoint, &source->key, msg, id);
+}
+
+static int address_query(void *context, struct acm_msg *msg, uint64_t id)
+{
+	return direct_query(((struct own_address *)context)->endpoint, msg, id);
+}
+
+static int endpoint_resolve_path(void *context, struct acm_msg *msg, uint64_t id)
+{
+	uint32_t flags;
+
+	memcpy(&flags, msg->data, sizeof(flags));
+	if (flags & ACM_FLAGS_QUERY_SA)
+		return direct_query(context, msg, id);
+	return request_start(context, &(struct acm_key){0}, msg, id);
+}
+
 int provider_query(struct acm_provider **info, uint32_t *version)
 {
 	static struct acm_provider provider = {
@@ -187,10 +236,10 @@ int provider_query(struct acm_provider **info, uint32_t *version)
 		.close_port = port_close,
 		.open_endpoint = endpoint_open,
 		.close_endpoint = endpoint_close,
-		.add_address = own_address_add,
+		.add_address = address_add,
 		.remove_address = own_address_remove,
-		.resolve = request_resolve,
-		.query = direct_query,
+		.resolve = address_resolve,
+		.query = address_query,
 		.handle_event = port_event,
 		.query_perf = endpoint_read_counters,
 	};
@@ -209,6 +258,7 @@ const struct acm_provider_ext *provider_query_ext(void)
 		.neighbour = address_confirmed,
 		.cache_list = listing_read,
 		.cache_flush = listing_flush,
+		.resolve_path = endpoint_resolve_path,
 	};
 
 	return &extensions;

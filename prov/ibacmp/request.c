@@ -347,15 +347,15 @@ void requests_resume(struct request_queue *waiters, uint8_t status)
 			request_advance(request);
 }
 
-int request_resolve(void *address_context, struct acm_msg *msg, uint64_t id)
+int request_start(struct endpoint *endpoint, const struct acm_key *source, struct acm_msg *msg,
+		  uint64_t id)
 {
-	const struct own_address *source = address_context;
 	struct request parsed = {
-		.endpoint = source->endpoint,
+		.endpoint = endpoint,
 		.id = id,
 		.header = msg->hdr,
 		.user = acm_current_user(),
-		.source = source->key,
+		.source = *source,
 	};
 	const uint8_t status = question_read(&parsed, msg);
 	struct request *request = status ? NULL : malloc(sizeof(*request));

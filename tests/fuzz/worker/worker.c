@@ -99,7 +99,7 @@ static void broker_speaks(struct input *input)
 static void sa_speaks(struct input *input)
 {
 	union {
-		struct umad_packet packet;
+		struct umad_message packet;
 		uint8_t bytes[1024];
 	} reply = {0};
 

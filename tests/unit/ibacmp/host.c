@@ -403,3 +403,7 @@ int acm_read_routes(__be64 port_guid, uint16_t lid, void (*each)(void *, const s
 						  IBV_MTU_2048, IBV_RATE_10_GBPS});
 	return 0;
 }
+
+void acm_report_status(const struct acm_endpoint *which, const struct acm_endpoint_status *status)
+{
+}

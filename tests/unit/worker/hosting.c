@@ -24,6 +24,7 @@ enum {
 
 static struct ipc_message heard[4 * LOG_LINES_PER_SECOND];
 static size_t heard_count;
+static struct ipc_sa_status sa_status;
 static const struct acm_endpoint *endpoint;
 static struct acm_msg asked;
 static void (*on_resolve)(uint64_t id);
@@ -36,7 +37,10 @@ static char calls[64];
 
 static void hear(const struct ipc_message *message)
 {
-	heard[heard_count++ % ARRAY_SIZE(heard)] = *message;
+	if (message->header.type == IPC_SA_STATUS)
+		sa_status = message->SA_STATUS;
+	else
+		heard[heard_count++ % ARRAY_SIZE(heard)] = *message;
 }
 
 static void note(char call)
@@ -241,7 +245,7 @@ static void ask_sa(uint64_t id)
 
 static void sa_answers(void)
 {
-	struct umad_packet packet;
+	struct umad_message packet;
 
 	cr_assert_eq(read(sa, &packet, sizeof(packet)), sizeof(packet));
 	packet = reply_to(&packet, 0);
@@ -285,6 +289,65 @@ Test(hosting, an_answer_from_another_thread_wakes_the_main_one)
 	while (heard_count < 2)
 		loop_turn(&worker.loop);
 	require_answer(1, 1, 0);
+}
+
+static void check_probe(bool has_ext)
+{
+	start(has_ext);
+	TELL(PROBE_SA, -1, PORT + 100);
+	cr_assert(sa_status.ends_probe && sa_status.state == SA_UNKNOWN);
+	TELL(PROBE_SA, -1, PORT);
+	sa_answers();
+	while (sa_status.port != PORT)
+		loop_turn(&worker.loop);
+	cr_assert(sa_status.ends_probe && sa_status.state == SA_ANSWERING);
+}
+
+Test(hosting, a_probe_ends_with_extensions)
+{
+	check_probe(true);
+}
+
+Test(hosting, a_probe_ends_without)
+{
+	check_probe(false);
+}
+
+static int resolve_path(UNUSED void *context, UNUSED struct acm_msg *msg, uint64_t id)
+{
+	acm_resolve_trace(id, &(struct acm_trace){.has_address = acm_request_wants_fresh()});
+	acm_resolve_trace(id, &(struct acm_trace){.cause = ACM_CAUSE_COUNT});
+	return respond_with_lid(id, 7);
+}
+
+Test(hosting, a_path_needs_no_address_and_its_answer_has_the_trace)
+{
+	start(true);
+	worker.ext.resolve_path = resolve_path;
+	TELL(RESOLVE, -1, .id = 1, .endpoint = ENDPOINT, .wants_fresh = 1,
+	     .question.form = QUESTION_BY_PATH);
+	TELL(RESOLVE, -1, .id = 2, .endpoint = ENDPOINT, .question.form = QUESTION_BY_ADDRESS);
+	require_answer(0, 1, 0);
+	cr_assert(heard[0].ANSWER.trace.has_address && !heard[0].ANSWER.trace.cause);
+	require_answer(1, 2, ACM_STATUS_ENODATA);
+}
+
+static size_t list_a_hundred_lids(UNUSED void *context, uint64_t *cursor,
+				  struct acm_cache_entry *entries, UNUSED size_t room)
+{
+	*entries = (struct acm_cache_entry){.has_path = 1, .path.dlid = htobe16(*cursor + 1)};
+	*cursor = (*cursor + 1) % 100;
+	return 1;
+}
+
+Test(hosting, a_cache_that_can_only_be_listed_is_searched)
+{
+	start(true);
+	worker.ext.cache_list = list_a_hundred_lids;
+	TELL(CACHE_LIST, -1, .endpoint = ENDPOINT,
+	     .destination = key_make(ACM_EP_INFO_LID, &(__be16){htobe16(70)}));
+	cr_assert(heard[0].CACHE_PAGE.count == 1 && heard[0].CACHE_PAGE.cursor == 70);
+	cr_assert_eq(be16toh(heard[0].CACHE_PAGE.entries[0].path.dlid), 70);
 }
 
 Test(hosting, a_umad_file_that_fails_stops_waking_the_worker_and_refuses_sends)

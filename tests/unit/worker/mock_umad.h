@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-#include "worker/umad_packet.h"
+#include "worker/umad_message.h"
 
 /* As the kernel does, leaves a packet that does not fit, and says how long it is. */
 static inline ssize_t umad_read(int fd, void *buffer, size_t size)
@@ -26,9 +26,9 @@ static inline void umad_pair(int pair[2])
 }
 
 /* The reply keeps the request's data, and has the kernel's own upper half in its id. */
-static inline struct umad_packet reply_to(const struct umad_packet *request, uint16_t status)
+static inline struct umad_message reply_to(const struct umad_message *request, uint16_t status)
 {
-	struct umad_packet reply = *request;
+	struct umad_message reply = *request;
 
 	reply.umad.length = sizeof(reply);
 	reply.mad.mad_hdr.method |= UMAD_METHOD_RESP_MASK;

@@ -76,22 +76,22 @@ static void submit_many(uint32_t user, int count)
 	cr_assert_eq(errors, 0);
 }
 
-static bool arrives(struct umad_packet *packet)
+static bool arrives(struct umad_message *packet)
 {
 	return read(sa, packet, sizeof(*packet)) == sizeof(*packet);
 }
 
-static struct umad_packet arrival(void)
+static struct umad_message arrival(void)
 {
-	struct umad_packet packet;
+	struct umad_message packet;
 
 	cr_assert(arrives(&packet));
 	return packet;
 }
 
-static size_t arrivals(struct umad_packet *packets)
+static size_t arrivals(struct umad_message *packets)
 {
-	struct umad_packet scratch;
+	struct umad_message scratch;
 	size_t count = 0;
 
 	while (arrives(packets ? &packets[count] : &scratch))
@@ -106,14 +106,14 @@ static int deliver(const void *packet, size_t size)
 	return sa_queue_receive(&queue, &report, now);
 }
 
-static void answer(const struct umad_packet *request, uint16_t status)
+static void answer(const struct umad_message *request, uint16_t status)
 {
-	const struct umad_packet reply = reply_to(request, status);
+	const struct umad_message reply = reply_to(request, status);
 
 	deliver(&reply, sizeof(reply));
 }
 
-static void time_out(struct umad_packet request)
+static void time_out(struct umad_message request)
 {
 	request.umad.status = ETIMEDOUT;
 	deliver(&request, sizeof(request.umad) + sizeof(struct umad_hdr));
@@ -132,7 +132,7 @@ static size_t finished_with(uint32_t status)
 /* Answers a whole window after `latency_us`, and returns its size. */
 static size_t answer_round(uint64_t latency_us, uint16_t status)
 {
-	struct umad_packet packets[300];
+	struct umad_message packets[300];
 	const size_t count = arrivals(packets);
 
 	now += latency_us;
@@ -143,7 +143,7 @@ static size_t answer_round(uint64_t latency_us, uint16_t status)
 
 Test(sa_queue, a_request_goes_to_the_sm_and_its_reply_comes_back)
 {
-	struct umad_packet sent;
+	struct umad_message sent;
 
 	start(0);
 	submit_many(1, 1);
@@ -165,7 +165,7 @@ Test(sa_queue, a_request_goes_to_the_sm_and_its_reply_comes_back)
 
 Test(sa_queue, only_the_matching_reply_from_the_sm_counts)
 {
-	struct umad_packet sent, good, bad[6];
+	struct umad_message sent, good, bad[6];
 
 	start(0);
 	submit_many(1, 1);
@@ -190,7 +190,7 @@ Test(sa_queue, only_the_matching_reply_from_the_sm_counts)
 
 Test(sa_queue, reports_from_the_sm_alone_are_acknowledged_and_passed_on)
 {
-	struct umad_packet notice = {.mad = {.mad_hdr = path_query_header(), .data = {42}}}, ack;
+	struct umad_message notice = {.mad = {.mad_hdr = path_query_header(), .data = {42}}}, ack;
 
 	start(0);
 	notice.mad.mad_hdr.method = UMAD_METHOD_REPORT;
@@ -210,7 +210,7 @@ Test(sa_queue, reports_from_the_sm_alone_are_acknowledged_and_passed_on)
 Test(sa_queue, a_long_reply_arrives_whole_and_a_cut_one_fails)
 {
 	static uint8_t table[sizeof(struct ib_user_mad) + SA_HEADER_SIZE + 1000 * 64];
-	struct umad_packet sent, reply;
+	struct umad_message sent, reply;
 
 	start(0);
 	submit_many(1, 2);
@@ -230,7 +230,7 @@ Test(sa_queue, a_long_reply_arrives_whole_and_a_cut_one_fails)
 	cr_assert_eq(finished_with(EMSGSIZE), 1);
 }
 
-static struct umad_packet huge_reply;
+static struct umad_message huge_reply;
 
 static ssize_t read_huge_reply(UNUSED int fd, void *buffer, size_t size)
 {
@@ -256,7 +256,7 @@ Test(sa_queue, a_reply_past_the_limit_is_read_and_fails)
 
 Test(sa_queue, a_timeout_is_retried_under_the_same_id_and_then_fails)
 {
-	struct umad_packet first;
+	struct umad_message first;
 
 	start(0);
 	submit_many(1, 1);
@@ -313,12 +313,97 @@ Test(sa_queue, the_window_opens_for_a_quick_sa_and_closes_for_a_slow_one)
 	cr_assert_eq(answer_round(1000, 0), 32);
 	cr_assert_eq(answer_round(1000, 0), 64);
 	cr_assert_eq(answer_round(1000, 0), 64);
-	for (int round = 0; round < 15; round++)
+	for (int round = 0; round < 3; round++)
 		size = answer_round(100000, 0);
-	cr_assert_leq(size, 4);
+	cr_assert_leq(size, 48);
 	for (int round = 0; round < 80; round++)
 		size = answer_round(1000, 0);
 	cr_assert_eq(size, 64);
+}
+
+Test(sa_queue, an_sa_that_slows_and_answers_everything_causes_no_timeout)
+{
+	size_t size, least = SA_WINDOW_MAX;
+
+	start(0);
+	submit_many(1, 1);
+	answer_round(1000, 0);
+	submit_many(1, 1000);
+	while (queue.backlog.count) {
+		size = answer_round(500000, 0);
+		least = MIN(least, size);
+		sa_queue_expire(&queue, now);
+	}
+	answer_round(500000, 0);
+	cr_assert_eq(finished_with(0), 1001);
+	cr_assert(least == SA_WINDOW_START && size > least, "%zu, then %zu", least, size);
+}
+
+Test(sa_queue, the_state_tells_an_answer_from_a_refusal_and_from_silence)
+{
+	struct umad_message sent;
+
+	start(0);
+	submit_many(1, 1);
+	cr_assert_eq(queue.state, SA_UNKNOWN);
+	answer_round(100, UMAD_SA_STATUS_NO_RECORDS << 8);
+	cr_assert(queue.state == SA_ANSWERING && queue.errors[UMAD_SA_STATUS_NO_RECORDS] == 1);
+	submit_many(1, 1);
+	answer_round(100, UMAD_STATUS_ATTR_NOT_SUPPORTED);
+	cr_assert(queue.state == SA_ABSENT && queue.errors[SA_ERROR_ABSENT] == 1);
+	cr_assert_eq(statistics.latency[0], 1, "a refusal is not an answer");
+	submit_many(1, 1);
+	sent = arrival();
+	time_out(sent);
+	cr_assert_eq(queue.state, SA_ABSENT, "one packet may be lost");
+	time_out(sent);
+	cr_assert(queue.state == SA_SILENT && queue.errors[SA_ERROR_TIMEOUT] == 2);
+}
+
+Test(sa_queue, a_probe_passes_the_backlog_and_ends_within_one_timeout)
+{
+	struct umad_message probe;
+
+	start(1);
+	submit_many(1, 10);
+	arrivals(NULL);
+	sa_queue_probe(&queue, now);
+	sa_queue_probe(&queue, now);
+	probe = arrival();
+	cr_assert(be16toh(probe.mad.mad_hdr.attr_id) == UMAD_ATTR_CLASS_PORT_INFO &&
+		  !arrivals(NULL));
+	sa_queue_expire(&queue, now += TIMEOUT_US);
+	cr_assert(queue.probes_ended == 1 && queue.state == SA_SILENT && TAILQ_EMPTY(&finished));
+	sa_queue_probe(&queue, now);
+	answer_round(100, 0);
+	cr_assert(queue.probes_ended == 2 && queue.state == SA_ANSWERING);
+}
+
+Test(sa_queue, a_table_of_paths_is_asked_for_once_and_its_loss_is_not_silence)
+{
+	struct umad_message sent;
+
+	start(0);
+	requests[0].mad.sa_mad.mad_hdr = path_query_header();
+	requests[0].mad.sa_mad.mad_hdr.method = UMAD_SA_METHOD_GET_TABLE;
+	cr_assert_eq(sa_queue_submit(&queue, requests, 1, now), 0);
+	sent = arrival();
+	cr_assert_eq(sent.umad.timeout_ms, LIFETIME_US / 1000);
+	time_out(sent);
+	cr_assert(finished_with(ETIMEDOUT) == 1 && !arrivals(NULL) && queue.state == SA_UNKNOWN);
+}
+
+Test(sa_queue, a_port_that_needs_a_grh_sends_to_the_well_known_gid)
+{
+	static const uint8_t gid[16] = {0xfe, 0x80, [7] = 9, 2, [15] = 2};
+	struct umad_message sent;
+
+	start(0);
+	queue.sm.needs_grh = 1;
+	memcpy(&queue.subnet_prefix, gid, sizeof(queue.subnet_prefix));
+	submit_many(1, 1);
+	sent = arrival();
+	cr_assert(sent.umad.addr.grh_present && !memcmp(sent.umad.addr.gid, gid, sizeof(gid)));
 }
 
 Test(sa_queue, a_configured_depth_never_moves)
@@ -331,7 +416,7 @@ Test(sa_queue, a_configured_depth_never_moves)
 
 Test(sa_queue, lost_packets_do_not_hold_an_adaptive_window)
 {
-	struct umad_packet sent;
+	struct umad_message sent;
 
 	start(0);
 	submit_many(1, 1000);
@@ -370,7 +455,7 @@ Test(sa_queue, greedy_users_leave_room_for_others_and_the_daemon)
 
 Test(sa_queue, a_new_sm_gets_what_is_in_flight_at_once)
 {
-	struct umad_packet old, new;
+	struct umad_message old, new;
 
 	start(0);
 	submit_many(1, 1);
@@ -385,9 +470,9 @@ Test(sa_queue, a_new_sm_gets_what_is_in_flight_at_once)
 	cr_assert_eq(finished_with(0), 1);
 }
 
-static void random_step(unsigned *seed, struct umad_packet *held, size_t room)
+static void random_step(unsigned *seed, struct umad_message *held, size_t room)
 {
-	const struct umad_packet *some = &held[(size_t)rand_r(seed) % room];
+	const struct umad_message *some = &held[(size_t)rand_r(seed) % room];
 	const int choice = rand_r(seed) % 100;
 
 	if (choice < 40)
@@ -412,7 +497,7 @@ static void random_step(unsigned *seed, struct umad_packet *held, size_t room)
 static void check_random_run(unsigned seed, size_t outcomes[3])
 {
 	static bool done[MANY];
-	struct umad_packet held[24] = {0};
+	struct umad_message held[24] = {0};
 	const unsigned most = queue.depth ? queue.depth : SA_WINDOW_MAX + SA_MAX_OVERTAKEN;
 	size_t next = 0, done_count = 0, broken = 0;
 	const unsigned first_seed = seed;
@@ -439,8 +524,12 @@ static void check_random_run(unsigned seed, size_t outcomes[3])
 		broken += queue.flying > most ||
 			  queue.flying + queue.backlog.count + done_count != used;
 		broken += queue.backlog.count && queue.flying - queue.overtaken < queue.window.size;
-		broken += !TAILQ_EMPTY(&queue.by_age) &&
-			  TAILQ_FIRST(&queue.by_age)->deadline_us <= now;
+		QUEUE_FOREACH_SAFE(request, &queue.in_flight, link)
+			broken += request->deadline_us <= now;
+		QUEUE_FOREACH_SAFE(request, &queue.waiting, link)
+			broken += MAX(request->submitted_us, queue.answered_us) + LIFETIME_US <=
+					  now ||
+				  request->submitted_us + SA_MAX_LIFETIMES * LIFETIME_US <= now;
 		if (broken)
 			cr_assert_fail("seed %u, step %d", first_seed, step);
 	}
