@@ -6,10 +6,12 @@
 #include <stdatomic.h>
 
 #include <util/key.h>
+#include <util/rate_limit.h>
 
 #include "worker/worker.h"
 
 static atomic_int log_level;
+static atomic_ulong lines_dropped;
 
 void log_set_level(int level)
 {
@@ -19,27 +21,30 @@ void log_set_level(int level)
 /* Keeps a flood from taking the broker's time, or the socket's room, away from answers. */
 static bool log_has_room(void)
 {
-	static _Atomic uint64_t second, lines;
-	const uint64_t now = now_ms() / 1000;
+	static const struct rate rate = {LOG_LINES_PER_SECOND, 1000, LOG_LINES_PER_SECOND};
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct rate_limit limit;
+	bool has_room;
 
-	if (atomic_exchange(&second, now) != now) {
-		const uint64_t tried = atomic_exchange(&lines, 0);
-
-		if (tried > LOG_LINES_PER_SECOND)
-			acm_write(0, "%llu log lines were dropped",
-				  (unsigned long long)tried - LOG_LINES_PER_SECOND);
-	}
-	return lines++ < LOG_LINES_PER_SECOND;
+	pthread_mutex_lock(&lock);
+	has_room = rate_limit_allows(&limit, rate, now_ms());
+	pthread_mutex_unlock(&lock);
+	return has_room;
 }
 
 void acm_write(int level, const char *format, ...)
 {
 	const int saved_errno = errno;
 	va_list arguments;
+	unsigned long dropped;
 	size_t length;
 
-	if (level > log_level || !log_has_room())
+	if (level > log_level)
 		return;
+	if (!log_has_room()) {
+		lines_dropped++;
+		return;
+	}
 	IPC_BODY(LOG, line);
 	line.level = (uint32_t)MAX(level, 0);
 	va_start(arguments, format);
@@ -48,6 +53,10 @@ void acm_write(int level, const char *format, ...)
 	length = strlen(line.text);
 	while (length && (line.text[length - 1] == '\n' || line.text[length - 1] == ' '))
 		line.text[--length] = '\0';
+	dropped = atomic_exchange(&lines_dropped, 0);
+	if (dropped)
+		snprintf(line.text + length, sizeof(line.text) - length,
+			 " (%lu log lines were dropped before this one)", dropped);
 	broker_send(IPC(LOG, &line));
 	errno = saved_errno;
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 struct outbox_item {
-	TAILQ_ENTRY(item) link;
+	TAILQ_ENTRY(outbox_item) link;
 	uint64_t endpoint;
 	bool is_revocation;
 	union ibv_gid dgid;

@@ -18,10 +18,9 @@ void sa_queue_init(struct sa_queue *queue)
 {
 	TAILQ_INIT(&queue->waiting);
 	TAILQ_INIT(&queue->in_flight);
-	sa_backlog_init(&queue->backlog);
 	queue->window = sa_window_make(queue->depth);
 	queue->due_us = UINT64_MAX;
-	queue->next_tid = (uint32_t)hash_bytes(&queue->fd, sizeof(queue->fd));
+	queue->next_tid = (uint32_t)random_bits();
 }
 
 static uint64_t lifetime_us(const struct sa_queue *queue)
@@ -45,11 +44,16 @@ static bool is_path_table(const struct sa_request *request)
 	       header->attr_id == htobe16(UMAD_SA_ATTR_PATH_REC);
 }
 
+static void leave_backlog(struct sa_queue *queue, struct sa_request *request)
+{
+	account_refund(ticket_remove(&request->ticket));
+	TAILQ_REMOVE(&queue->waiting, request, link);
+}
+
 static void finish(struct sa_queue *queue, struct sa_request *request, int error)
 {
-	if (request->ticket.user) {
-		sa_backlog_remove(&queue->backlog, &request->ticket);
-		TAILQ_REMOVE(&queue->waiting, request, link);
+	if (request->ticket.account) {
+		leave_backlog(queue, request);
 	} else {
 		TAILQ_REMOVE(&queue->in_flight, request, link);
 		queue->flying--;
@@ -79,8 +83,7 @@ static void pause_request(struct sa_queue *queue, struct sa_request *request, ui
 
 	request->pauses++;
 	request->is_paused = true;
-	set_due(queue, request,
-		now + pause + hash_bytes(&request->tid, sizeof(request->tid)) % pause);
+	set_due(queue, request, now + pause + random_below(pause));
 }
 
 static int write_packet(struct sa_queue *queue, const struct umad_sa_packet *mad, __be64 tid,
@@ -135,21 +138,22 @@ static void launch(struct sa_queue *queue, struct sa_request *request, uint64_t 
 
 static void fill_window(struct sa_queue *queue, uint64_t now)
 {
-	while (queue->backlog.count && queue->flying - queue->overtaken < queue->window.size) {
-		struct sa_request *request =
-			CONTAINER_OF(sa_backlog_take(&queue->backlog), struct sa_request, ticket);
+	while (queue->backlog.total && queue->flying - queue->overtaken < queue->window.size) {
+		struct sa_request *request = CONTAINER_OF(ledger_next_ticket(&queue->backlog),
+							  struct sa_request, ticket);
 
-		TAILQ_REMOVE(&queue->waiting, request, link);
+		leave_backlog(queue, request);
 		launch(queue, request, waiting_deadline_us(queue, request), now);
 	}
 }
 
 int sa_queue_submit(struct sa_queue *queue, struct sa_request *request, uint32_t user, uint64_t now)
 {
-	const int error = sa_backlog_add(&queue->backlog, &request->ticket, user);
+	struct account *account = ledger_charge(&queue->backlog, user, SA_BACKLOG_MAX);
 
-	if (error)
-		return error;
+	if (!account)
+		return -ENOBUFS;
+	ticket_queue(&request->ticket, account);
 	request->submitted_us = now;
 	TAILQ_INSERT_TAIL(&queue->waiting, request, link);
 	queue->due_us = MIN(queue->due_us, waiting_deadline_us(queue, request));
@@ -236,7 +240,7 @@ static void count_reply(struct sa_queue *queue, const struct sa_request *request
 	queue->statistics->latency_sum_us += latency;
 	/* Tables are slow by nature, and after a timeout the reply may be to either try. */
 	if (request->mad.sa_mad.mad_hdr.method != UMAD_SA_METHOD_GET_TABLE && !request->timeouts)
-		sa_window_replied(&queue->window, request->sent_us, now, queue->backlog.count);
+		sa_window_replied(&queue->window, request->sent_us, now, queue->backlog.total);
 	if (!queue->window.is_fixed)
 		mark_overtaken(queue, request);
 }

@@ -5,11 +5,14 @@
 #ifndef WORKER_SA_QUEUE_H
 #define WORKER_SA_QUEUE_H
 
-#include "worker/sa_backlog.h"
+#include <util/ledger.h>
+
 #include "worker/sa_window.h"
 #include "worker/umad_message.h"
 
 enum {
+	/* Users take turns, and one can have more waiting than the broker forwards. */
+	SA_BACKLOG_MAX = 3 * IPC_MAX_REQUESTS,
 	/* How long the kernel gets to report a timeout before we assume one. */
 	SA_TIMEOUT_GRACE_US = 250000,
 	/* Requests that look lost give up their place in an adaptive window, up to this many. */
@@ -25,7 +28,7 @@ struct sa_request {
 	size_t records_length;
 
 	TAILQ_ENTRY(sa_request) link; /* in `waiting`, then `in_flight`, then `finished` */
-	struct sa_ticket ticket;
+	struct ticket ticket;
 	uint64_t submitted_us, sent_us;
 	uint64_t deadline_us; /* once it is in flight */
 	uint64_t due_us;      /* when the try or the pause ends */
@@ -61,7 +64,7 @@ struct sa_queue {
 	uint64_t due_us; /* nothing expires earlier; UINT64_MAX for never */
 	struct sa_requests waiting, in_flight;
 	unsigned flying, overtaken;
-	struct sa_backlog backlog;
+	struct ledger backlog;
 	struct sa_window window;
 	uint32_t next_tid;
 };

@@ -418,7 +418,7 @@ Test(hosting, the_host_is_what_the_broker_has_said)
 
 Test(hosting, logs_follow_the_level_and_a_flood_is_cut)
 {
-	const uint64_t first_second = now_ms() / 1000;
+	const uint64_t first_ms = now_ms();
 	char name[64] = "untouched";
 
 	start(true);
@@ -431,6 +431,5 @@ Test(hosting, logs_follow_the_level_and_a_flood_is_cut)
 	cr_assert_str_eq(heard[0].LOG.text, "LID 258");
 	for (int i = 0; i < 1000000; i++)
 		acm_write(0, "flood");
-	cr_assert_leq(heard_count,
-		      (now_ms() / 1000 - first_second + 1) * (LOG_LINES_PER_SECOND + 1));
+	cr_assert_leq(heard_count, (now_ms() - first_ms + 1001) * LOG_LINES_PER_SECOND / 1000);
 }

@@ -323,13 +323,13 @@ Test(sa_queue, the_window_opens_for_a_quick_sa_and_closes_for_a_slow_one)
 
 Test(sa_queue, an_sa_that_slows_and_answers_everything_causes_no_timeout)
 {
-	size_t size, least = SA_WINDOW_MAX;
+	size_t size = 0, least = SA_WINDOW_MAX;
 
 	start(0);
 	submit_many(1, 1);
 	answer_round(1000, 0);
 	submit_many(1, 1000);
-	while (queue.backlog.count) {
+	while (queue.backlog.total) {
 		size = answer_round(500000, 0);
 		least = MIN(least, size);
 		sa_queue_expire(&queue, now);
@@ -444,13 +444,11 @@ Test(sa_queue, users_take_turns)
 Test(sa_queue, greedy_users_leave_room_for_others_and_the_daemon)
 {
 	start(1);
-	submit_many(1, 1 + SA_BACKLOG_PER_USER);
+	submit_many(1, 1 + SA_BACKLOG_MAX / 4 * 3);
 	cr_assert_eq(submit(1), -ENOBUFS);
-	submit_many(2, SA_BACKLOG_PER_USER);
-	submit_many(3, SA_BACKLOG_FEW);
-	cr_assert_eq(submit(3), -ENOBUFS);
-	submit_many(0, SA_BACKLOG_PER_USER - SA_BACKLOG_FEW);
-	cr_assert_eq(submit(4), -ENOBUFS);
+	submit_many(2, SA_BACKLOG_MAX / 16 * 3);
+	cr_assert_eq(submit(2), -ENOBUFS);
+	submit_many(0, 1000);
 }
 
 Test(sa_queue, a_new_sm_gets_what_is_in_flight_at_once)
@@ -522,8 +520,8 @@ static void check_random_run(unsigned seed, size_t outcomes[3])
 			TAILQ_REMOVE(&finished, request, link);
 		}
 		broken += queue.flying > most ||
-			  queue.flying + queue.backlog.count + done_count != used;
-		broken += queue.backlog.count && queue.flying - queue.overtaken < queue.window.size;
+			  queue.flying + queue.backlog.total + done_count != used;
+		broken += queue.backlog.total && queue.flying - queue.overtaken < queue.window.size;
 		QUEUE_FOREACH_SAFE(request, &queue.in_flight, link)
 			broken += request->deadline_us <= now;
 		QUEUE_FOREACH_SAFE(request, &queue.waiting, link)
