@@ -12,12 +12,13 @@ define test_provider_link
 endef
 
 $(BUILD)/providers/lib%.so: tests/providers/%.c $(TEST_PROVIDER_HEADERS)
-	$(call test_provider_link,-shared -fPIC -pthread)
+	$(call test_provider_link,-shared -fPIC -pthread $(TEST_PROVIDER_LINKS))
 
 $(BUILD)/providers/unconfined: tests/providers/unconfined.c $(TEST_PROVIDER_HEADERS)
 	$(call test_provider_link)
 
-$(BUILD)/providers/libpuppet.so $(BUILD)/providers/unconfined: tests/providers/acts.c
+$(addprefix $(BUILD)/providers/,libpuppet.so libvendor.so unconfined): tests/providers/acts.c
+$(BUILD)/providers/libvendor.so: TEST_PROVIDER_LINKS = $(call library_links,libibumad) -lrt
 
 .PHONY: test-providers
 test-providers fabric-parts: $(TEST_PROVIDERS)

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -153,6 +154,7 @@ int act_try(const char *order)
 	ACT("dumpable", outcome(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)));
 	ACT("unshare", outcome(unshare(CLONE_FS)));
 	ACT("limit", try_raising_limit());
+	ACT("other-ioctl", outcome(syscall(SYS_ioctl, STDIN_FILENO, FIONCLEX)));
 	ACT("umad-agent", try_umad_agent());
 	return -1;
 }

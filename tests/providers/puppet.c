@@ -14,7 +14,6 @@
 #include "simple.h"
 
 enum {
-	PUPPET_LID = 1000,
 	FLOOD = 200000
 };
 
@@ -167,13 +166,9 @@ static int perform(const char *order)
 
 static int resolve(UNUSED void *address, struct acm_msg *msg, uint64_t id)
 {
-	struct acm_ep_addr_data destination;
-	char order[ACM_MAX_ADDRESS + 1] = "";
+	char order[ORDER_SIZE];
 
-	memcpy(&destination, msg->data + msg->hdr.dst_index * sizeof(destination),
-	       sizeof(destination));
-	if (destination.type == ACM_EP_INFO_NAME)
-		memcpy(order, destination.info.name, ACM_MAX_ADDRESS);
+	read_order(msg, order);
 	if (misbehave(order, id) || break_protocol(order, id))
 		return 0;
 	return respond_with_lid(id, (uint16_t)(PUPPET_LID + perform(order)));

@@ -7,6 +7,23 @@
 #include <infiniband/acm_prov.h>
 #include <util/base.h>
 
+enum {
+	PUPPET_LID = 1000,
+	ORDER_SIZE = ACM_MAX_ADDRESS + 1
+};
+
+/* An order is the destination's name, or "" if it has none. */
+static inline void read_order(const struct acm_msg *msg, char order[ORDER_SIZE])
+{
+	struct acm_ep_addr_data destination;
+
+	memcpy(&destination, msg->data + msg->hdr.dst_index * sizeof(destination),
+	       sizeof(destination));
+	memset(order, 0, ORDER_SIZE);
+	if (destination.type == ACM_EP_INFO_NAME)
+		memcpy(order, destination.info.name, ACM_MAX_ADDRESS);
+}
+
 /* The tests tell providers, and outcomes, apart by the destination LID. */
 static inline struct acm_msg answer_with_lid(uint16_t dlid)
 {

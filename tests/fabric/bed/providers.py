@@ -40,8 +40,16 @@ def obey(host, order):
     return host.ask(acm.by_name(order))
 
 
+def outcome(host, order):
+    """The errno with which an order failed inside the provider, or 0."""
+    reply = obey(host, order)
+    assert reply.path, f"{order}: {reply}"
+    return reply.path.dlid - PUPPET_LID
+
+
 def require_death(host, order, cause):
     """The order ends two workers and then fails, on a connection that outlives them."""
+    assert cause, "an empty cause would match any failure"
     before = host.provider("puppet")["failures"]
     with host.connect() as client:
         expect(client.ask(acm.by_name(order)).status, acm.ENOTCONN, order)

@@ -7,17 +7,10 @@ import resource
 import shutil
 
 from bed import BUILD, acm, expect, wait_until
-from bed.providers import PUPPET_LID, WORKER_UID, built, obey, require_death, start_puppet
+from bed.providers import WORKER_UID, built, obey, outcome, require_death, start_puppet
 
 UNCONFINED = f"{BUILD}/providers/unconfined"
 WORKER = f"{BUILD}/ibacm-worker"
-
-
-def outcome(host, order):
-    """The errno with which an order failed inside the provider, or 0."""
-    reply = obey(host, order)
-    assert reply.path, f"{order}: {reply}"
-    return reply.path.dlid - PUPPET_LID
 
 
 def control(host, order, uid=WORKER_UID):

@@ -17,8 +17,6 @@ enum {
 	AGENT_LIMIT = 32
 };
 
-static bool opened_umad;
-
 static int bridge_connect(const char *path, int flags)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -45,7 +43,6 @@ static int node_open(const char *path, int flags, mode_t mode)
 	}
 	if (!strcmp(path, UMAD_NODE)) {
 		close(fd);
-		opened_umad = true;
 		return bridge_connect(BRIDGE_DIRECTORY UMAD_SOCKET, flags);
 	}
 	return fd;
@@ -85,7 +82,7 @@ static int agent_register(int fd, uint32_t *id, uint64_t methods)
 	return request.error ? -1 : 0;
 }
 
-/* A process that was only handed its umad file gets the kernel's answer, or the filter's. */
+/* The call is really made first, so that a system call filter refuses whom it should. */
 int ioctl(int fd, unsigned long request, ...)
 {
 	va_list arguments;
@@ -98,7 +95,7 @@ int ioctl(int fd, unsigned long request, ...)
 	struct ib_user_mad_reg_req *first = argument;
 	struct ib_user_mad_reg_req2 *second = argument;
 
-	if (!opened_umad || result >= 0 || errno != ENOTTY)
+	if (result >= 0 || errno != ENOTTY)
 		return result;
 	switch ((uint32_t)request) {
 	case IB_USER_MAD_REGISTER_AGENT:
