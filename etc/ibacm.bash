@@ -16,18 +16,30 @@ _ibacm() {
 }
 
 _ibacmctl() {
-	local word command=
+	local word previous='' command=''
+	local takes_value='^(-j?t|--(timeout|ports|output|rate|source|pkey|qos-class|service-id)|=)$'
 
+	# Bash makes three words of --timeout=5.
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-		[[ $word == -* || -n $command ]] || command=$word
+		[[ ! $word =~ ^[a-z][a-z-]*$ || $previous =~ $takes_value || -n $command ]] || command=$word
+		previous=$word
 	done
-	if [[ $2 == -* ]]; then
-		_ibacm_offer -W '--check --help --json --rate --timeout --version'
-		return
-	fi
-	case $command in
-	'') _ibacm_offer -W 'cache endpoints flush log-level metrics reload restart start status
-		stop verify' ;;
+	case $previous,$2 in
+	--output,*) _ibacm_offer_files -f ;;
+	*,-*) _ibacm_offer -W "$(_ibacmctl_options "$1" "$command")" ;;
+	*) [[ $previous =~ $takes_value ]] || _ibacmctl_argument "$1" "$command" ;;
+	esac
+}
+
+# In the help, an option that goes with one command has "COMMAND:" before its summary.
+_ibacmctl_options() {
+	"$1" --help | sed -En "/  ${2:-[a-z]+}: /!{/  [a-z]+: /d}; s/^ +(-., )?(--[a-z-]+) .*/\2/p"
+}
+
+_ibacmctl_argument() {
+	case $2 in
+	'') _ibacm_offer -W "$("$1" --help | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p')" ;;
+	explain | cache | flush) _ibacm_offer -A hostname ;;
 	log-level) _ibacm_offer -W '0 1 2' ;;
 	restart | start | stop) _ibacm_offer -W "$(_ibacm_providers "$1")" ;;
 	esac

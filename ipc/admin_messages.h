@@ -44,7 +44,16 @@ struct admin_done {
 };
 
 enum {
-	ADMIN_STATUS_CODES = ACM_STATUS_EDESTTYPE + 1
+	ADMIN_STATUS_CODES = ACM_STATUS_EDESTTYPE + 1,
+	/* How long ADMIN_HEALTH waits for its probes. */
+	ADMIN_PROBE_WAIT_MS = 1000
+};
+
+struct admin_reload {
+	uint64_t age_ms;
+	uint8_t has_happened;
+	uint8_t was_refused;
+	char reason[IPC_TEXT_SIZE];
 };
 
 struct admin_daemon {
@@ -61,6 +70,7 @@ struct admin_daemon {
 	uint64_t kernel_requests;
 	uint64_t results[ADMIN_STATUS_CODES]; /* replies to resolves, by ACM_STATUS_* */
 	uint64_t counters[ACM_MAX_COUNTER];   /* the totals of PERF_QUERY */
+	struct admin_reload reload;	      /* the last one */
 };
 
 enum provider_state {
@@ -97,6 +107,13 @@ struct admin_port {
 	uint8_t state; /* enum ibv_port_state */
 	uint8_t is_infiniband;
 	uint8_t gets_reports;
+	uint8_t has_failed;	  /* it is active and wanted, but could not be served */
+	uint8_t failed_self_test; /* the ACM_STATUS_* of a look-up that must succeed, or 0 */
+	uint8_t sa_state;	  /* enum sa_state */
+	uint64_t sa_age_ms;	  /* since that state was last seen */
+	uint64_t probe_age_ms;	  /* of a probe that is still unanswered, or 0 */
+	uint64_t sm_changes;
+	uint64_t sa_errors[SA_ERROR_COUNT];
 };
 
 struct admin_endpoint {
@@ -105,8 +122,11 @@ struct admin_endpoint {
 	char provider[IPC_NAME_SIZE];
 	char problem[IPC_TEXT_SIZE];
 	uint64_t counters[ACM_MAX_COUNTER];
+	struct acm_endpoint_status status; /* zero unless `has_status` */
 	uint16_t pkey;
 	uint8_t port;
+	uint8_t has_status;
+	uint8_t has_failed; /* its provider could not open it, or one of its addresses */
 };
 
 struct admin_address {

@@ -62,6 +62,7 @@ static void terminate_texts(struct ipc_message *message)
 		break;
 	case IPC_ADMIN_DAEMON:
 		TERMINATE(message->ADMIN_DAEMON.version);
+		TERMINATE(message->ADMIN_DAEMON.reload.reason);
 		break;
 	case IPC_ADMIN_PROVIDER:
 		TERMINATE(message->ADMIN_PROVIDER.name);
@@ -77,6 +78,7 @@ static void terminate_texts(struct ipc_message *message)
 		TERMINATE(message->ADMIN_ENDPOINT.device);
 		TERMINATE(message->ADMIN_ENDPOINT.provider);
 		TERMINATE(message->ADMIN_ENDPOINT.problem);
+		TERMINATE(message->ADMIN_ENDPOINT.status.problem);
 		break;
 	case IPC_ADMIN_ADDRESS:
 		TERMINATE(message->ADMIN_ADDRESS.text);

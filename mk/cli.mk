@@ -4,3 +4,9 @@ $(BUILD)/promtool:
 	@mv $@.package/usr/bin/promtool $@ && touch $@ && rm -r $@.package
 
 fabric-parts: $(BUILD)/promtool
+
+.PHONY: test-alerts
+test-alerts: $(BUILD)/promtool ## check the Prometheus alert rules
+	$(Q)$(BUILD)/promtool test rules tests/alerts/cases.yml
+
+test: test-alerts

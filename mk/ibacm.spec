@@ -45,7 +45,7 @@ systemd-sysusers ibacm.conf || :
 %{?systemd_post:%systemd_post ibacm.service ibacm.socket}
 
 %preun
-%{?systemd_preun:%systemd_preun ibacm.socket ibacm.service}
+%{?systemd_preun:%systemd_preun ibacm-metrics.timer ibacm.socket ibacm.service}
 [ "$1" != 0 ] || %{_libexecdir}/ibacm/selinux-module unload || :
 
 # A restart keeps the stored connections.
@@ -62,6 +62,9 @@ systemd-sysusers ibacm.conf || :
 %{_includedir}/ibacm/
 %{unitdir}/ibacm.service
 %{unitdir}/ibacm.socket
+%{unitdir}/ibacm-metrics.service
+%{unitdir}/ibacm-metrics.timer
+%{_datadir}/ibacm/
 %{_prefix}/lib/sysusers.d/ibacm.conf
 %config(noreplace) %{_sysconfdir}/logrotate.d/ibacm
 %{_datadir}/bash-completion/completions/*

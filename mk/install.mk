@@ -7,6 +7,7 @@ INSTALL ?= install
 
 MANUALS := $(wildcard docs/man/*.[1578])
 PUBLIC_HEADERS := $(wildcard include/infiniband/*.h)
+SERVICES = $(BUILD)/ibacm.service $(BUILD)/ibacm-metrics.service
 LOGROTATE_FILE = $(sysconfdir)/logrotate.d/ibacm
 
 # Each entry is mode:source:destination.
@@ -17,7 +18,8 @@ INSTALLED = \
 	$(call into,755,$(BUILD)/ibacm-worker,$(libexecdir)/ibacm) \
 	$(call into,644,$(DEFAULT_PROVIDER),$(libdir)/ibacm) \
 	$(call into,644,$(PUBLIC_HEADERS),$(includedir)/infiniband) \
-	$(call into,644,$(BUILD)/ibacm.service etc/ibacm.socket,$(systemdsystemunitdir)) \
+	$(call into,644,$(SERVICES) etc/ibacm.socket etc/ibacm-metrics.timer,$(systemdsystemunitdir)) \
+	$(call into,644,etc/ibacm-alerts.yml,$(datarootdir)/ibacm) \
 	$(call into,644,$(wildcard README.md docs/*.md),$(docdir)) \
 	$(foreach page,$(MANUALS),$(call into,644,$(page),$(mandir)/man$(subst .,,$(suffix $(page))))) \
 	$(foreach name,ibacm ibacmctl ib_acme,644:etc/ibacm.bash:$(completionsdir)/$(name)) \
@@ -33,9 +35,9 @@ define newline
 
 endef
 
-$(BUILD)/ibacm.service: etc/ibacm.service.in
+$(SERVICES): $(BUILD)/%: etc/%.in
 $(BUILD)/selinux-module: selinux/selinux-module.in
-$(BUILD)/ibacm.service $(BUILD)/selinux-module: FORCE
+$(SERVICES) $(BUILD)/selinux-module: FORCE
 	@mkdir -p $(@D)
 	@sed $(foreach name,sbindir libexecdir selinuxdir,-e 's|@$(name)@|$($(name))|') \
 		$(filter %.in,$^) >$@.$$$$; \
@@ -46,7 +48,7 @@ install_entry = $(INSTALL) -D -m $(call field,1,$(1)) $(call field,2,$(1)) \
 	'$(DESTDIR)$(call field,3,$(1))'
 
 .PHONY: install install-selinux uninstall
-install: all $(BUILD)/ibacm.service ## install under prefix (/usr), and under DESTDIR if that is set
+install: all $(SERVICES) ## install under prefix (/usr), and under DESTDIR if that is set
 	$(foreach entry,$(INSTALLED),$(Q)$(call install_entry,$(entry))$(newline))
 	$(Q)[ -e '$(DESTDIR)$(LOGROTATE_FILE)' ] || \
 		$(call install_entry,644:etc/ibacm.logrotate:$(LOGROTATE_FILE))
@@ -65,6 +67,6 @@ endif
 uninstall: ## remove what install and install-selinux put there
 	$(Q)rm -f $(foreach entry,$(INSTALLED) $(INSTALLED_POLICY),'$(DESTDIR)$(call field,3,$(entry))')
 	$(Q)! cmp -s etc/ibacm.logrotate '$(DESTDIR)$(LOGROTATE_FILE)' || rm '$(DESTDIR)$(LOGROTATE_FILE)'
-	$(Q)for folder in $(libexecdir)/ibacm $(libdir)/ibacm $(docdir); do \
+	$(Q)for folder in $(libexecdir)/ibacm $(libdir)/ibacm $(datarootdir)/ibacm $(docdir); do \
 		[ ! -d '$(DESTDIR)'$$folder ] || rmdir --ignore-fail-on-non-empty '$(DESTDIR)'$$folder; \
 	done

@@ -29,7 +29,8 @@ units() {
 	cp -a /lib/systemd "$root/lib"
 	cp -a "$1"/{lib,usr} "$root"
 	check "systemd-analyze verify has no remark" \
-		prints_nothing systemd-analyze verify --man=no --root="$root" ibacm.service ibacm.socket
+		prints_nothing systemd-analyze verify --man=no --root="$root" ibacm.{service,socket} \
+		ibacm-metrics.{service,timer}
 	score=$(systemd-analyze security --offline=true "$folder/ibacm.service" |
 		sed -n 's/.*Overall exposure level.*: \([0-9.]*\).*/\1/p')
 	check "the exposure, $score, is 2.5 or less" test "${score/./}" -le 25
@@ -48,6 +49,9 @@ completion() {
 	. "$1/usr/share/bash-completion/completions/ibacmctl"
 	check "completion offers the commands of ibacmctl --help" same "$(offers ibacmctl '')" \
 		"$(ibacmctl --help | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p' | sort)"
+	check "  also after an option's value" same "$(offers ibacmctl -t 5 log-level '' | xargs)" "0 1 2"
+	check "  and only a command's own options" same "$(offers ibacmctl health -- | xargs)" \
+		"--help --json --ports --timeout --version"
 	for program in ibacm ibacmctl ib_acme; do
 		check "and the options of $program --help" same "$(offers $program -)" \
 			"$($program --help | sed -En 's/^ +(-., )?(-[[:alpha:]-]+) .*/\2/p' | sort -u)"

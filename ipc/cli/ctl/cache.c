@@ -5,6 +5,14 @@
 #include "ipc/cli/ctl/grid.h"
 #include "ipc/cli/ctl/listing.h"
 
+/* NULL for the whole cache. Names ignore case, so a host of that name is still found as "ALL". */
+static const char *word_of(const struct invocation *invocation)
+{
+	const char *word = invocation->argument;
+
+	return word && !strcmp(word, "all") ? NULL : word;
+}
+
 /* Gets the endpoints, and with a word for a destination, the entries that concern it. */
 static void listing_open(struct listing *listing, struct destination *destination, const char *word)
 {
@@ -101,7 +109,7 @@ static void print_rows_as_json(const struct listing *listing, json_object *resul
 
 enum outcome command_cache(const struct invocation *invocation)
 {
-	const char *word = invocation->argument;
+	const char *word = word_of(invocation);
 	AUTO_LISTING struct listing listing = {0};
 	struct destination destination;
 	json_object *result;
@@ -141,7 +149,7 @@ static uint64_t flush_destination(struct listing *listing, const struct admin_en
 
 enum outcome command_flush(const struct invocation *invocation)
 {
-	const char *word = invocation->argument;
+	const char *word = word_of(invocation);
 	AUTO_LISTING struct listing listing = {0};
 	struct destination destination;
 	json_object *result;

@@ -28,6 +28,11 @@ static void json_add_endpoint(json_object *list, const struct endpoint_report *e
 	json_add_text(object, "provider", endpoint->about.provider);
 	json_add_bool(object, "open", endpoint->about.id);
 	json_add_text(object, "problem", endpoint->about.problem);
+	json_add_text(object, "multicast", membership_name(endpoint->about.status.join));
+	json_add_number_or_null(object, "cached_addresses", endpoint->about.status.addresses,
+				endpoint->about.has_status);
+	json_add_number_or_null(object, "cached_paths", endpoint->about.status.paths,
+				endpoint->about.has_status);
 	addresses = json_add_array(object, "addresses");
 	ARRAY_FOREACH(address, endpoint->addresses, endpoint->address_count) {
 		json_object *item = json_add_object(addresses, NULL);

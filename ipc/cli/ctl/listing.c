@@ -179,14 +179,12 @@ uint64_t listing_flush(struct listing *listing, const struct admin_endpoint *end
 enum outcome listing_outcome(const struct listing *listing, json_object *result,
 			     enum outcome outcome)
 {
-	char text[ESCAPED_SIZE] = "";
+	struct text gaps = {0};
 
-	ARRAY_FOREACH(gap, listing->gaps, listing->gap_count) {
-		const size_t used = strlen(text);
-
-		snprintf(text + used, sizeof(text) - used, "%s%s", used ? "; " : "", gap->text);
-	}
-	return text[0] ? output_error(result, OUTCOME_FAILED, "incomplete: %s", text) : outcome;
+	ARRAY_FOREACH(gap, listing->gaps, listing->gap_count)
+		text_append(&gaps, "; ", "%s", gap->text);
+	return gaps.text[0] ? output_error(result, OUTCOME_FAILED, "incomplete: %s", gaps.text)
+			    : outcome;
 }
 
 void listing_free(struct listing *listing)

@@ -1,14 +1,18 @@
 /* ibacmctl: shows and steers a running ibacm. This file reads the command line. */
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 
 #include "ipc/cli/ctl/commands.h"
+#include "ipc/cli/memory.h"
 #include "ipc/paths.h"
 
 enum {
 	DEFAULT_RATE = 100,
 	MAX_RATE = 100000,
-	MAX_TIMEOUT_S = 86400
+	MAX_TIMEOUT_S = 86400,
+	MAX_PORTS = 1024,
+	HELP_COLUMN = 23
 };
 
 static const struct command {
@@ -18,112 +22,156 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{"status", "", command_status, "show providers and ports, and why anything is not served"},
+	{"health", "", command_health, "print one line, and exit with 0 to 3 as Nagios expects"},
+	{"metrics", "", command_metrics, "print metrics for Prometheus"},
 	{"endpoints", "", command_endpoints, "list the local endpoints and their addresses"},
 	{"cache", "[DEST]", command_cache, "list cached addresses and paths, with source and age"},
-	{"flush", "[DEST]", command_flush, "forget one destination, or all"},
+	{"flush", "[DEST]", command_flush, "invalidate one destination's cache entries, or all"},
 	{"verify", "", command_verify, "check cached paths with the SA; drop those that differ"},
 	{"restart", "NAME", command_restart, "replace a provider's worker, loading its file again"},
 	{"stop", "NAME", command_stop, "end a provider's worker"},
 	{"start", "NAME", command_start, "start a stopped provider"},
 	{"reload", "", command_reload, "read the configuration again and reopen the log"},
 	{"log-level", "N", command_log_level, "log at level 0 (quiet), 1 or 2 from now on"},
-	{"metrics", "", command_metrics, "print metrics for Prometheus"},
 };
+
+enum flag_id {
+	FLAG_CHECK = UCHAR_MAX + 1, /* those with a letter go by that */
+	FLAG_PORTS,
+	FLAG_OUTPUT,
+	FLAG_RATE,
+};
+
+static const struct flag {
+	const char *name;
+	int id;
+	const char *value;   /* NULL if it takes none */
+	const char *command; /* NULL if it goes with any */
+	const char *summary;
+} flags[] = {
+	{"json", 'j', NULL, NULL, "print results and errors as JSON"},
+	{"timeout", 't', "N", NULL, "wait N seconds for each answer (default 10 or 150)"},
+	{"check", FLAG_CHECK, NULL, "status", "exit with 7 unless the daemon is healthy"},
+	{"ports", FLAG_PORTS, "N", "health", "critical unless N ports are served"},
+	{"output", FLAG_OUTPUT, "FILE", "metrics", "replace FILE in one step"},
+	{"rate", FLAG_RATE, "N", "verify", "send at most N queries a second (default 100)"},
+	{"help", 'h', NULL, NULL, "print this text"},
+	{"version", 'V', NULL, NULL, "print the version"},
+};
+
+static const char short_options[] = ":jt:hV";
 
 static void print_help(void)
 {
 	puts("Usage: ibacmctl [OPTION]... COMMAND [ARGUMENT]\n"
-	     "Show and steer the running ibacm daemon. Needs root.\n\nCommands:");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		printf("  %s %-*s%s\n", commands[i].name, 18 - (int)strlen(commands[i].name),
-		       commands[i].argument, commands[i].summary);
-	printf("DEST is a name, an IP address, a GID or a LID.\n\n"
-	       "Options:\n"
-	       "  -j, --json         print results and errors as JSON\n"
-	       "  -t, --timeout N    wait N seconds for each answer (default 10 or 150)\n"
-	       "      --check        status: exit with 7 unless the daemon is healthy\n"
-	       "      --rate N       verify: ask at most N questions a second (default %d)\n"
-	       "  -h, --help         print this text\n"
-	       "  -V, --version      print the version\n\n"
-	       "Exit status: 0 done, 1 failed, 2 bad usage, 3 not running, 4 not permitted,\n"
-	       "5 not found, 6 timed out, 7 verify or --check found a problem.\n",
-	       DEFAULT_RATE);
-}
+	     "Show and steer the running ibacm daemon. The first three commands need no root.\n\n"
+	     "Commands:");
+	ARRAY_FOREACH(command, commands, ARRAY_SIZE(commands)) {
+		const int width = printf("  %s %s", command->name, command->argument);
 
-static unsigned number_parse(const char *option, const char *text, unsigned limit)
-{
-	char *end;
-	const long number = strtol(text, &end, 10);
-
-	if (*end || number < 1 || number > (long)limit)
-		output_exit(OUTCOME_USAGE, "%s takes a whole number from 1 to %u, not '%s'", option,
-			    limit, text);
-	return (unsigned)number;
-}
-
-static const char short_options[] = ":jt:hV";
-static const struct option long_options[] = {
-	{"json", no_argument, NULL, 'j'},
-	{"timeout", required_argument, NULL, 't'},
-	{"check", no_argument, NULL, 'c'},
-	{"rate", required_argument, NULL, 'r'},
-	{"help", no_argument, NULL, 'h'},
-	{"version", no_argument, NULL, 'V'},
-	{0},
-};
-
-/* Returns false when an option has already done all that was asked. */
-static bool options_parse(int argc, char **argv, struct invocation *invocation)
-{
-	int option;
-
-	/* First, so that an error before --json is in JSON too. */
-	for (int i = 1; i < argc && strcmp(argv[i], "--"); i++)
-		output_is_json |= !strcmp(argv[i], "--json") || !strcmp(argv[i], "-j");
-	while ((option = getopt_long(argc, argv, short_options, long_options, NULL)) != -1) {
-		switch (option) {
-		case 'j':
-			output_is_json = true;
-			break;
-		case 't':
-			daemon_timeout_s = number_parse("--timeout", optarg, MAX_TIMEOUT_S);
-			break;
-		case 'c':
-			invocation->check = true;
-			break;
-		case 'r':
-			invocation->rate = number_parse("--rate", optarg, MAX_RATE);
-			break;
-		case 'h':
-			print_help();
-			return false;
-		case 'V':
-			puts("ibacmctl " IBACM_VERSION);
-			return false;
-		case ':':
-			output_exit(OUTCOME_USAGE, "%s needs a value", argv[optind - 1]);
-		default:
-			if (optopt && strncmp(argv[optind - 1], "--", 2))
-				output_exit(OUTCOME_USAGE,
-					    "unknown option '-%c'; see `ibacmctl --help`", optopt);
-			output_exit(OUTCOME_USAGE, "unknown option '%s'; see `ibacmctl --help`",
-				    argv[optind - 1]);
-		}
+		printf("%*s%s\n", HELP_COLUMN - width, "", command->summary);
 	}
-	return true;
+	puts("DEST is a name, an IP address, a GID or a LID.\n\nOptions:");
+	ARRAY_FOREACH(flag, flags, ARRAY_SIZE(flags)) {
+		int width = flag->id <= UCHAR_MAX ? printf("  -%c, ", flag->id) : printf("      ");
+
+		width += printf("--%s %s", flag->name, flag->value ? flag->value : "");
+		printf("%*s%s%s%s\n", HELP_COLUMN - width, "", flag->command ? flag->command : "",
+		       flag->command ? ": " : "", flag->summary);
+	}
+	puts("\nExit status, except of health: 0 done, 1 failed, 2 bad usage, 3 not running,\n"
+	     "4 not permitted, 5 not found, 6 timed out, 7 the command found a problem.");
+}
+
+static int flag_next(int argc, char **argv)
+{
+	struct option long_options[ARRAY_SIZE(flags) + 1] = {{0}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		long_options[i] = (struct option){flags[i].name,
+						  flags[i].value ? required_argument : no_argument,
+						  NULL, flags[i].id};
+	return getopt_long(argc, argv, short_options, long_options, NULL);
+}
+
+/* In decimal, or in hexadecimal after 0x. */
+static uint64_t number_parse(const struct flag *flag, uint64_t least, uint64_t most)
+{
+	unsigned long long number;
+	char *end;
+
+	errno = 0;
+	number = strtoull(optarg, &end, strncasecmp(optarg, "0x", 2) ? 10 : 16);
+	if (!isdigit((unsigned char)*optarg) || *end || errno || number < least || number > most)
+		output_exit(OUTCOME_USAGE, "--%s takes a whole number from %llu to %llu, not '%s'",
+			    flag->name, (unsigned long long)least, (unsigned long long)most,
+			    optarg);
+	return number;
+}
+
+static void flag_apply(const struct flag *flag, struct invocation *invocation)
+{
+	switch (flag->id) {
+	case 't':
+		daemon_timeout_s = (unsigned)number_parse(flag, 1, MAX_TIMEOUT_S);
+		break;
+	case FLAG_CHECK:
+		invocation->check = true;
+		break;
+	case FLAG_PORTS:
+		invocation->ports = (unsigned)number_parse(flag, 1, MAX_PORTS);
+		break;
+	case FLAG_OUTPUT:
+		invocation->output = optarg;
+		break;
+	case FLAG_RATE:
+		invocation->rate = (unsigned)number_parse(flag, 1, MAX_RATE);
+		break;
+	default:
+		break;
+	}
+}
+
+static const struct flag *flag_find(int id, const char *word)
+{
+	ARRAY_FOREACH(flag, flags, ARRAY_SIZE(flags))
+		if (flag->id == id)
+			return flag;
+	if (id == ':')
+		output_exit(OUTCOME_USAGE, "%s needs a value", word);
+	if (optopt && strncmp(word, "--", 2) != 0)
+		output_exit(OUTCOME_USAGE, "unknown option '-%c'; see `ibacmctl --help`", optopt);
+	output_exit(OUTCOME_USAGE, "unknown option '%s'; see `ibacmctl --help`", word);
 }
 
 static const struct command *command_find(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(commands[i].name, name))
-			return &commands[i];
-	output_exit(OUTCOME_USAGE, "unknown command '%s'; see `ibacmctl --help`", name);
+	ARRAY_FOREACH(command, commands, ARRAY_SIZE(commands))
+		if (!strcmp(command->name, name))
+			return command;
+	return NULL;
 }
 
-static enum outcome command_run(int word_count, char **words, struct invocation *invocation)
+/* Finds the command and --json first, since both decide how a mistake is reported. */
+static const struct command *arguments_preview(int argc, char **argv)
 {
+	AUTO_FREE char **copy = or_exit(calloc((size_t)argc + 1, sizeof(*copy)));
 	const struct command *command;
+	int id;
+
+	memcpy(copy, argv, (size_t)argc * sizeof(*copy));
+	while ((id = flag_next(argc, copy)) != -1)
+		output_is_json |= id == 'j';
+	command = optind < argc ? command_find(copy[optind]) : NULL;
+	if (command && command->run == command_health)
+		output_exit_hook = health_exit;
+	optind = 0;
+	return command;
+}
+
+static enum outcome command_run(const struct command *command, int word_count, char **words,
+				struct invocation *invocation)
+{
 	int most, least;
 
 	if (word_count < 1)
@@ -133,29 +181,44 @@ static enum outcome command_run(int word_count, char **words, struct invocation 
 		print_help();
 		return OUTCOME_OK;
 	}
-	command = command_find(words[0]);
+	if (!command)
+		output_exit(OUTCOME_USAGE, "unknown command '%s'; see `ibacmctl --help`", words[0]);
 	most = command->argument[0] ? 2 : 1;
 	least = command->argument[0] == '[' ? 1 : most;
 	if (word_count < least || word_count > most)
 		output_exit(OUTCOME_USAGE, "usage: ibacmctl %s%s%s", command->name,
 			    command->argument[0] ? " " : "", command->argument);
-	if (invocation->check && command->run != command_status)
-		output_exit(OUTCOME_USAGE, "--check goes with `status` only");
-	if (invocation->rate && command->run != command_verify)
-		output_exit(OUTCOME_USAGE, "--rate goes with `verify` only");
-	if (!invocation->rate)
-		invocation->rate = DEFAULT_RATE;
 	invocation->argument = words[1];
 	return command->run(invocation);
 }
 
+static enum outcome arguments_run(int argc, char **argv)
+{
+	const struct command *command = arguments_preview(argc, argv);
+	struct invocation invocation = {.rate = DEFAULT_RATE};
+	int id;
+
+	while ((id = flag_next(argc, argv)) != -1) {
+		const struct flag *flag = flag_find(id, argv[optind - 1]);
+
+		if (id == 'h')
+			print_help();
+		if (id == 'V')
+			puts("ibacmctl " IBACM_VERSION);
+		if (id == 'h' || id == 'V')
+			return OUTCOME_OK;
+		if (command && flag->command && strcmp(flag->command, command->name) != 0)
+			output_exit(OUTCOME_USAGE, "--%s goes with `%s` only", flag->name,
+				    flag->command);
+		flag_apply(flag, &invocation);
+	}
+	return command_run(command, argc - optind, argv + optind, &invocation);
+}
+
 int main(int argc, char **argv)
 {
-	struct invocation invocation = {0};
-	enum outcome outcome = OUTCOME_OK;
+	const enum outcome outcome = arguments_run(argc, argv);
 
-	if (options_parse(argc, argv, &invocation))
-		outcome = command_run(argc - optind, argv + optind, &invocation);
 	if (fflush(stdout) || ferror(stdout)) {
 		fprintf(stderr, "ibacmctl: cannot write the output: %s\n", strerror(errno));
 		return OUTCOME_FAILED;

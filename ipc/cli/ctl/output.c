@@ -2,12 +2,14 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <time.h>
 
 #include <util/escape.h>
 
 #include "ipc/cli/memory.h"
 
 bool output_is_json;
+void (*output_exit_hook)(enum outcome outcome, const char *text);
 
 __attribute__((format(printf, 2, 0))) static const char *
 format_escaped(char escaped[ESCAPED_SIZE], const char *format, va_list arguments)
@@ -53,13 +55,16 @@ enum outcome output_finish(json_object *result, enum outcome outcome)
 
 void output_exit(enum outcome outcome, const char *format, ...)
 {
-	json_object *result = json_new();
+	json_object *result;
 	char text[ESCAPED_SIZE];
 	va_list arguments;
 
 	va_start(arguments, format);
 	format_escaped(text, format, arguments);
 	va_end(arguments);
+	if (output_exit_hook)
+		output_exit_hook(outcome, text);
+	result = json_new();
 	exit((int)output_finish(result, output_error(result, outcome, "%s", text)));
 }
 
@@ -72,6 +77,26 @@ void output_line(const char *format, ...)
 	if (!output_is_json)
 		puts(format_escaped(text, format, arguments));
 	va_end(arguments);
+}
+
+void text_append(struct text *line, const char *separator, const char *format, ...)
+{
+	size_t used = strlen(line->text);
+	va_list arguments;
+
+	snprintf(line->text + used, sizeof(line->text) - used, "%s", used ? separator : "");
+	used = strlen(line->text);
+	va_start(arguments, format);
+	vsnprintf(line->text + used, sizeof(line->text) - used, format, arguments);
+	va_end(arguments);
+}
+
+uint64_t unix_time_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
 const char *duration_format(uint64_t ms, char text[DURATION_SIZE])
@@ -89,56 +114,6 @@ const char *duration_format(uint64_t ms, char text[DURATION_SIZE])
 	else
 		snprintf(text, DURATION_SIZE, "%" PRIu64 "d%02" PRIu64 "h", hours / 24, hours % 24);
 	return text;
-}
-
-const char *name_of(const char *const *names, size_t count, size_t index)
-{
-	return index < count && names[index] ? names[index] : "unknown";
-}
-
-const char *result_name(size_t status)
-{
-	static const char *const names[ADMIN_STATUS_CODES] = {
-		[ACM_STATUS_SUCCESS] = "success",
-		[ACM_STATUS_ENOMEM] = "over_limit",
-		[ACM_STATUS_EINVAL] = "invalid",
-		[ACM_STATUS_ENODATA] = "no_data",
-		[ACM_STATUS_ENOTCONN] = "not_connected",
-		[ACM_STATUS_ETIMEDOUT] = "timed_out",
-		[ACM_STATUS_ESRCADDR] = "bad_source",
-		[ACM_STATUS_ESRCTYPE] = "bad_source_type",
-		[ACM_STATUS_EDESTADDR] = "bad_destination",
-		[ACM_STATUS_EDESTTYPE] = "bad_destination_type",
-	};
-
-	return status < ARRAY_SIZE(names) ? names[status] : NULL;
-}
-
-const char *counter_name(size_t counter)
-{
-	static const char *const names[ACM_MAX_COUNTER] = {
-		[ACM_CNTR_ERROR] = "errors",
-		[ACM_CNTR_RESOLVE] = "resolves",
-		[ACM_CNTR_NODATA] = "no_data",
-		[ACM_CNTR_ADDR_QUERY] = "address_queries",
-		[ACM_CNTR_ADDR_CACHE] = "address_cache_hits",
-		[ACM_CNTR_ROUTE_QUERY] = "route_queries",
-		[ACM_CNTR_ROUTE_CACHE] = "route_cache_hits",
-	};
-
-	return NAME_OF(names, counter);
-}
-
-const char *provider_state_name(uint32_t state)
-{
-	static const char *const names[] = {
-		[PROVIDER_STARTING] = "starting",
-		[PROVIDER_RUNNING] = "running",
-		[PROVIDER_BACKOFF] = "backoff",
-		[PROVIDER_STOPPED] = "stopped",
-	};
-
-	return NAME_OF(names, state);
 }
 
 static json_object *json_add(json_object *parent, const char *name, json_object *value)
@@ -174,13 +149,18 @@ void json_add_text(json_object *parent, const char *name, const char *text)
 	json_add(parent, name, *text ? or_exit(json_object_new_string(escaped)) : NULL);
 }
 
+/* json-c 0.13 has no unsigned integers, but prints any number as it is spelt. */
+void json_add_digits(json_object *parent, const char *name, const char *digits)
+{
+	json_add(parent, name, or_exit(json_object_new_double_s(strtod(digits, NULL), digits)));
+}
+
 void json_add_number(json_object *parent, const char *name, uint64_t number)
 {
 	char digits[sizeof("18446744073709551615")];
 
-	/* json-c 0.13 has no unsigned integers, but prints any number as it is spelt. */
 	snprintf(digits, sizeof(digits), "%" PRIu64, number);
-	json_add(parent, name, or_exit(json_object_new_double_s((double)number, digits)));
+	json_add_digits(parent, name, digits);
 }
 
 void json_add_number_or_null(json_object *parent, const char *name, uint64_t number, bool is_known)

@@ -4,6 +4,7 @@
 
 #include <json.h>
 
+#include "ipc/cli/ctl/names.h"
 #include "ipc/cli/path.h"
 #include "ipc/message.h"
 
@@ -26,6 +27,8 @@ enum {
 };
 
 extern bool output_is_json;
+/* Called first by output_exit(), for a command that reports some failures in a way of its own. */
+extern void (*output_exit_hook)(enum outcome outcome, const char *text);
 
 /* Says what went wrong: in JSON as the member "error" of `result`, else on standard error. */
 PRINTF_LIKE(3)
@@ -37,23 +40,25 @@ PRINTF_LIKE(2) _Noreturn void output_exit(enum outcome outcome, const char *form
 /* A line for people, escaped. It is left out of JSON. */
 PRINTF_LIKE(1) void output_line(const char *format, ...);
 
+/* A line that is put together from parts. What does not fit is left out. */
+struct text {
+	char text[ESCAPED_SIZE];
+};
+
+/* Puts `separator` first, unless the line is empty. */
+PRINTF_LIKE(3) void text_append(struct text *line, const char *separator, const char *format, ...);
+
+uint64_t unix_time_ms(void);
 /* The two largest units: "850ms", "12s", "3m05s", "2h10m", "41d03h". */
 const char *duration_format(uint64_t ms, char text[DURATION_SIZE]);
-
-/* names[index], or "unknown": the daemon's numbers are not trusted. */
-const char *name_of(const char *const *names, size_t count, size_t index);
-#define NAME_OF(names, index) name_of(names, ARRAY_SIZE(names), index)
-
-/* Names that JSON and metrics share. NULL for a status that has no meaning. */
-const char *result_name(size_t status);
-const char *counter_name(size_t counter);
-const char *provider_state_name(uint32_t state);
 
 /* Each adds a member, or with a NULL `name` an element of an array. Empty text becomes null. */
 json_object *json_new(void);
 json_object *json_add_object(json_object *parent, const char *name);
 json_object *json_add_array(json_object *parent, const char *name);
 void json_add_text(json_object *parent, const char *name, const char *text);
+/* A number, exactly as it is spelt. */
+void json_add_digits(json_object *parent, const char *name, const char *digits);
 void json_add_number(json_object *parent, const char *name, uint64_t number);
 void json_add_number_or_null(json_object *parent, const char *name, uint64_t number, bool is_known);
 void json_add_bool(json_object *parent, const char *name, bool value);

@@ -50,6 +50,21 @@ const char *report_failure(const struct report *report)
 	return report->done.text[0] ? report->done.text : strerror((int)report->done.error);
 }
 
+bool endpoint_is_on_port(const struct admin_endpoint *endpoint, const struct admin_port *port)
+{
+	return endpoint->port == port->number && !strcmp(endpoint->device, port->device);
+}
+
+enum acm_membership port_subscription(const struct report *report, const struct admin_port *port)
+{
+	enum acm_membership furthest = ACM_MEMBERSHIP_UNWANTED;
+
+	ARRAY_FOREACH(endpoint, report->endpoints, report->endpoint_count)
+		if (endpoint_is_on_port(&endpoint->about, port))
+			furthest = MAX(furthest, endpoint->about.status.subscription);
+	return furthest;
+}
+
 void report_free(struct report *report)
 {
 	ARRAY_FOREACH(endpoint, report->endpoints, report->endpoint_count)

@@ -30,6 +30,11 @@ struct report {
 int report_add(struct report *report, const struct ipc_message *message);
 /* Why the last command was turned down. */
 const char *report_failure(const struct report *report);
+
+bool endpoint_is_on_port(const struct admin_endpoint *endpoint, const struct admin_port *port);
+/* Whether the port has the SA's traps, from what its endpoints say. */
+enum acm_membership port_subscription(const struct report *report, const struct admin_port *port);
+
 void report_free(struct report *report);
 #define AUTO_REPORT __attribute__((cleanup(report_free)))
 

@@ -22,17 +22,6 @@ static const char *port_state_name(const struct admin_port *port)
 	return NAME_OF(names, port->state);
 }
 
-bool report_is_healthy(const struct report *status)
-{
-	ARRAY_FOREACH(provider, status->providers, status->provider_count)
-		if (provider->state != PROVIDER_RUNNING)
-			return false;
-	ARRAY_FOREACH(port, status->ports, status->port_count)
-		if (!port->problem[0])
-			return true;
-	return false;
-}
-
 void json_add_provider(json_object *parent, const char *name, const struct admin_provider *provider)
 {
 	json_object *object = json_add_object(parent, name), *sandbox, *sa;
@@ -61,7 +50,8 @@ void json_add_provider(json_object *parent, const char *name, const struct admin
 	json_add_number(sa, "notices", provider->sa.reports);
 }
 
-static void json_add_port(json_object *ports, const struct admin_port *port)
+static void json_add_port(json_object *ports, const struct report *status,
+			  const struct admin_port *port)
 {
 	json_object *object = json_add_object(ports, NULL);
 	char gid[KEY_TEXT_SIZE];
@@ -76,6 +66,10 @@ static void json_add_port(json_object *ports, const struct admin_port *port)
 	json_add_number_or_null(object, "sm_lid", port->sm_lid, port->sm_lid);
 	json_add_text(object, "provider", port->provider);
 	json_add_bool(object, "sa_notices", port->gets_reports);
+	json_add_text(object, "subscription", membership_name(port_subscription(status, port)));
+	json_add_text(object, "sa", sa_state_name(port->sa_state));
+	json_add_number_or_null(object, "sa_age_ms", port->sa_age_ms, port->sa_state != SA_UNKNOWN);
+	json_add_number(object, "sm_changes", port->sm_changes);
 	json_add_bool(object, "served", !port->problem[0]);
 	json_add_text(object, "problem", port->problem);
 }
@@ -102,34 +96,34 @@ static void json_add_daemon(json_object *result, const struct admin_daemon *daem
 	json_add_counters(object, daemon->counters);
 }
 
-static json_object *status_as_json(const struct report *status)
+static json_object *status_as_json(const struct report *status, const struct health *health)
 {
 	json_object *result = json_new(), *list;
 
-	json_add_bool(result, "healthy", report_is_healthy(status));
+	json_add_bool(result, "healthy", health->is_healthy);
+	json_add_health(json_add_object(result, "health"), health);
 	json_add_daemon(result, &status->daemon);
 	list = json_add_array(result, "providers");
 	ARRAY_FOREACH(provider, status->providers, status->provider_count)
 		json_add_provider(list, NULL, provider);
 	list = json_add_array(result, "ports");
 	ARRAY_FOREACH(port, status->ports, status->port_count)
-		json_add_port(list, port);
+		json_add_port(list, status, port);
 	list = json_add_array(result, "problems");
 	ARRAY_FOREACH(note, status->notes, status->note_count)
 		json_add_text(list, NULL, note->text);
 	return result;
 }
 
-static void print_daemon(const struct report *status)
+static void print_daemon(const struct admin_daemon *daemon, const struct health *health)
 {
-	const struct admin_daemon *daemon = &status->daemon;
 	char uptime[DURATION_SIZE];
 	uint64_t failed = 0;
 
 	for (size_t code = ACM_STATUS_SUCCESS + 1; code < ADMIN_STATUS_CODES; code++)
 		failed += daemon->results[code];
 	output_line("ibacm %s: %s, pid %u, up %s, log level %u", daemon->version,
-		    report_is_healthy(status) ? "healthy" : "degraded", daemon->pid,
+		    health->is_healthy ? "healthy" : "degraded", daemon->pid,
 		    duration_format(daemon->uptime_ms, uptime), daemon->log_level);
 	output_line("Clients:   %" PRIu64 " connected, %" PRIu64 " refused, limit %" PRIu64,
 		    daemon->clients, daemon->clients_refused, daemon->client_limit);
@@ -188,7 +182,7 @@ static void print_ports(const struct report *status)
 {
 	struct grid grid;
 
-	grid_open(&grid, "DEVICE >PORT STATE >LID >SM_LID GID NOTICES PROVIDER");
+	grid_open(&grid, "DEVICE >PORT STATE >LID >SM_LID GID SA TRAPS PROVIDER");
 	ARRAY_FOREACH(port, status->ports, status->port_count) {
 		char gid[KEY_TEXT_SIZE];
 
@@ -199,7 +193,9 @@ static void print_ports(const struct report *status)
 		grid_add_number(&grid, port->sm_lid, port->sm_lid);
 		grid_add(&grid, "%s",
 			 is_zero(&port->gid, sizeof(port->gid)) ? "" : gid_format(&port->gid, gid));
-		grid_add(&grid, "%s", port->gets_reports ? "yes" : "no");
+		grid_add(&grid, "%s",
+			 port->sa_state == SA_UNKNOWN ? "" : sa_state_name(port->sa_state));
+		grid_add(&grid, "%s", membership_name(port_subscription(status, port)));
 		grid_add(&grid, "%s", port->provider);
 	}
 	if (status->port_count)
@@ -211,22 +207,38 @@ static void print_ports(const struct report *status)
 				    port->problem);
 }
 
+static void print_problems(const struct report *status, const struct health *health)
+{
+	const char *heading = "\nProblems:\n";
+
+	/* Those of providers and ports stand under their tables, or among the notes. */
+	ARRAY_FOREACH(finding, health->findings, health->finding_count) {
+		if (finding->check == CHECK_PROVIDER || finding->check == CHECK_PORT)
+			continue;
+		fputs(heading, stdout);
+		heading = "";
+		output_line("  %s", finding->text);
+	}
+	if (status->note_count)
+		fputs(heading, stdout);
+	ARRAY_FOREACH(note, status->notes, status->note_count)
+		output_line("  %s", note->text);
+}
+
 enum outcome command_status(const struct invocation *invocation)
 {
 	AUTO_REPORT struct report status = {0};
+	AUTO_HEALTH struct health health = {0};
 
 	daemon_report(ADMIN_HEALTH, &status);
+	health = health_judge(&status, 0);
 	if (!output_is_json) {
-		print_daemon(&status);
+		print_daemon(&status.daemon, &health);
 		print_providers(&status);
 		print_ports(&status);
-		if (status.note_count)
-			puts("\nProblems:");
-		ARRAY_FOREACH(note, status.notes, status.note_count)
-			output_line("  %s", note->text);
+		print_problems(&status, &health);
 	}
-	return output_finish(status_as_json(&status),
-			     invocation->check && !report_is_healthy(&status)
-				     ? OUTCOME_PROBLEM_FOUND
-				     : OUTCOME_OK);
+	return output_finish(status_as_json(&status, &health),
+			     invocation->check && !health.is_healthy ? OUTCOME_PROBLEM_FOUND
+								     : OUTCOME_OK);
 }

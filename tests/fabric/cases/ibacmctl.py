@@ -42,7 +42,7 @@ def test_says_why_it_cannot_work(fabric):
     host = fabric.host(2)
     expect(outcome(host, NOT_RUNNING, "status")["error"]["code"], "not_running")
     for words in (), ("stats",), ("restart",), ("reload", "now"), ("log-level", "3"), ("-x",), \
-            ("--rate", "0", "verify"), ("cache", "x" * 65), ("metrics",):
+            ("--rate", "0", "verify"), ("cache", "x" * 65):
         expect(outcome(host, USAGE, *words)["error"]["code"], "usage")
     assert "verify" in host.ctl("--help").stdout
 

@@ -1,0 +1,21 @@
+/* The words for the daemon's numbers. ibacmctl(8) promises those that JSON and metrics use. */
+#ifndef IPC_CLI_CTL_NAMES_H
+#define IPC_CLI_CTL_NAMES_H
+
+#include "ipc/message.h"
+
+/* names[index], or "unknown": the daemon's numbers are not trusted. */
+const char *name_of(const char *const *names, size_t count, size_t index);
+#define NAME_OF(names, index) name_of(names, ARRAY_SIZE(names), index)
+
+/* An ACM_STATUS_*. NULL for one that has no meaning. */
+const char *result_name(size_t status);
+/* The same, for people. */
+const char *status_text(size_t status);
+const char *counter_name(size_t counter);
+const char *provider_state_name(uint32_t state);
+const char *sa_state_name(uint8_t state);
+const char *sa_error_name(size_t error);
+const char *membership_name(uint8_t membership);
+
+#endif
