@@ -44,6 +44,7 @@ struct job {
 struct address {
 	enum address_format format;
 	const char *text;
+	const char *hint; /* what the word may have been meant as, should it fail; or NULL */
 	char looked_up[INET6_ADDRSTRLEN];
 };
 
@@ -52,11 +53,15 @@ void address_settle(struct address *address, enum address_format format, const c
 int address_to_entry(struct acm_ep_addr_data *entry, enum address_format format, const char *text,
 		     const char *role);
 
+/* The client protocol numbers endpoints with one byte. Says so, and returns true, past that. */
+bool index_is_past_limit(long index);
+
 /* Whether every destination resolved. */
 bool resolve_all(struct service *service, const struct job *job);
 
-void counters_show(struct service *service, const struct job *job);
-void endpoints_show(struct service *service, const struct job *job);
+/* Whether there was what was asked for. */
+bool counters_show(struct service *service, const struct job *job);
+bool endpoints_show(struct service *service, const struct job *job);
 
 /* Whether the file was written. */
 bool address_file_generate(const struct job *job);

@@ -77,23 +77,29 @@ static void reply_print(const struct service *service, bool as_column)
 	putchar('\n');
 }
 
-static void outcome_print(const struct service *service, int error, bool as_column)
+static bool outcome_print(const struct service *service, int error, bool as_column)
 {
 	if (error)
 		printf("%s: Failed to query perf data: %s\n", service->name, strerror(-error));
 	else
 		reply_print(service, as_column);
+	return !error;
 }
 
-void counters_show(struct service *service, const struct job *job)
+bool counters_show(struct service *service, const struct job *job)
 {
+	bool all_shown = true;
+
 	if (job->counters == COUNTERS_ALL)
-		for (long index = 1; !ask_by_index(service, index); index++)
+		for (long index = 1; !index_is_past_limit(index) && !ask_by_index(service, index);
+		     index++)
 			reply_print(service, false);
 	else if (job->counters == COUNTERS_OF_SOURCE)
 		ARRAY_FOREACH(source, job->sources.items, job->sources.count)
-			outcome_print(service, ask_by_source(service, job->format, *source), false);
+			all_shown &= outcome_print(
+				service, ask_by_source(service, job->format, *source), false);
 	else
-		outcome_print(service, ask_by_index(service, job->counters_index),
-			      job->counters == COUNTERS_COLUMN);
+		all_shown = outcome_print(service, ask_by_index(service, job->counters_index),
+					  job->counters == COUNTERS_COLUMN);
+	return all_shown;
 }

@@ -1,4 +1,5 @@
 /* ib_acme -e: the daemon's endpoints. They are numbered separately for each port number. */
+#include <err.h>
 #include <inttypes.h>
 
 #include <util/escape.h>
@@ -9,6 +10,15 @@ enum {
 	ANY_PORT = 0,
 	ADDRESSES_AT = ACM_MSG_HDR_LENGTH + sizeof(struct acm_ep_config_data)
 };
+
+bool index_is_past_limit(long index)
+{
+	if (index > UINT8_MAX)
+		warnx("the list may be cut, as ibacm's protocol reaches only %d endpoints; "
+		      "`ibacmctl endpoints` lists all",
+		      UINT8_MAX);
+	return index > UINT8_MAX;
+}
 
 /* NULL if there is no such endpoint. */
 static const struct acm_ep_config_data *endpoint_ask(struct service *service, long index,
@@ -61,6 +71,10 @@ static void endpoint_print(const struct service *service, long index)
 	for (size_t i = 0; i < room && i < be16toh(endpoint->addr_cnt); i++)
 		field_print(reply->bytes + ADDRESSES_AT + i * ACM_MAX_ADDRESS);
 	putchar('\n');
+	if (reply->length + ACM_MAX_ADDRESS > sizeof(reply->bytes))
+		warnx("the addresses of endpoint %ld may be cut, as a reply holds only %zu; "
+		      "`ibacmctl endpoints` lists all",
+		      index, room);
 }
 
 /* Returns whether any port has an endpoint with this index. */
@@ -76,14 +90,17 @@ static bool index_show(struct service *service, long index, unsigned port_count)
 	return found;
 }
 
-void endpoints_show(struct service *service, const struct job *job)
+bool endpoints_show(struct service *service, const struct job *job)
 {
 	const unsigned port_count = highest_port(service);
 	long index = 1;
 
-	if (!job->endpoint_index)
-		while (index_show(service, index, port_count))
+	if (!job->endpoint_index) {
+		while (!index_is_past_limit(index) && index_show(service, index, port_count))
 			index++;
-	else if (!index_show(service, job->endpoint_index, port_count))
+	} else if (!index_show(service, job->endpoint_index, port_count)) {
 		printf(" Endpoint %ld is not available\n", job->endpoint_index);
+		return false;
+	}
+	return true;
 }

@@ -1,4 +1,5 @@
 /* ib_acme -A and -O: first versions of the two configuration files. */
+#include <err.h>
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -17,6 +18,14 @@ struct naming {
 static void name_write(const struct naming *naming, const char *suffix, const char *device,
 		       unsigned port)
 {
+	/* A name that was cut to fit could be another host's too. */
+	if (strlen(naming->host) + strlen(suffix) >= ACM_MAX_ADDRESS) {
+		warnx("%s%s is left out, as a name may have only %d bytes; give %s port %u a "
+		      "shorter "
+		      "one if it needs a name",
+		      naming->host, suffix, ACM_MAX_ADDRESS - 1, device, port);
+		return;
+	}
 	fprintf(naming->out, "%s%s %s %u default\n", naming->host, suffix, device, port);
 	if (naming->verbose)
 		printf("%s%s %s %u default\n", naming->host, suffix, device, port);
@@ -56,7 +65,7 @@ static bool addresses_write(FILE *out, const struct job *job)
 
 	if (!written)
 		puts("ibv_get_device_list - no devices present?");
-	gethostname(naming.host, sizeof(naming.host) - 1);
+	gethostname(naming.host, sizeof(naming.host));
 	naming.host[strcspn(naming.host, ".")] = '\0';
 	fputs("# The names by which other hosts ask for this one's ports; see ibacm_addr.cfg(5).\n"
 	      "# Each line is `name device port pkey`, with the pkey in hex or `default`.\n"

@@ -174,24 +174,24 @@ static int service_query(const struct job *job, const char *name)
 	static struct service service;
 	const char *reason;
 	const int error = service_connect(&service, name, &reason);
-	bool resolved;
+	bool succeeded;
 
 	if (error) {
 		printf("%s,unable to contact service: %s\n", name, reason);
 		return name[0] == '/' ? -error : STATUS_FAILED;
 	}
-	resolved = !job->destinations.count || resolve_all(&service, job);
+	succeeded = !job->destinations.count || resolve_all(&service, job);
 	if (job->counters)
-		counters_show(&service, job);
+		succeeded &= counters_show(&service, job);
 	if (job->list_endpoints)
-		endpoints_show(&service, job);
+		succeeded &= endpoints_show(&service, job);
 	/* Counters or endpoints that were cut short must not pass for complete. */
 	if (service.fd < 0) {
 		warnx("%s: the connection was lost", name);
 		return STATUS_FAILED;
 	}
 	close_fd(&service.fd);
-	return resolved ? 0 : STATUS_FAILED;
+	return succeeded ? 0 : STATUS_FAILED;
 }
 
 int main(int argc, char **argv)

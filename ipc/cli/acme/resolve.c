@@ -1,4 +1,5 @@
 /* ib_acme -d: resolves each destination from each source, and prints the paths. */
+#include <err.h>
 #include <errno.h>
 #include <netdb.h>
 
@@ -6,10 +7,39 @@
 
 #include "ipc/cli/acme/acme.h"
 #include "ipc/cli/path.h"
+#include "ipc/config/line_reader.h"
 
 enum {
 	ONE_REVERSIBLE_PATH = IBV_PATH_RECORD_REVERSIBLE | 1
 };
+
+/* The resolver reads 10.0.3 as 10.0.0.3 and 10.0.0.010 as 10.0.0.8, which are other hosts. */
+static bool is_mistyped_ip(const char *word)
+{
+	const struct acm_key key = key_parse(word);
+	struct in_addr lenient;
+
+	return !key_is_ip(&key) && strchr(word, '.') &&
+	       (inet_aton(word, &lenient) || !word[strspn(word, "0123456789./,: ")]);
+}
+
+static const char *guess_meaning(const char *word, bool is_known)
+{
+	uint64_t lid;
+
+	if (number_read(word, 10, 0, UINT16_MAX, &lid))
+		return "was taken for an IP address; for a LID, add -f l";
+	if (is_known)
+		return strchr(word, ':') ? "was taken for an IPv6 address; for a GID, add -f g"
+					 : NULL;
+	if (is_mistyped_ip(word) || strchr(word, ':'))
+		return "is not an IP address; give one such as 10.0.0.3, with no prefix length, or "
+		       "a "
+		       "range such as '10.0.0.[3,4]'";
+	return "has no IP address that this host knows; for a name of ibacm's, add -f n and -s "
+	       "with "
+	       "one of this host's names";
+}
 
 void address_settle(struct address *address, enum address_format format, const char *word)
 {
@@ -19,17 +49,19 @@ void address_settle(struct address *address, enum address_format format, const c
 	*address = (struct address){.format = format, .text = word};
 	if (format != FORMAT_UNSPECIFIED)
 		return;
+	/* rdma-core's ib_acme takes any other word for a LID, and scripts expect that error. */
 	address->format = FORMAT_LID;
-	if (getaddrinfo(word, NULL, &hints, &found))
-		return;
-	if (!getnameinfo(found->ai_addr, found->ai_addrlen, address->looked_up,
-			 sizeof(address->looked_up), NULL, 0, NI_NUMERICHOST)) {
-		/* The protocol has no room for an IPv6 scope. */
-		address->looked_up[strcspn(address->looked_up, "%")] = '\0';
-		address->format = FORMAT_IP;
-		address->text = address->looked_up;
+	if (!is_mistyped_ip(word) && !getaddrinfo(word, NULL, &hints, &found)) {
+		if (!getnameinfo(found->ai_addr, found->ai_addrlen, address->looked_up,
+				 sizeof(address->looked_up), NULL, 0, NI_NUMERICHOST)) {
+			/* The protocol has no room for an IPv6 scope. */
+			address->looked_up[strcspn(address->looked_up, "%")] = '\0';
+			address->format = FORMAT_IP;
+			address->text = address->looked_up;
+		}
+		freeaddrinfo(found);
 	}
-	freeaddrinfo(found);
+	address->hint = guess_meaning(word, address->format == FORMAT_IP);
 }
 
 static int bad_address(const char *role, const char *text)
@@ -77,13 +109,17 @@ static size_t request_by_address(struct acm_msg *request, enum address_format fo
 	return source ? 2 : 1;
 }
 
-/* Leading digits count, and none mean 0. Fails rather than wrap round to another port's LID. */
+/* Neither the start of a longer word nor a number that wraps round may lead to some other port. */
 static int lid_parse(__be16 *lid, const char *text, const char *role)
 {
-	const long number = strtol(text, NULL, 10);
+	uint64_t number;
 
+	if (!number_read(text, 10, 0, UINT64_MAX, &number)) {
+		printf("ib_acm_resolve_path failed: %s\n", strerror(EADDRNOTAVAIL));
+		return -EINVAL;
+	}
 	*lid = htobe16((uint16_t)number);
-	if (number >= 0 && number <= UINT16_MAX)
+	if (number <= UINT16_MAX)
 		return 0;
 	printf("%s LID is out of range (%s)\n", role, text);
 	return -ERANGE;
@@ -227,19 +263,50 @@ static bool resolve_pair(struct service *service, const struct job *job, const c
 	return always_resolved;
 }
 
+/* On standard error, which scripts do not parse, and once for a whole range. */
+static void hint_once(const char *word, const char *hint)
+{
+	static const char *last;
+	char shown[4 * RANGE_MAX_NAME_LENGTH];
+
+	if (!hint || hint == last)
+		return;
+	last = hint;
+	fflush(stdout);
+	warnx("'%s' %s", escape_text(shown, sizeof(shown), word), hint);
+}
+
+static const char *lid_hint(const struct job *job, const char *word)
+{
+	uint64_t lid;
+
+	if (job->format != FORMAT_LID || number_read(word, 10, 0, UINT64_MAX, &lid))
+		return NULL;
+	return "is not a LID; give a number such as 26 or 0x1a, or a range such as '[3,7-9]'";
+}
+
 bool resolve_all(struct service *service, const struct job *job)
 {
 	bool all_resolved = true;
 
 	printf("Service: %s\n", service->name);
-	for (size_t i = 0; i < job->destinations.count; i++) {
+	ARRAY_FOREACH(source, job->sources.items, job->sources.count)
+		hint_once(*source, lid_hint(job, *source));
+	ARRAY_FOREACH(word, job->destinations.items, job->destinations.count) {
 		struct address destination;
+		bool resolved;
 
-		address_settle(&destination, job->format, job->destinations.items[i]);
-		if (!job->sources.count)
-			all_resolved &= resolve_pair(service, job, NULL, &destination);
+		address_settle(&destination, job->format, *word);
+		resolved = job->sources.count || resolve_pair(service, job, NULL, &destination);
 		ARRAY_FOREACH(source, job->sources.items, job->sources.count)
-			all_resolved &= resolve_pair(service, job, *source, &destination);
+			resolved &= resolve_pair(service, job, *source, &destination);
+		if (!resolved)
+			hint_once(*word,
+				  destination.hint ? destination.hint : lid_hint(job, *word));
+		if (!resolved && job->format == FORMAT_NAME && !job->sources.count)
+			hint_once(*word, "is a name, so add -s with one of this host's names; "
+					 "`ib_acme -e` lists them");
+		all_resolved &= resolved;
 	}
 	return all_resolved;
 }

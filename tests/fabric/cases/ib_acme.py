@@ -14,7 +14,6 @@ SAME = """
 -f l -d text
 -f l -d 10 -c -C 3
 -f l -d 10 -C 0
--f l -d 10,49000,12
 -f l -d 1[0-2]
 -f l -d [10,12-13]
 -f g -d fe80::2:c903:0:15
@@ -41,18 +40,14 @@ SAME = """
 -e
 -e 1
 -e1
--e 2
 -P
 -P col
 -P all
 -P 1
 -P1
--P 2
 -P junk
 -P s -s 10.0.0.2
 -P s -f n -s node2
--P s -f n -s absent
--P s -f l -s 2
 -f l -d 10 -e -V
 -S /run/ibacm.sock -e
 -S /run/absent.sock -e
@@ -66,7 +61,7 @@ SAME = """
 def expect_same(host, lines):
     """Runs each line with both programs, all in one visit to the host."""
     lines = lines.strip().splitlines()
-    script = "".join(f"{shlex.join([program, *line.split()])} 2>&1; echo \"[exit $?]\"; echo @@\n"
+    script = "".join(f"{shlex.join([program, *line.split()])}; echo \"[exit $?]\"; echo @@\n"
                      for line in lines for program in (THEIRS, OURS))
     outputs = host.run("sh", "-c", script).stdout.split("@@\n")
     expect(len(outputs), 2 * len(lines) + 1)
@@ -124,6 +119,42 @@ def test_differs_on_purpose(fabric):
         assert run(1, *words).stdout.startswith("Usage")
     assert run(0, "--help").stdout.startswith("Usage")
     assert run(0, "--version").stdout.startswith("ib_acme ")
+
+
+def test_mistakes_fail_and_get_a_hint(fabric):
+    host = fabric.start()
+    for words, hint in (
+            ("-d 10.0.0.3/16 -v", "not an IP address"), ("-d 10.0.0.300", "not an IP address"),
+            ("-d 10.0.0.3,10.0.0.4", "not an IP address"), ("-d 10.0.2", "not an IP address"),
+            ("-d 10.0.0.02", "not an IP address"), ("-f l -d 10,12", "not a LID"),
+            ("-f l -s node2 -d 10", "not a LID"), ("-d [10-12]", "add -f l"),
+            (f"-d {acm.node_gid(10)}", "add -f g"), ("-d no_such_name!", "add -f n"),
+            ("-f n -d node2", "add -s")):
+        result = host.run(OURS, *words.split(), check=False)
+        expect((result.returncode, result.stderr.count(hint)), (255, 1), f"{words}: {result}")
+        assert "dlid" not in result.stdout, result
+    assert "dlid: 26\n" in host.run(OURS, "-f", "l", "-d", "0x1a").stdout
+
+    for words in "-e 99", "-P 2", "-P s -f n -s absent", "-P s -f l -s 2":
+        theirs, ours = (host.run(program, *words.split(), check=False) for program in (THEIRS, OURS))
+        expect((ours.returncode, ours.stdout),
+               (255, theirs.stdout.replace("status 0x0", "status 0xffffffff")), words)
+
+
+def test_says_that_a_list_is_cut(fabric):
+    host = fabric.start(addresses="".join(f"svc{n} ibsim0 1 default\n" for n in range(2000)))
+    result = host.run(OURS, "-e")
+    assert f"holds only {result.stdout.count(',svc')};" in result.stderr, result.stderr
+
+
+def test_writes_no_name_that_is_too_long(fabric):
+    host = fabric.host(2)
+    for length, names in (61, 2), (63, 1), (64, 0):
+        name = "h" * length
+        result = host.run("unshare", "--uts", "sh", "-c", f"printf {name} >/proc/sys/kernel/hostname"
+                          f" && '{OURS}' -A -V && '{BUILD}/ibacm' --check")
+        expect(re.findall(r"(?m)^(h+)\S* ibsim0", result.stdout), [name] * names)
+        expect(result.stderr.count("is left out"), 2 - names, result.stderr)
 
 
 def test_generates_files_that_both_daemons_accept(fabric):

@@ -89,6 +89,12 @@ Test(acme, a_lid_does_not_wrap_round)
 	assert_contains(text, "out of range");
 }
 
+Test(acme, the_start_of_a_word_is_no_lid)
+{
+	reply_path(path_to(10));
+	cr_assert_null(strstr(resolve("10[1-2].0.0.3,10x,-10", false), "Path information"));
+}
+
 Test(acme, success_without_a_path_is_a_failure)
 {
 	const char *text;
