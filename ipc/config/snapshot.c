@@ -110,9 +110,21 @@ static int read_addresses(struct reading *reading, FILE *file, const char *path)
 	return error;
 }
 
+static void note_host(void *has_host, UNUSED const struct acm_key *address,
+		      UNUSED const union ibv_gid *gid)
+{
+	*(bool *)has_host = true;
+}
+
+/* An empty file is valid, but is also what a failed export leaves. */
 static int check_hosts(struct reading *reading, FILE *file, const char *path)
 {
-	return hosts_file_read(file, path, NULL, NULL, &reading->complaints);
+	bool has_host = false;
+	const int error = hosts_file_read(file, path, note_host, &has_host, &reading->complaints);
+
+	if (!error && !has_host)
+		complaints_say(&reading->complaints, path, "this hosts file has no address in it");
+	return error;
 }
 
 static int check_routes(struct reading *reading, FILE *file, const char *path)

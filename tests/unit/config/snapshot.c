@@ -171,6 +171,9 @@ Test(snapshot, the_stamp_follows_the_preload_files)
 	write_file("hosts", "node1 fe80::1\n");
 	cr_expect_str_empty(take(CONFIG_FOR_RELOAD));
 	cr_expect_neq(snapshot.preload_stamp, stamp);
+	write_file("hosts", "");
+	expect_note(CONFIG_FOR_RELOAD, "hosts: this hosts file has no address in it");
+	cr_expect(!snapshot.errors && !snapshot.doubts);
 }
 
 Test(snapshot, a_versioned_provider_is_loaded_when_it_is_asked_for)
