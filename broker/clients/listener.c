@@ -9,7 +9,6 @@
 #include "broker/broker.h"
 #include "broker/clients/client.h"
 #include "broker/config.h"
-#include "broker/pinned_path.h"
 #include "ipc/admin_messages.h"
 #include "ipc/paths.h"
 
@@ -42,12 +41,10 @@ static int fail(const char *action, const char *object)
 int lock_file_take(void)
 {
 	const char *path = config.options.lock_file;
-	const int fd = path_open(path, O_RDWR | O_CREAT | O_NOFOLLOW);
+	const int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0640);
 
-	if (fd < 0) {
-		errno = -fd;
+	if (fd < 0)
 		return fail("open the lock file", path);
-	}
 	if (lockf(fd, F_TLOCK, 0)) {
 		log_error("another ibacm is already running: it holds the lock on %s", path);
 		return -EBUSY;
