@@ -31,7 +31,7 @@ struct message {
 struct settings {
 	struct sockaddr_un address;
 	long count, clients, idle, distinct, first_host, source_host, wait_s;
-	bool by_ip;
+	bool by_ip, by_gid, asks_sa, wants_table;
 	double seconds;
 	pid_t pids[MAX_PIDS];
 	size_t pid_count;
@@ -73,8 +73,13 @@ struct client {
 	uint16_t host;
 	uint64_t tid, sent_at;
 	size_t received;
+	long asked;
 	struct message reply;
 };
+
+/* The record that asks for a host, and whether one that came back is right. */
+struct ibv_path_record path_wanted(uint16_t host);
+bool path_leads_to(const struct ibv_path_record *path, uint16_t host);
 
 /* Leaves fd at -1 on failure. */
 void client_connect(struct client *client);
@@ -83,6 +88,10 @@ void client_send(struct client *client, uint16_t host);
 /* Reads once, and checks the reply if it is complete. */
 enum outcome client_read(struct client *client);
 enum outcome client_resolve(struct client *client, uint16_t host);
+
+/* With -S, client_send and client_read call these. Only one thread may read. */
+void sa_send(struct client *client);
+enum outcome sa_read(struct client *client);
 
 /* Brackets the part that is measured. The end prints the result and returns the exit status. */
 void measure_begin(long requests);

@@ -1,11 +1,47 @@
 /* One connection: asking for a host's path, and checking that the reply is that host's. */
 #include "acmload.h"
 
+/* What OpenSM gives for every path between two of ibsim's hosts: exactly 2048 bytes and 10 Gb/s. */
+enum {
+	PATH_MTU = 0x84,
+	PATH_RATE = 0x83,
+	DEFAULT_PKEY = 0xffff
+};
+
+struct ibv_path_record path_wanted(uint16_t host)
+{
+	struct ibv_path_record path = {.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1};
+
+	if (settings.by_gid)
+		path.dgid = host_gid(host);
+	else
+		path.dlid = htobe16(host);
+	if (settings.by_gid || settings.asks_sa) {
+		path.sgid = host_gid(settings.source_host);
+		path.pkey = htobe16(DEFAULT_PKEY);
+	}
+	return path;
+}
+
+bool path_leads_to(const struct ibv_path_record *path, uint16_t host)
+{
+	const union ibv_gid gid = host_gid(host), own = host_gid(settings.source_host);
+
+	if (path->dlid != htobe16(host) || memcmp(&path->dgid, &gid, sizeof(gid)))
+		return false;
+	/* The floor makes up no more than that. */
+	if (!settings.by_gid && !settings.asks_sa)
+		return true;
+	return path->slid == htobe16(settings.source_host) &&
+	       !memcmp(&path->sgid, &own, sizeof(own)) && path->pkey == htobe16(DEFAULT_PKEY) &&
+	       !path->qosclass_sl && path->mtu == PATH_MTU && path->rate == PATH_RATE;
+}
+
 void client_connect(struct client *client)
 {
 	const struct timeval wait = {.tv_sec = settings.wait_s};
 
-	client->fd = socket(AF_UNIX, SOCK_STREAM, 0);
+	client->fd = socket(AF_UNIX, settings.asks_sa ? SOCK_SEQPACKET : SOCK_STREAM, 0);
 	setsockopt(client->fd, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait));
 	setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
 	if (connect(client->fd, (struct sockaddr *)&settings.address, sizeof(settings.address)))
@@ -25,32 +61,32 @@ void client_send(struct client *client, uint16_t host)
 		request.entries[has_source] = host_ip_entry(ACM_EP_FLAG_DEST, host);
 	} else {
 		request.entries[0].type = ACM_EP_INFO_PATH;
-		request.entries[0].info.path.dlid = htobe16(host);
-		request.entries[0].info.path.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1;
+		request.entries[0].info.path = path_wanted(host);
 	}
 	client->host = host;
 	client->received = 0;
 	client->sent_at = clock_ns(CLOCK_MONOTONIC);
 	client->tid = request.header.tid = client->sent_at ^ (uint64_t)client->fd << 48;
-	send(client->fd, &request, request.header.length, MSG_NOSIGNAL);
+	if (settings.asks_sa)
+		sa_send(client);
+	else
+		send(client->fd, &request, request.header.length, MSG_NOSIGNAL);
 }
 
 static bool path_is_right(const struct client *client)
 {
 	const bool gets_source = settings.by_ip && !settings.source_host;
 	const struct acm_ep_addr_data *entries = client->reply.entries;
-	const union ibv_gid gid = host_gid(client->host);
 
 	if (gets_source &&
 	    (entries[1].flags != ACM_EP_FLAG_SOURCE || entries[1].type != ACM_EP_INFO_ADDRESS_IP))
 		return false;
 	return client->received == MESSAGE_SIZE(1U + gets_source) &&
 	       entries[0].type == ACM_EP_INFO_PATH && entries[0].flags == PATH_REPLY_FLAGS &&
-	       entries[0].info.path.dlid == htobe16(client->host) &&
-	       !memcmp(&entries[0].info.path.dgid, &gid, sizeof(gid));
+	       path_leads_to(&entries[0].info.path, client->host);
 }
 
-enum outcome client_read(struct client *client)
+static enum outcome daemon_read(struct client *client)
 {
 	const struct acm_hdr *header = &client->reply.header;
 	const ssize_t size = recv(client->fd, (char *)&client->reply + client->received,
@@ -70,6 +106,11 @@ enum outcome client_read(struct client *client)
 	if (header->status)
 		return BAD_STATUS;
 	return path_is_right(client) ? GOOD : BAD_REPLY;
+}
+
+enum outcome client_read(struct client *client)
+{
+	return settings.asks_sa ? sa_read(client) : daemon_read(client);
 }
 
 enum outcome client_resolve(struct client *client, uint16_t host)

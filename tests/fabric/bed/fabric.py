@@ -8,6 +8,7 @@ import signal
 import socket
 import struct
 import subprocess
+import time
 
 from . import acm
 from .checks import wait_until
@@ -95,6 +96,13 @@ class Fabric:
     def sm(self, verb, on=1):
         """start, stop, restart or sweep. Returns once the subnet is up."""
         self.rig("sm", verb, SM_HOST=f"node{on}")
+
+    @property
+    def sm_pid(self):
+        return int(read_file(f"{self.directory}/opensm.pid").split()[0])
+
+    def sm_cpu_seconds(self):
+        return time.clock_gettime(~self.sm_pid << 3 | 2)  # as clock_getcpuclockid() gives
 
     def sa_counts(self):
         """The Reports that every SM so far has sent, and how many of them nobody answered."""

@@ -48,7 +48,9 @@ static void deliver(int fd, const struct packet *packet, size_t mad_size)
 
 static void transmit(const struct packet *packet)
 {
-	struct packet_to_sa sent = {*packet, be16toh(packet->header.addr.lid)};
+	const uint16_t dlid = be16toh(packet->header.addr.lid);
+	/* With no LID, as for the kernel's own SA client, it goes to the port's SM. */
+	struct packet_to_sa sent = {*packet, dlid ? dlid : page->port.attr.sm_lid};
 
 	sent.packet.header = (struct ib_user_mad){.length = sizeof(*packet),
 						  .addr = {.qpn = htobe32(1),
