@@ -21,7 +21,7 @@ enum {
 struct faults {
 	unsigned sa_loss, peer_loss; /* percent */
 	unsigned sa_delay_ms;
-	bool drops_tables;
+	bool drops_tables, claims_omni_path;
 	unsigned status, status_count;
 	unsigned patch_at, patch_size, patch_count;
 	uint8_t patch[MAD_SIZE];

@@ -10,6 +10,7 @@
  *   sa-status STATUS COUNT    answers the next COUNT SA requests itself, with this MAD status
  *   sa-patch AT HEX COUNT     overwrites bytes of the next COUNT SA replies
  *   report SLID HEX           delivers this MAD to the taker of Reports
+ *   omni-path 1|0             has NodeInfo give the base version of Omni-Path
  *   peer-loss PERCENT         loses arriving UD packets
  */
 #include <err.h>
@@ -72,6 +73,8 @@ static bool order_obey(char *const *words, int count)
 		faults.drops_tables = number(words[1]);
 	} else if (count == 2 && !strcmp(words[0], "peer-loss")) {
 		faults.peer_loss = number(words[1]);
+	} else if (count == 2 && !strcmp(words[0], "omni-path")) {
+		faults.claims_omni_path = number(words[1]);
 	} else if (count == 3 && !strcmp(words[0], "sa-status")) {
 		faults.status = number(words[1]);
 		faults.status_count = number(words[2]);

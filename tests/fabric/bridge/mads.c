@@ -1,6 +1,7 @@
 /* The kernel's MAD layer, for the SA: transaction ids, retries, RMPP and one taker of Reports. */
 #include <endian.h>
 #include <err.h>
+#include <infiniband/umad_sm.h>
 #include <poll.h>
 
 #include "bridge.h"
@@ -16,6 +17,7 @@ enum {
 	COMPONENT_MASK_END = 55,
 	COMPONENTS_OF_DESTINATION = 0x14, /* DGID and DLID */
 	SA_DATA_AT = 56,
+	OMNI_PATH_BASE_VERSION = 0x80,
 	METHOD_GET = 0x01,
 	METHOD_SET = 0x02,
 	METHOD_GET_TABLE = 0x12,
@@ -196,6 +198,18 @@ static void agent_register(int fd, struct registration registration)
 	wire_send(fd, &registration, sizeof(registration), -1, MSG_DONTWAIT);
 }
 
+/* The one subnet management packet that the port answers. It gives its versions and its type. */
+static void node_info_answer(int fd, struct packet packet)
+{
+	const uint8_t start[] = {faults.claims_omni_path ? OMNI_PATH_BASE_VERSION : 1, 1,
+				 IBV_NODE_CA};
+
+	packet.method |= METHOD_RESPONSE;
+	packet.header.length = sizeof(packet);
+	memcpy(packet.mad + offsetof(struct umad_smp, data), start, sizeof(start));
+	deliver(fd, &packet, MAD_SIZE);
+}
+
 void mads_serve(int fd)
 {
 	union {
@@ -214,6 +228,9 @@ void mads_serve(int fd)
 		fd_drop(fd);
 	} else if (length == sizeof(message.registration)) {
 		agent_register(fd, message.registration);
+	} else if (packet->class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+		   be16toh(packet->attribute) == UMAD_SM_ATTR_NODE_INFO) {
+		node_info_answer(fd, *packet);
 	} else if ((size_t)length < sizeof(packet->header) + MAD_HEADER_SIZE ||
 		   packet->class != CLASS_SA) {
 		warnx("a MAD of %zd bytes and class %#x was refused", length, packet->class);
