@@ -162,13 +162,15 @@ static int watch_everything(const struct inheritance *inheritance)
 	inboxes_forget_inherited();
 	service_store_inboxes(inboxes);
 	adapters_watch();
+	names_watch();
 	kernel_listen(inheritance->netlink);
 	return 0;
 }
 
 static int start(void)
 {
-	struct inheritance inheritance = {.listener = -1, .netlink = -1, .inboxes = -1};
+	struct inheritance inheritance = {
+		.listener = -1, .librdmacm_listener = -1, .netlink = -1, .inboxes = -1};
 	int error;
 
 	if (arguments.systemd)
@@ -184,14 +186,15 @@ static int start(void)
 		log_error("there is no provider to load; check provider_lib_path");
 		return -ENOENT;
 	}
-	if ((error = listeners_open(inheritance.listener, admin_adopt, admin_adopt_observer)) ||
+	if ((error = listeners_open(&inheritance, admin_adopt, admin_adopt_observer)) ||
 	    (error = privilege_drop()))
 		return error;
 	host_changed_now(HOST_EVERYTHING);
 	turn_finish();
 	for (size_t i = 0; i < inheritance.connection_count; i++)
-		client_adopt(inheritance.connections[i], true);
+		client_adopt_stored(inheritance.connections[i]);
 	free(inheritance.connections);
+	turn_finish();
 	return 0;
 }
 

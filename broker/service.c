@@ -6,6 +6,7 @@
 #include <sys/un.h>
 
 #include "broker/broker.h"
+#include "ipc/paths.h"
 
 enum {
 	FIRST_PASSED_FD = 3,
@@ -35,6 +36,15 @@ static int socket_option(int fd, int option)
 	return value;
 }
 
+bool socket_has_path(int fd, const char *path)
+{
+	struct sockaddr_un address = {0};
+	socklen_t size = sizeof(address) - 1;
+
+	return !getsockname(fd, (struct sockaddr *)&address, &size) &&
+	       address.sun_family == AF_UNIX && !strcmp(address.sun_path, path);
+}
+
 /* Sorted by what they are, as their names and order depend on the unit files. */
 void service_inherit(struct inheritance *inheritance)
 {
@@ -52,7 +62,9 @@ void service_inherit(struct inheritance *inheritance)
 		if (domain == AF_NETLINK)
 			place = &inheritance->netlink;
 		else if (domain >= 0 && socket_option(fd, SO_ACCEPTCONN) == 1)
-			place = &inheritance->listener;
+			place = socket_has_path(fd, LIBRDMACM_SOCKET_PATH)
+					? &inheritance->librdmacm_listener
+					: &inheritance->listener;
 		else if (domain >= 0)
 			place = NULL;
 		if (place) {

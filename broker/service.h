@@ -14,11 +14,15 @@ enum {
 /* What the manager passed, or -1. */
 struct inheritance {
 	int listener;
+	int librdmacm_listener;
 	int netlink;
 	int inboxes;
 	int *connections; /* the caller's to free */
 	size_t connection_count;
 };
+
+/* Whether a socket is bound to `path`, or was accepted there. */
+bool socket_has_path(int fd, const char *path);
 
 /* Must come before anything opens a descriptor. */
 void service_inherit(struct inheritance *inheritance);

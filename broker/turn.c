@@ -2,6 +2,7 @@
 
 #include "broker/admin/admin.h"
 #include "broker/broker.h"
+#include "broker/clients/client.h"
 #include "broker/clients/lease.h"
 #include "broker/clients/request.h"
 #include "broker/host/neighbour.h"
@@ -22,6 +23,7 @@ void turn_finish(void)
 		requests_review();
 		admin_review();
 	}
+	loop.has_work = clients_serve();
 }
 
 void broker_turn(void)

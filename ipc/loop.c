@@ -143,7 +143,8 @@ void loop_close(struct loop *loop)
 void loop_turn(struct loop *loop)
 {
 	clock_arm(loop);
-	loop->batch_size = epoll_wait(loop->epoll_fd, loop->batch, LOOP_BATCH, -1);
+	loop->batch_size =
+		epoll_wait(loop->epoll_fd, loop->batch, LOOP_BATCH, loop->has_work ? 0 : -1);
 	for (loop->batch_next = 0; loop->batch_next < loop->batch_size;) {
 		const struct epoll_event event = loop->batch[loop->batch_next++];
 		struct watch *watch = event.data.ptr;

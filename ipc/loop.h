@@ -30,6 +30,7 @@ struct loop {
 	struct timer *timers;
 	struct epoll_event batch[LOOP_BATCH];
 	int batch_next, batch_size;
+	bool has_work; /* of its owner's, so the next turn does not sleep */
 };
 
 int loop_open(struct loop *loop);

@@ -11,8 +11,8 @@
 #define UNIX_SOCKET_PATH "/run/ibacm-unix.sock"
 #define TCP_PORT_PATH "/run/ibacm-tcp.port"
 
-/* librdmacm uses these links to them, and prefers TCP whenever its link exists. */
-#define UNIX_SOCKET_LINK "/run/ibacm.sock"
+/* librdmacm uses these, and prefers TCP whenever the link to the port's file exists. */
+#define LIBRDMACM_SOCKET_PATH "/run/ibacm.sock"
 #define TCP_PORT_LINK "/run/ibacm.port"
 
 #endif

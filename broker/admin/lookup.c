@@ -26,7 +26,7 @@ void admin_ask_sa(struct session *session)
 	query.question.path.pkey = htobe16(binding->endpoint->pkey);
 	query.port = binding->endpoint->port->number;
 	COPY_TEXT(query.adapter, binding->endpoint->port->adapter->name);
-	session->request = request_start(&query, &system_account, answered, session, &answer);
+	session->request = request_start(&query, &administrator_user, answered, session, &answer);
 	if (!session->request)
 		answered(session, &answer);
 }

@@ -31,7 +31,7 @@ static void session_close(struct session *session)
 	session_stop_waiting(session);
 	channel_close(&session->channel);
 	if (session->account)
-		quota_refund(session->account, RESOURCE_CONNECTION);
+		account_refund(session->account);
 	session->account = NULL;
 }
 
@@ -154,7 +154,7 @@ static bool user_has_room(uid_t user)
 
 	ARRAY_FOREACH(session, sessions + ROOT_SESSIONS, USER_SESSIONS) {
 		taken += session->account != NULL;
-		held += session->account && session->account->owner == user;
+		held += session->account && session->account->user == user;
 	}
 	return held < (taken < USER_SESSIONS / 2 ? SESSIONS_PER_USER : 1);
 }
@@ -163,7 +163,10 @@ struct session *session_open_for_user(int fd)
 {
 	struct session *session = find_free(sessions + ROOT_SESSIONS, USER_SESSIONS);
 	const uid_t user = user_of(fd);
-	struct account *account = session && user_has_room(user) ? quota_connect(user) : NULL;
+	struct account *account =
+		session && user_has_room(user)
+			? quota_charge(&(struct user){.owner = user}, RESOURCE_CONNECTION)
+			: NULL;
 
 	if (!account) {
 		refuse(fd, -EUSERS,

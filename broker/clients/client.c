@@ -1,6 +1,7 @@
 /*
  * A connection has one request in hand at a time, and nothing more is read from it until the reply
- * has gone. So it can cost only its inbox, one reply and one look-up, however it behaves.
+ * has gone. So it can cost only its inbox, a few replies and one look-up, however it behaves.
+ * Events only put it in its user's queue, and users then take turns at one request each.
  */
 #include "broker/clients/client.h"
 
@@ -11,34 +12,48 @@
 #include "broker/broker.h"
 #include "broker/clients/endpoint_queries.h"
 #include "broker/clients/fd_store.h"
-#include "broker/clients/inbox.h"
+#include "broker/clients/librdmacm.h"
 #include "broker/clients/request.h"
 #include "broker/clients/stall_guard.h"
+#include "broker/service.h"
+#include "ipc/paths.h"
+
+#define CLIENT_EVENTS ((uint32_t)(EPOLLIN | EPOLLRDHUP | EPOLLET))
 
 enum {
 	/* Closing would kill a librdmacm program, so connections past the limit linger for errors.
 	 */
-	MAX_REFUSED = 64,
-	/* What all the remainders of long replies may take, beyond which their readers are dropped.
-	 */
-	MAX_LONG_UNSENT_BYTES = 16 << 20,
+	MAX_REFUSED = 32,
+	/* Bounds the replies that lie unread in the kernel, which doubles the figure. */
+	SEND_BUFFER_BYTES = 4096,
+	LONG_REPLY_BYTES = SEND_BUFFER_BYTES / 2,
+	STEPS_PER_TURN = LOOP_BATCH,
+	/* While more events wait, a newcomer's may be among them, so collect those first. */
+	STEPS_PER_CROWDED_TURN = 8,
 };
 
 struct client {
 	struct watch watch;
 	struct inbox *inbox;
-	struct account *account; /* NULL if it was refused */
+	struct user *user;
+	struct account *connection; /* NULL if it was refused */
+	struct account *long_reader;
+	struct account *turns;
+	struct ticket ticket;
 	struct request *request;
 	uint8_t *unsent;
 	size_t unsent_size;
+	bool is_readable, has_hung_up, is_drained;
 	bool ends_after_reply;
-	bool is_drained;
+	unsigned replays; /* brokers that have ended with its first request in hand */
+	struct librdmacm_state librdmacm;
 	struct store_place place;
 	TAILQ_ENTRY(client) link; /* among the refused */
 };
 
 static TAILQ_HEAD(, client) refused = TAILQ_HEAD_INITIALIZER(refused);
-static size_t refused_count, long_unsent_bytes;
+static struct ledger turns;
+static size_t refused_count;
 static uint64_t refused_ever;
 
 uint64_t clients_refused(void)
@@ -46,38 +61,38 @@ uint64_t clients_refused(void)
 	return refused_ever;
 }
 
-static size_t long_part(size_t size)
-{
-	return size > sizeof(struct acm_msg) ? size : 0;
-}
-
-static void client_drop_unsent(struct client *client)
-{
-	long_unsent_bytes -= long_part(client->unsent_size);
-	free(client->unsent);
-	client->unsent = NULL;
-	client->unsent_size = 0;
-}
-
 static void client_close(struct client *client)
 {
 	if (client->request)
 		request_abandon(client->request);
+	librdmacm_detach(&client->librdmacm);
 	store_leave(&client->place);
-	if (client->account) {
-		quota_refund(client->account, RESOURCE_CONNECTION);
+	if (client->connection) {
+		account_refund(client->connection);
 	} else {
 		TAILQ_REMOVE(&refused, client, link);
 		refused_count--;
 	}
+	if (client->long_reader)
+		account_refund(client->long_reader);
+	ticket_remove(&client->ticket);
+	account_refund(client->turns);
+	user_release(client->user);
 	/* The service manager's copy would keep it open; a hang-up makes that let go too. */
 	if (client->inbox->socket_inode)
 		shutdown(client->watch.fd, SHUT_RDWR);
+	if (client->replays)
+		inbox_forget_replays(client->watch.fd);
 	inbox_clear(client->inbox);
-	client_drop_unsent(client);
+	free(client->unsent);
 	loop_remove(&loop, &client->watch);
 	guarded_close(client->watch.fd, client->is_drained);
 	free(client);
+}
+
+static void set_send_buffer(int fd, int size)
+{
+	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
 }
 
 /* In one call, since librdmacm reads only once. What does not fit replaces the unsent bytes. */
@@ -90,16 +105,16 @@ static int client_send(struct client *client, const void *reply, size_t size)
 	if (sent < 0 && errno != EAGAIN)
 		return -errno;
 	if (left) {
-		if (long_unsent_bytes + long_part(left) > MAX_LONG_UNSENT_BYTES ||
-		    !(rest = malloc(left)))
+		rest = malloc(left);
+		if (!rest)
 			return -ENOBUFS;
 		memcpy(rest, (const uint8_t *)reply + size - left, left);
 	}
 	if (client->unsent)
-		client_drop_unsent(client);
+		free(client->unsent);
 	client->unsent = rest;
 	client->unsent_size = left;
-	long_unsent_bytes += long_part(left);
+	loop_change(&loop, &client->watch, CLIENT_EVENTS | (left ? EPOLLOUT : 0));
 	return 0;
 }
 
@@ -107,7 +122,11 @@ static int client_send(struct client *client, const void *reply, size_t size)
 static int client_reply(struct client *client, size_t request_length, const void *reply,
 			size_t size)
 {
+	librdmacm_note_reply(&client->librdmacm, &client->inbox->message.hdr);
 	inbox_consume(client->inbox, request_length);
+	if (client->replays)
+		inbox_forget_replays(client->watch.fd);
+	client->replays = 0;
 	return client_send(client, reply, size);
 }
 
@@ -127,7 +146,34 @@ static int client_reply_with(struct client *client, size_t length, const struct 
 			    client_reply_resolve(&reply, &client->inbox->message, length, answer));
 }
 
-static void client_continue(struct client *client, int error);
+/* ib_acme reads a list in one call, so the buffer grows to take it, at the user's expense. */
+static int client_reply_long(struct client *client, size_t length, const void *reply, size_t size)
+{
+	int error;
+
+	if (size <= LONG_REPLY_BYTES)
+		return client_reply(client, length, reply, size);
+	if (!client->long_reader)
+		client->long_reader = quota_charge(client->user, RESOURCE_LONG_READER);
+	if (!client->long_reader)
+		return client_refuse(client, length, ACM_STATUS_ENOMEM);
+	set_send_buffer(client->watch.fd, (int)sizeof(union long_reply));
+	error = client_reply(client, length, reply, size);
+	set_send_buffer(client->watch.fd, SEND_BUFFER_BYTES);
+	return error;
+}
+
+/* Closes it, or queues it if it has more to do. -EAGAIN means that its inbox needs more bytes. */
+static void client_continue(struct client *client, int error)
+{
+	const bool is_idle = !client->request && !client->unsent;
+
+	if ((error && error != -EAGAIN) || (is_idle && client->ends_after_reply))
+		client_close(client);
+	else if (is_idle && !client->ticket.account &&
+		 (client->is_readable || (!error && client->inbox->used)))
+		ticket_queue(&client->ticket, client->turns);
+}
 
 static void client_answered(void *owner, const struct answer *answer)
 {
@@ -146,11 +192,12 @@ static int client_resolve(struct client *client, size_t length)
 	const uint8_t status = client_parse_resolve(&client->inbox->message, length, &query);
 
 	if (status) {
-		answer = (struct answer){.status = status};
-		totals_count(status);
+		answer = (struct answer){.status = status, .refusal = REFUSAL_MALFORMED};
+		totals_record(NULL, client->user, &answer, 0);
 	} else {
+		librdmacm_qualify(&client->librdmacm, &query);
 		client->request =
-			request_start(&query, client->account, client_answered, client, &answer);
+			request_start(&query, client->user, client_answered, client, &answer);
 	}
 	return client->request ? 0 : client_reply_with(client, length, &answer);
 }
@@ -160,8 +207,10 @@ static int client_serve(struct client *client, size_t length)
 	static union long_reply reply;
 	const struct acm_msg *request = &client->inbox->message;
 
-	if (!client->account)
+	if (!client->connection)
 		return client_refuse(client, length, ACM_STATUS_ENOMEM);
+	if (client->replays > INBOX_MAX_REPLAYS)
+		return client_refuse(client, length, refusal_status(REFUSAL_CRASHES));
 	switch (request->hdr.version == ACM_VERSION ? request->hdr.opcode & ACM_OP_MASK : 0) {
 	case ACM_OP_RESOLVE:
 		return client_resolve(client, length);
@@ -169,7 +218,8 @@ static int client_serve(struct client *client, size_t length)
 		return client_reply(client, length, &reply,
 				    answer_perf_query(&reply, request, length));
 	case ACM_OP_EP_QUERY:
-		return client_reply(client, length, &reply, answer_endpoint_query(&reply, request));
+		return client_reply_long(client, length, &reply,
+					 answer_endpoint_query(&reply, request));
 	default:
 		return client_refuse(client, length, ACM_STATUS_EINVAL);
 	}
@@ -200,22 +250,15 @@ static int client_step(struct client *client)
 	return client_refuse(client, ACM_MSG_HDR_LENGTH, ACM_STATUS_EINVAL);
 }
 
-static void client_continue(struct client *client, int error)
-{
-	while (!error && !client->request && !client->unsent)
-		error = client->ends_after_reply ? -EPROTO : client_step(client);
-	if (error && error != -EAGAIN)
-		client_close(client);
-	else if (!client->request)
-		loop_change(&loop, &client->watch, client->unsent ? EPOLLOUT : EPOLLIN);
-}
-
 static int client_receive(struct client *client)
 {
 	struct inbox *inbox = client->inbox;
-	const ssize_t size = guarded_receive(client->watch.fd, inbox->bytes + inbox->used,
-					     sizeof(inbox->bytes) - inbox->used);
+	const size_t room = sizeof(inbox->bytes) - inbox->used;
+	const ssize_t size = guarded_receive(client->watch.fd, inbox->bytes + inbox->used, room);
 
+	/* A short read has emptied the socket, unless it stopped at an attached descriptor. */
+	client->is_readable =
+		size > 0 && ((size_t)size == room || client->has_hung_up || stall_guard_is_wary());
 	client->is_drained = !size;
 	if (size <= 0)
 		return size ? (int)size : -EPIPE;
@@ -223,19 +266,63 @@ static int client_receive(struct client *client)
 	return 0;
 }
 
+/* librdmacm discards two replies that it reads together, and is then in step again. */
+static int client_check_giving_up(struct client *client)
+{
+	struct inbox *inbox = client->inbox;
+	struct acm_hdr replies[2];
+	size_t second;
+
+	if (!client->is_readable || client->has_hung_up ||
+	    !librdmacm_may_give_up(&client->librdmacm, inbox) || client_receive(client) ||
+	    !(second = librdmacm_second_request(inbox)))
+		return 0;
+	request_abandon(client->request);
+	client->request = NULL;
+	client_reply_header(replies, &inbox->message.hdr, refusal_status(REFUSAL_OUT_OF_STEP),
+			    sizeof(*replies));
+	replies[1] = replies[0];
+	return client_reply(client, inbox->message.hdr.length + second, replies, sizeof(replies));
+}
+
+static int client_work(struct client *client)
+{
+	int error;
+
+	if (client->unsent)
+		return client_send(client, client->unsent, client->unsent_size);
+	if (client->request)
+		return client_check_giving_up(client);
+	error = client_step(client);
+	if (error != -EAGAIN || !client->is_readable)
+		return error;
+	error = client_receive(client);
+	return error ? error : client_step(client);
+}
+
+bool clients_serve(void)
+{
+	int steps = loop.batch_size == LOOP_BATCH ? STEPS_PER_CROWDED_TURN : STEPS_PER_TURN;
+
+	for (struct ticket *ticket; steps-- && (ticket = ledger_next_ticket(&turns));) {
+		struct client *client = CONTAINER_OF(ticket, struct client, ticket);
+
+		ticket_remove(ticket);
+		client_continue(client, client_work(client));
+	}
+	return ledger_has_tickets(&turns);
+}
+
 static void client_ready(struct watch *watch, uint32_t events)
 {
 	struct client *client = CONTAINER_OF(watch, struct client, watch);
 
-	/* Few clients send while they wait, so the watch is turned off only for those that do. */
-	if (client->request && !(events & (EPOLLHUP | EPOLLERR)))
-		loop_change(&loop, watch, 0);
-	else if (client->request)
+	client->is_readable |= (events & ~(uint32_t)EPOLLOUT) != 0;
+	client->has_hung_up |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
+	if (client->request && (events & (EPOLLHUP | EPOLLERR)))
 		client_close(client);
-	else if (client->unsent)
-		client_continue(client, client_send(client, client->unsent, client->unsent_size));
-	else
-		client_continue(client, client_receive(client));
+	else if (!client->ticket.account)
+		ticket_queue(&client->ticket, client->turns);
 }
 
 /* A TCP client has no uid, so its address stands in. */
@@ -254,44 +341,72 @@ static uint64_t owner_of(int fd)
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	/* Any local user can pick any loopback address. */
 	if (ntohl(peer.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
-		peer.sin_addr.s_addr = 0;
-	return UINT64_C(1) << 32 | peer.sin_addr.s_addr;
+		peer.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	return OWNER_TCP | peer.sin_addr.s_addr;
 }
 
-static void client_mark_refused(struct client *client, uint64_t owner)
+static void client_mark_refused(struct client *client)
 {
 	static struct log_source refusals;
 
 	log_from(&refusals, refused_ever++ ? LOG_INFO : LOG_WARNING,
-		 "%s %u holds its share of the %zu connections, and gets errors on more",
-		 owner >> 32 ? "TCP client" : "user", (uint32_t)owner,
-		 quota_limit(RESOURCE_CONNECTION));
-	if (refused_count == MAX_REFUSED)
+		 "%s holds its share of the %zu connections, and gets errors on more",
+		 user_name(client->user), quota_limit(RESOURCE_CONNECTION));
+	client->user->connections_refused++;
+	/* They take descriptors from the reserve, which is small under a low limit. */
+	if (refused_count >= MIN(MAX_REFUSED, 1 + quota_limit(RESOURCE_CONNECTION) / 16))
 		client_close(TAILQ_FIRST(&refused));
 	refused_count++;
 	TAILQ_INSERT_TAIL(&refused, client, link);
 }
 
-void client_adopt(int fd, bool is_stored)
+static struct client *client_new(int fd, bool is_librdmacm, bool is_stored)
 {
-	const uint64_t owner = owner_of(fd);
 	struct client *client = calloc(1, sizeof(*client));
+	struct user *user = client ? user_hold(owner_of(fd)) : NULL;
 
-	if (client) {
-		client->watch = (struct watch){fd, EPOLLIN, client_ready};
-		client->inbox = inbox_of(fd);
-	}
-	if (!client || !client->inbox || loop_add(&loop, &client->watch)) {
+	if (user)
+		*client = (struct client){.watch = {fd, CLIENT_EVENTS, client_ready},
+					  .inbox = inbox_of(fd),
+					  .user = user,
+					  .turns = ledger_charge(&turns, user->owner, SIZE_MAX)};
+	if (!user || !client->turns || !client->inbox || loop_add(&loop, &client->watch)) {
+		if (user && client->turns)
+			account_refund(client->turns);
+		if (user)
+			user_release(user);
 		free(client);
 		shutdown(fd, SHUT_RDWR);
 		guarded_close(fd, false);
-		return;
+		return NULL;
 	}
-	client->account = quota_connect(owner);
-	if (client->account)
-		store_enter(&client->place, fd, client->account, is_stored);
+	set_send_buffer(fd, SEND_BUFFER_BYTES);
+	if (is_librdmacm)
+		librdmacm_attach(&client->librdmacm, fd);
+	client->connection = quota_charge(user, RESOURCE_CONNECTION);
+	if (client->connection)
+		store_enter(&client->place, fd, user, is_stored);
 	else
-		client_mark_refused(client, owner);
-	if (is_stored)
-		client_continue(client, 0);
+		client_mark_refused(client);
+	return client;
+}
+
+void client_adopt(int fd)
+{
+	client_new(fd, false, false);
+}
+
+void client_adopt_librdmacm(int fd)
+{
+	client_new(fd, true, false);
+}
+
+void client_adopt_stored(int fd)
+{
+	struct client *client = client_new(fd, socket_has_path(fd, LIBRDMACM_SOCKET_PATH), true);
+
+	if (client) {
+		client->replays = inbox_replays(fd);
+		ticket_queue(&client->ticket, client->turns);
+	}
 }

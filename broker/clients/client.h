@@ -4,8 +4,13 @@
 
 #include <util/base.h>
 
-/* Takes over a connected socket. `is_stored` if it came from the service manager's store. */
-void client_adopt(int fd, bool is_stored);
+/* Each takes over a connected socket: librdmacm's, any other, or one from systemd's store. */
+void client_adopt_librdmacm(int fd);
+void client_adopt(int fd);
+void client_adopt_stored(int fd);
+
+/* Gives the users whose connections have work a turn each. True if some is left. */
+bool clients_serve(void);
 
 uint64_t clients_refused(void);
 

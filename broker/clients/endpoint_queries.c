@@ -2,8 +2,9 @@
 
 #include <util/key.h>
 
-#include "broker/clients/request.h"
+#include "broker/clients/totals.h"
 #include "broker/host/host.h"
+#include "broker/workers/provider.h"
 
 /* Counts from 1, among the endpoints of ports with this number, or of all ports for 0. */
 static const struct endpoint *endpoint_at(unsigned index, uint8_t port_number)

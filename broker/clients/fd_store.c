@@ -55,21 +55,22 @@ static void store_due(struct timer *timer)
 		timer_start(&loop, timer, MAX(pairs / PAIRS_PER_MS, DELAY_MS));
 }
 
-void store_enter(struct store_place *place, int fd, struct account *account, bool is_stored)
+void store_enter(struct store_place *place, int fd, const struct user *user, bool is_stored)
 {
 	static struct timer timer = {.expired = store_due};
 	static bool warned;
 
 	if (!service_is_managed())
 		return;
-	if (quota_charge(account, RESOURCE_STORED)) {
-		*place = (struct store_place){
-			.account = account, .fd = fd, .is_waiting = !is_stored};
+	place->account = quota_charge(user, RESOURCE_STORED);
+	if (place->account) {
+		place->fd = fd;
+		place->is_waiting = !is_stored;
 	} else if (!is_stored && !warned) {
 		warned = true;
-		log_warning("user %u holds its share of the %d connections that outlast a restart; "
+		log_warning("%s holds its share of the %d connections that outlast a restart; "
 			    "more are served, but a restart closes them",
-			    (uint32_t)account->owner, QUOTA_MAX_STORED);
+			    user_name(user), QUOTA_MAX_STORED);
 	}
 	if (place->is_waiting) {
 		TAILQ_INSERT_TAIL(&waiting, place, link);
@@ -83,5 +84,5 @@ void store_leave(struct store_place *place)
 	if (place->is_waiting)
 		stop_waiting(place);
 	if (place->account)
-		quota_refund(place->account, RESOURCE_STORED);
+		account_refund(place->account);
 }

@@ -13,7 +13,7 @@ struct store_place {
 };
 
 /* Does nothing without a manager, or past the user's share. `is_stored` if it came from there. */
-void store_enter(struct store_place *place, int fd, struct account *account, bool is_stored);
+void store_enter(struct store_place *place, int fd, const struct user *user, bool is_stored);
 void store_leave(struct store_place *place);
 
 /* Gives the manager the connections that it does not have yet. False if some are left. */

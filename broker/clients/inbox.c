@@ -15,10 +15,16 @@ struct inbox_file {
 	uint64_t magic;
 	uint64_t kept_limit; /* no inbox from here on has been kept */
 	struct inbox inboxes[QUOTA_MAX_DESCRIPTORS];
+	uint8_t replays[QUOTA_MAX_DESCRIPTORS]; /* a file that ends before these has none */
+};
+
+struct unanswered {
+	struct inbox inbox; /* first, for compare_sockets() */
+	uint8_t replays;
 };
 
 static struct inbox_file *file;
-static struct inbox *unanswered; /* a predecessor's, sorted by socket */
+static struct unanswered *unanswered; /* a predecessor's, sorted by socket */
 static size_t unanswered_count;
 
 static int compare_sockets(const void *a, const void *b)
@@ -36,9 +42,10 @@ static void read_inherited(int fd)
 	if (pread(fd, head, sizeof(head), 0) != sizeof(head) || head[0] != INBOX_MAGIC ||
 	    head[1] > QUOTA_MAX_DESCRIPTORS)
 		return;
-	unanswered = must(calloc(head[1] + 1, sizeof(struct inbox)));
+	unanswered = must(calloc(head[1] + 1, sizeof(*unanswered)));
 	for (size_t i = 0; i < head[1]; i++) {
-		struct inbox *inbox = &unanswered[unanswered_count];
+		struct inbox *inbox = &unanswered[unanswered_count].inbox;
+		uint8_t replays;
 		size_t length;
 
 		if (pread(fd, inbox, sizeof(*inbox), (off_t)(sizeof(head) + i * sizeof(*inbox))) !=
@@ -49,9 +56,13 @@ static void read_inherited(int fd)
 		if (!inbox->used && !inbox->to_skip && inbox->message.hdr.version &&
 		    client_frame(&inbox->message.hdr, &length) == FRAME_WHOLE)
 			inbox->used = (uint32_t)length;
+		if (pread(fd, &replays, 1, (off_t)(offsetof(struct inbox_file, replays) + i)) != 1)
+			replays = 0;
+		unanswered[unanswered_count].replays =
+			(uint8_t)(MIN(replays, INBOX_MAX_REPLAYS) + 1);
 		unanswered_count += inbox->used || inbox->to_skip;
 	}
-	qsort(unanswered, unanswered_count, sizeof(struct inbox), compare_sockets);
+	qsort(unanswered, unanswered_count, sizeof(*unanswered), compare_sockets);
 }
 
 int inboxes_open(int inherited)
@@ -80,7 +91,7 @@ struct inbox *inbox_of(int fd)
 void inbox_keep(int fd)
 {
 	struct inbox *inbox = inbox_of(fd);
-	const struct inbox *left = NULL;
+	const struct unanswered *left = NULL;
 	struct stat socket;
 
 	if (!inbox || fstat(fd, &socket))
@@ -88,10 +99,22 @@ void inbox_keep(int fd)
 	inbox->socket_inode = socket.st_ino;
 	file->kept_limit = MAX(file->kept_limit, (uint64_t)fd + 1);
 	if (unanswered_count)
-		left = bsearch(inbox, unanswered, unanswered_count, sizeof(*inbox),
+		left = bsearch(inbox, unanswered, unanswered_count, sizeof(*unanswered),
 			       compare_sockets);
-	if (left)
-		*inbox = *left;
+	if (left) {
+		*inbox = left->inbox;
+		file->replays[fd] = left->replays;
+	}
+}
+
+unsigned inbox_replays(int fd)
+{
+	return file->replays[fd];
+}
+
+void inbox_forget_replays(int fd)
+{
+	file->replays[fd] = 0;
 }
 
 void inboxes_forget_inherited(void)

@@ -20,6 +20,10 @@ struct inbox {
 	};
 };
 
+enum {
+	INBOX_MAX_REPLAYS = 1 /* after which the request may be what ends the broker */
+};
+
 /* Returns the file. `inherited` is a predecessor's or -1, and is closed. */
 int inboxes_open(int inherited);
 /* NULL if the descriptor's number is beyond the file. */
@@ -27,6 +31,10 @@ struct inbox *inbox_of(int fd);
 /* Ties a socket's inbox to it, and fills it with whatever a predecessor left unanswered. */
 void inbox_keep(int fd);
 void inboxes_forget_inherited(void);
+
+/* How many brokers in a row have ended with the socket's first request unanswered. */
+unsigned inbox_replays(int fd);
+void inbox_forget_replays(int fd);
 
 void inbox_consume(struct inbox *inbox, size_t length);
 void inbox_clear(struct inbox *inbox);

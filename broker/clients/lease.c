@@ -9,6 +9,7 @@
 enum {
 	QUESTION_WORDS = sizeof(struct question) / sizeof(uint64_t),
 	TICK_MS = 100, /* 32 bits of these last for 13 years */
+	SWEEP_TICKS = 1000 / TICK_MS,
 };
 
 struct lease_key {
@@ -32,13 +33,8 @@ _Static_assert(sizeof(struct question) % sizeof(uint64_t) == 0 && QUESTION_WORDS
 
 static struct table by_question, by_destination;
 
-size_t lease_count(void)
-{
-	return by_question.count;
-}
-
-static void key_make(struct lease_key *key, const struct address *address,
-		     const struct question *question, __be64 service_id)
+static void key_make(struct lease_key *key, uint64_t address, const struct question *question,
+		     __be64 service_id)
 {
 	const size_t service_word = offsetof(struct question, path.service_id) / sizeof(uint64_t);
 	uint64_t words[QUESTION_WORDS + 1];
@@ -46,7 +42,7 @@ static void key_make(struct lease_key *key, const struct address *address,
 	memcpy(words, question, sizeof(*question));
 	words[service_word] = service_id;
 	/* Ids are never reused, so a closed address takes its leases out of reach. */
-	words[QUESTION_WORDS] = question->form == QUESTION_BY_ADDRESS ? address->binding->id : 0;
+	words[QUESTION_WORDS] = address;
 	key->present = 0;
 	key->count = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
@@ -101,24 +97,24 @@ static struct lease *find_key(const struct binding *endpoint, const struct lease
 	return NULL;
 }
 
-static const struct lease *find_live(const struct address *address, const struct question *question,
-				     __be64 service_id)
+static const struct lease *find_live(const struct binding *endpoint, uint64_t address,
+				     const struct question *question, __be64 service_id)
 {
 	struct lease_key key;
 	const struct lease *lease;
 
 	key_make(&key, address, question, service_id);
-	lease = find_key(address->endpoint->binding, &key);
+	lease = find_key(endpoint, &key);
 	return lease && lease->expiry_tick > now_ms() / TICK_MS ? lease : NULL;
 }
 
-const struct ibv_path_record *lease_find(const struct address *address,
+const struct ibv_path_record *lease_find(const struct binding *endpoint, uint64_t address,
 					 const struct question *question)
 {
-	const struct lease *lease = find_live(address, question, 0);
+	const struct lease *lease = find_live(endpoint, address, question, 0);
 
 	if (question->path.service_id && !(lease && lease->any_service))
-		lease = find_live(address, question, question->path.service_id);
+		lease = find_live(endpoint, address, question, question->path.service_id);
 	return lease ? &lease->path : NULL;
 }
 
@@ -155,6 +151,25 @@ void leases_revoke(struct binding *endpoint, const union ibv_gid *dgid)
 		end_in_bucket(bucket, endpoint, NULL, 0);
 }
 
+size_t lease_count(void)
+{
+	static uint64_t next_sweep_tick;
+	const uint64_t tick = now_ms() / TICK_MS;
+
+	if (tick < next_sweep_tick)
+		return by_question.count;
+	next_sweep_tick = tick + SWEEP_TICKS;
+	for (size_t bucket = 0; bucket <= by_question.mask; bucket++)
+		for (struct table_link *link = *table_bucket(&by_question, bucket); link;) {
+			struct lease *lease = CONTAINER_OF(link, struct lease, by_question);
+
+			link = link->next;
+			if (lease->expiry_tick <= tick)
+				lease_end(lease);
+		}
+	return by_question.count;
+}
+
 /* Any lease will do, as the provider still has the answer. */
 static void evict_one(void)
 {
@@ -165,10 +180,9 @@ static void evict_one(void)
 	lease_end(CONTAINER_OF(*table_bucket(&by_question, hand), struct lease, by_question));
 }
 
-void lease_grant(const struct address *address, const struct question *question,
+void lease_grant(struct binding *endpoint, uint64_t address, const struct question *question,
 		 const struct ipc_answer *answer)
 {
-	struct binding *endpoint = address->endpoint->binding;
 	const union ibv_gid *dgid = &answer->path.dgid;
 	struct lease_key key;
 	struct lease *lease;

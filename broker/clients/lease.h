@@ -10,13 +10,14 @@ enum {
 		64, /* on one endpoint, so that varying a question gains little */
 };
 
-/* `address` must have a binding. The path lasts until leases next change. */
-const struct ibv_path_record *lease_find(const struct address *address,
+/* `address` is the source's id, or 0 by path. The path lasts until leases next change. */
+const struct ibv_path_record *lease_find(const struct binding *endpoint, uint64_t address,
 					 const struct question *question);
-void lease_grant(const struct address *address, const struct question *question,
+void lease_grant(struct binding *endpoint, uint64_t address, const struct question *question,
 		 const struct ipc_answer *answer);
 /* Of one endpoint, to one destination or, with NULL, to all. */
 void leases_revoke(struct binding *endpoint, const union ibv_gid *dgid);
+/* Leaves out those that expired more than a second ago. */
 size_t lease_count(void);
 
 #endif

@@ -138,24 +138,52 @@ static void remove_client_names(void)
 	unlink(TCP_PORT_LINK);
 	unlink(TCP_PORT_PATH);
 	if (!is_activated) {
-		unlink(UNIX_SOCKET_LINK);
+		unlink(LIBRDMACM_SOCKET_PATH);
 		unlink(UNIX_SOCKET_PATH);
 	}
 }
 
-static void adopt_client(int fd)
+/* librdmacm has a socket to itself, since it is sent to the kernel where ib_acme is answered. */
+static int listen_for_clients(const struct inheritance *inheritance)
 {
-	client_adopt(fd, false);
+	static struct listener tools, librdmacm;
+	const bool serves_librdmacm = !config.options.acme_plus_kernel_only;
+	int error = 0;
+
+	if (is_activated) {
+		/* A socket unit may make librdmacm's name a link to the other socket. */
+		if (!serves_librdmacm && inheritance->librdmacm_listener < 0)
+			unlink(LIBRDMACM_SOCKET_PATH);
+		if (inheritance->listener >= 0)
+			error = listener_start(&tools, inheritance->listener, client_adopt);
+		if (!error && inheritance->librdmacm_listener >= 0)
+			error = listener_start(&librdmacm, inheritance->librdmacm_listener,
+					       client_adopt_librdmacm);
+	} else if (arguments.systemd || config.options.server_mode == SERVER_UNIX) {
+		if (serves_librdmacm)
+			error = listener_start(
+				&librdmacm, listen_unix(LIBRDMACM_SOCKET_PATH, SOCK_STREAM, 0666),
+				client_adopt_librdmacm);
+		if (!error)
+			error = listener_start(&tools,
+					       listen_unix(UNIX_SOCKET_PATH, SOCK_STREAM, 0666),
+					       client_adopt);
+	} else {
+		error = listener_start(&tools, listen_tcp(), client_adopt);
+		if (!error && serves_librdmacm && symlink(TCP_PORT_PATH, TCP_PORT_LINK))
+			log_warning("librdmacm will not find the daemon: cannot create %s: %s",
+				    TCP_PORT_LINK, strerror(errno));
+	}
+	return error;
 }
 
-int listeners_open(int activated, void (*adopt_admin)(int fd), void (*adopt_observer)(int fd))
+int listeners_open(const struct inheritance *inheritance, void (*adopt_admin)(int fd),
+		   void (*adopt_observer)(int fd))
 {
-	static struct listener clients, administrators, observers;
-	const bool is_unix = arguments.systemd || config.options.server_mode == SERVER_UNIX;
-	const char *link = is_unix ? UNIX_SOCKET_LINK : TCP_PORT_LINK;
-	int fd = activated, error;
+	static struct listener administrators, observers;
+	int error;
 
-	is_activated = activated >= 0;
+	is_activated = inheritance->listener >= 0 || inheritance->librdmacm_listener >= 0;
 	remove_client_names();
 	error = listener_start(&administrators,
 			       listen_unix(ADMIN_SOCKET_PATH, SOCK_SEQPACKET, 0600), adopt_admin);
@@ -163,17 +191,7 @@ int listeners_open(int activated, void (*adopt_admin)(int fd), void (*adopt_obse
 		error = listener_start(&observers,
 				       listen_unix(STATUS_SOCKET_PATH, SOCK_SEQPACKET, 0666),
 				       adopt_observer);
-	if (error)
-		return error;
-	if (!is_activated)
-		fd = is_unix ? listen_unix(UNIX_SOCKET_PATH, SOCK_STREAM, 0666) : listen_tcp();
-	if (config.options.acme_plus_kernel_only)
-		unlink(link);
-	else if (fd >= 0 && symlink(is_unix ? UNIX_SOCKET_PATH : TCP_PORT_PATH, link) &&
-		 errno != EEXIST)
-		log_warning("librdmacm will not find the daemon: cannot create %s: %s", link,
-			    strerror(errno));
-	return listener_start(&clients, fd, adopt_client);
+	return error ? error : listen_for_clients(inheritance);
 }
 
 void listeners_close(void)

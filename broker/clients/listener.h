@@ -2,11 +2,14 @@
 #ifndef BROKER_CLIENTS_LISTENER_H
 #define BROKER_CLIENTS_LISTENER_H
 
+#include "broker/service.h"
+
 /* Held until the process ends. */
 int lock_file_take(void);
 
-/* Serves clients on `activated`, or on a socket of its own if that is -1, and the administrator. */
-int listeners_open(int activated, void (*adopt_admin)(int fd), void (*adopt_observer)(int fd));
+/* Serves clients on the sockets that systemd passed, or else on its own, and the administrator. */
+int listeners_open(const struct inheritance *inheritance, void (*adopt_admin)(int fd),
+		   void (*adopt_observer)(int fd));
 /* Removes what would lead clients to a daemon that is not there. */
 void listeners_close(void);
 

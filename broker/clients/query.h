@@ -6,14 +6,19 @@
 
 #include <rdma/rdma_netlink.h>
 
+#include "broker/clients/refusal.h"
 #include "broker/privileged.h"
 
 struct query {
 	struct question question;
 	struct acm_key source; /* by address; type 0 has the routing table pick */
 	bool no_delay;
+	bool wants_fresh; /* no cache is to be used */
 	bool from_kernel;
-	uint8_t port; /* with `adapter`, the port that must serve it; 0 for any */
+	bool from_librdmacm;
+	bool is_out_of_step;  /* its sender may take the answer for that to its next request */
+	enum refusal refusal; /* whatever its source turns out to be */
+	uint8_t port;	      /* with `adapter`, the port that must serve it; 0 for any */
 	char adapter[IPC_NAME_SIZE];
 };
 
@@ -22,7 +27,19 @@ struct answer {
 	bool from_provider;
 	struct ibv_path_record path;
 	struct acm_key picked_source; /* type 0 unless the daemon picked it */
+	enum refusal refusal;
+	struct acm_trace trace; /* zero unless a worker has just answered */
 };
+
+static inline bool query_picks_source(const struct query *query)
+{
+	return query->question.form == QUESTION_BY_ADDRESS && !query->source.type;
+}
+
+static inline struct answer answer_refused(enum refusal refusal)
+{
+	return (struct answer){.status = refusal ? refusal_status(refusal) : 0, .refusal = refusal};
+}
 
 /* client_codec.c */
 

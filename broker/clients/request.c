@@ -2,15 +2,17 @@
 
 #include "broker/broker.h"
 #include "broker/clients/lease.h"
-#include "broker/clients/source.h"
+#include "broker/clients/placement.h"
 #include "broker/config.h"
-#include "broker/workers/binding.h"
 #include "broker/workers/heartbeat.h"
 
 enum {
 	KERNEL_DEADLINE_MS = 1500, /* it would wait for 2 s */
 	SUBNET_TIMEOUT_MS = 1100,  /* what providers usually add to each try */
 	DEADLINE_SLACK_MS = 1000,
+	/* An asker with another way waits this long for a worker, and then only for a live one. */
+	FALLBACK_WAIT_MS = 400,
+	FALLBACK_CHECK_MS = 100,
 	MAX_DEATHS = 2, /* by then, the request may be what kills them */
 	STATUS_UNASSIGNED = 4,
 };
@@ -18,41 +20,28 @@ enum {
 struct request {
 	struct table_link by_id;
 	TAILQ_ENTRY(request) link;
-	struct timer deadline;
+	struct timer timer;
 	struct query query;
+	struct user *user;
 	struct account *account;
 	request_done_fn *done;
 	void *owner;
+	uint64_t started_us, deadline_ms;
 	unsigned deaths;
+	size_t partitions_tried;
 
 	/* While a worker has it. */
 	struct provider *provider;
 	uint64_t worker_serial;
 	uint64_t id;
-	uint64_t address;
+	uint64_t source_id;
 	uint32_t reregistrations;
-	struct acm_key picked_source;
 };
 
-enum outcome {
-	OUTCOME_ANSWERED,
-	OUTCOME_SEND,
-	OUTCOME_WAIT
-};
-
-struct totals totals;
 static TAILQ_HEAD(, request) requests = TAILQ_HEAD_INITIALIZER(requests);
 static struct table in_flight;
 /* Not kept in the provider, since its slot may be reused and an id may not. */
 static uint64_t sent[MAX_PROVIDERS];
-
-void totals_count(uint8_t status)
-{
-	totals.results[status]++;
-	totals.counters[ACM_CNTR_RESOLVE]++;
-	if (status)
-		totals.counters[status == ACM_STATUS_ENODATA ? ACM_CNTR_NODATA : ACM_CNTR_ERROR]++;
-}
 
 static uint64_t request_hash(const struct table_link *link)
 {
@@ -72,24 +61,37 @@ static void request_finish(struct request *request, const struct answer *answer)
 {
 	request_take_back(request);
 	TAILQ_REMOVE(&requests, request, link);
-	timer_stop(&loop, &request->deadline);
-	quota_refund(request->account, RESOURCE_LOOKUP);
+	timer_stop(&loop, &request->timer);
+	account_refund(request->account);
 	totals.in_flight--;
-	totals_count(answer->status);
+	totals_record(&request->query, request->user, answer, now_us() - request->started_us);
+	user_release(request->user);
 	if (request->done)
 		request->done(request->owner, answer);
 	free(request);
 }
 
-static void deadline_passed(struct timer *timer)
+static void request_refuse(struct request *request, enum refusal refusal)
 {
-	const struct answer answer = {.status = ACM_STATUS_ETIMEDOUT};
+	const struct answer answer = answer_refused(refusal);
 
-	request_finish(CONTAINER_OF(timer, struct request, deadline), &answer);
+	request_finish(request, &answer);
+}
+
+static void timer_expired(struct timer *timer)
+{
+	struct request *request = CONTAINER_OF(timer, struct request, timer);
+
+	if (now_ms() >= request->deadline_ms)
+		request_refuse(request, REFUSAL_DEADLINE);
+	else if (!request->provider || provider_is_suspect(request->provider))
+		request_refuse(request, REFUSAL_WORKER_BUSY);
+	else
+		timer_start(&loop, timer, FALLBACK_CHECK_MS);
 }
 
 /* Longer than a provider's own tries, first of a peer and then of the SA. */
-static uint64_t deadline_ms(const struct query *query)
+static uint64_t allowed_ms(const struct query *query)
 {
 	const struct options *options = &config.options;
 
@@ -99,141 +101,87 @@ static uint64_t deadline_ms(const struct query *query)
 	       DEADLINE_SLACK_MS;
 }
 
-static bool picks_source(const struct query *query)
+/* The innermost object that the worker is told to serve the request from. */
+static const struct binding *source_binding(const struct query *query, const struct source *source)
 {
-	return query->question.form == QUESTION_BY_ADDRESS && !query->source.type;
+	const struct binding *endpoint = source->endpoint->binding;
+
+	if (query->question.form != QUESTION_BY_ADDRESS && endpoint &&
+	    endpoint->provider->hello.resolves_paths)
+		return endpoint;
+	return source->address ? source->address->binding : NULL;
 }
 
-static void answer_with_path(struct answer *answer, const struct query *query,
-			     const struct ibv_path_record *path)
-{
-	answer->path = *path;
-	if (query->question.form != QUESTION_ASK_SA)
-		answer->path.service_id = query->question.path.service_id;
-}
-
-static bool answer_from_lease(const struct query *query, const struct address *address,
-			      struct answer *answer)
-{
-	const struct ibv_path_record *path = lease_find(address, &query->question);
-
-	if (!path)
-		return false;
-	answer->from_provider = true;
-	answer_with_path(answer, query, path);
-	if (picks_source(query))
-		answer->picked_source = address->key;
-	address->endpoint->counters[ACM_CNTR_RESOLVE]++;
-	address->endpoint->counters[ACM_CNTR_ROUTE_CACHE]++;
-	totals.counters[ACM_CNTR_ROUTE_CACHE]++;
-	totals.lease_hits++;
-	return true;
-}
-
-static bool has_failed(const struct binding *binding)
-{
-	return binding && binding->error;
-}
-
-/* For an address that no worker can answer for just now. 0 if one soon will. */
-static uint8_t unserved_status(const struct query *query, const struct address *address)
-{
-	const struct port *port = address->endpoint->port;
-
-	if (has_failed(port->binding) || has_failed(address->endpoint->binding) ||
-	    has_failed(address->binding))
-		return ACM_STATUS_ENODATA;
-	/* The kernel has a quicker way than waiting. */
-	if (query->from_kernel)
-		return ACM_STATUS_ENOTCONN;
-	if (port->provider
-		    ? !provider_is_running(port->provider) && !provider_is_coming(port->provider)
-		    : !providers_are_unknown())
-		return ACM_STATUS_ENOTCONN;
-	return query->no_delay ? ACM_STATUS_ENODATA : ACM_STATUS_SUCCESS;
-}
-
-static enum outcome query_place(const struct query *query, const struct address **source,
-				struct answer *answer)
-{
-	const struct address *address = source_for_query(query);
-
-	*source = address;
-	answer->status = ACM_STATUS_SUCCESS;
-	answer->from_provider = false;
-	answer->picked_source.type = 0;
-	if (!address)
-		answer->status = ACM_STATUS_ESRCADDR;
-	else if (address->binding && !address->binding->error)
-		return answer_from_lease(query, address, answer) ? OUTCOME_ANSWERED : OUTCOME_SEND;
-	else
-		answer->status = unserved_status(query, address);
-	return answer->status ? OUTCOME_ANSWERED : OUTCOME_WAIT;
-}
-
-static void request_send(struct request *request, const struct address *address)
+static void request_send(struct request *request, const struct source *source)
 {
 	const struct query *query = &request->query;
-	struct provider *provider = address->binding->provider;
+	const struct binding *endpoint = source->endpoint->binding;
+	const struct port *port = source->endpoint->port;
+	struct provider *provider = endpoint->provider;
 	IPC_BODY(RESOLVE, call);
 	struct ibv_path_record *path = &call.question.path;
 
 	request->provider = provider;
 	request->worker_serial = provider->worker_serial;
 	request->id = ++sent[provider->slot] * MAX_PROVIDERS + provider->slot;
-	request->address = address->binding->id;
-	request->reregistrations = address->endpoint->binding->reregistrations;
-	if (picks_source(query))
-		request->picked_source = address->key;
+	request->source_id = source_binding(query, source)->id;
+	request->reregistrations = endpoint->reregistrations;
 	table_add(&in_flight, &request->by_id, request_hash);
 	provider->requests_open++;
 
 	call.id = request->id;
-	call.endpoint = address->endpoint->binding->id;
-	call.address = request->address;
-	call.user = request->account->user;
+	call.endpoint = endpoint->id;
+	call.address = request->source_id == endpoint->id ? 0 : request->source_id;
+	call.user = request->user->id;
 	call.no_delay = query->no_delay;
-	call.source_picked = picks_source(query);
+	call.wants_fresh = query->wants_fresh;
+	call.source_picked = query_picks_source(query);
 	call.question = query->question;
 	/* Left to itself, the SA would answer for any source at all. */
 	if (call.question.form == QUESTION_ASK_SA && !path->slid &&
 	    is_zero(&path->sgid, sizeof(path->sgid))) {
-		path->sgid = address->endpoint->port->gids[0];
-		path->slid = htobe16(address->endpoint->port->lid);
+		path->sgid = port->gids[0];
+		path->slid = htobe16(port->lid);
 	}
 	channel_send(&provider->channel, IPC(RESOLVE, &call));
 	provider_expect(provider);
 }
 
-struct request *request_start(const struct query *query, struct account *account,
-			      request_done_fn *done, void *owner, struct answer *answer)
+struct request *request_start(const struct query *query, struct user *user, request_done_fn *done,
+			      void *owner, struct answer *answer)
 {
-	const struct address *address;
-	const enum outcome outcome = query_place(query, &address, answer);
+	struct source source;
+	const enum placement placement = query_place(query, 0, &source, answer);
 	struct request *request = NULL;
+	struct account *account = NULL;
 
-	if (outcome != OUTCOME_ANSWERED) {
+	if (placement != PLACEMENT_ANSWERED) {
 		request = malloc(sizeof(*request));
-		if (!request || !quota_charge(account, RESOURCE_LOOKUP)) {
-			answer->status = ACM_STATUS_ENOMEM;
+		account = request ? quota_charge(user, RESOURCE_LOOKUP) : NULL;
+		if (!account) {
+			*answer = answer_refused(REFUSAL_LIMIT);
 			free(request);
-			request = NULL;
 		}
 	}
-	if (!request) {
-		totals_count(answer->status);
+	if (!account) {
+		totals_record(query, user, answer, 0);
 		return NULL;
 	}
-	*request = (struct request){.deadline.expired = deadline_passed,
+	*request = (struct request){.timer.expired = timer_expired,
 				    .query = *query,
+				    .user = user,
 				    .account = account,
 				    .done = done,
-				    .owner = owner};
+				    .owner = owner,
+				    .started_us = now_us()};
+	request->deadline_ms = request->started_us / 1000 + allowed_ms(query);
+	user_hold_again(user);
 	TAILQ_INSERT_TAIL(&requests, request, link);
 	totals.in_flight++;
-	timer_start(&loop, &request->deadline, deadline_ms(query));
-	if (outcome == OUTCOME_SEND)
-		request_send(request, address);
+	timer_start(&loop, &request->timer,
+		    source_has_fallback(query, &source) ? FALLBACK_WAIT_MS : allowed_ms(query));
+	if (placement == PLACEMENT_SEND)
+		request_send(request, &source);
 	return request;
 }
 
@@ -242,14 +190,21 @@ void request_abandon(struct request *request)
 	request->done = NULL;
 }
 
-static void grant_lease(const struct request *request, const struct ipc_answer *answer)
+static void request_place_again(struct request *request)
 {
-	const struct address *address = source_for_query(&request->query);
+	struct answer answer =
+		answer_refused(request->done ? REFUSAL_CRASHES : REFUSAL_PORT_CHANGING);
+	enum placement placement = PLACEMENT_ANSWERED;
+	struct source source;
 
-	/* The routing table may have sent the question elsewhere since, or the SM have changed. */
-	if (address && address->binding && address->binding->id == request->address &&
-	    address->endpoint->binding->reregistrations == request->reregistrations)
-		lease_grant(address, &request->query.question, answer);
+	request_take_back(request);
+	if (request->done && request->deaths < MAX_DEATHS)
+		placement =
+			query_place(&request->query, request->partitions_tried, &source, &answer);
+	if (placement == PLACEMENT_ANSWERED)
+		request_finish(request, &answer);
+	else if (placement == PLACEMENT_SEND)
+		request_send(request, &source);
 }
 
 static uint8_t checked_status(const struct ipc_answer *answer)
@@ -260,10 +215,64 @@ static uint8_t checked_status(const struct ipc_answer *answer)
 	return !answer->status && !answer->path.dlid ? ACM_STATUS_ENODATA : answer->status;
 }
 
+/* The port or its SM may have changed since the worker was asked, or a route have moved. */
+static bool is_overtaken(const struct request *request, struct source *source)
+{
+	const struct query *query = &request->query;
+	const struct binding *binding = query_find_source(query, request->partitions_tried, source)
+						? source_binding(query, source)
+						: NULL;
+
+	return !binding || binding->id != request->source_id ||
+	       source->endpoint->binding->reregistrations != request->reregistrations ||
+	       !query_port_is_current(query, source);
+}
+
+static void take_path(struct request *request, const struct ipc_answer *from_worker,
+		      struct answer *answer)
+{
+	const struct query *query = &request->query;
+	enum refusal refusal = REFUSAL_NONE;
+	struct source source;
+
+	if (is_overtaken(request, &source)) {
+		request_place_again(request);
+		return;
+	}
+	if (from_worker->lease_ms && query->question.form != QUESTION_ASK_SA &&
+	    !answer->trace.is_contested)
+		lease_grant(source.endpoint->binding, query_address_id(query, &source),
+			    &query->question, from_worker);
+	if (query->from_librdmacm && source_has_fallback(query, &source))
+		refusal = answer->trace.is_contested ? REFUSAL_CONTESTED
+						     : source_kernel_knows_more(query, &source);
+	if (refusal)
+		*answer = answer_refused(refusal);
+	else
+		answer_with_path(answer, query, &source, &from_worker->path);
+	request_finish(request, answer);
+}
+
+static void take_error(struct request *request, const struct answer *answer)
+{
+	struct source next;
+
+	if (answer->status == ACM_STATUS_ENODATA && !request->query.no_delay && request->done &&
+	    request->query.question.form == QUESTION_BY_PATH &&
+	    query_find_source(&request->query, request->partitions_tried + 1, &next)) {
+		request->partitions_tried++;
+		request_place_again(request);
+	} else {
+		request_finish(request, answer);
+	}
+}
+
 int request_answer(struct provider *provider, const struct ipc_answer *from_worker)
 {
 	const uint64_t sequence = from_worker->id / MAX_PROVIDERS;
-	struct answer answer = {.status = checked_status(from_worker), .from_provider = true};
+	struct answer answer = {.status = checked_status(from_worker),
+				.from_provider = true,
+				.trace = from_worker->trace};
 
 	if (from_worker->id % MAX_PROVIDERS != provider->slot || !sequence ||
 	    sequence > sent[provider->slot])
@@ -276,12 +285,10 @@ int request_answer(struct provider *provider, const struct ipc_answer *from_work
 
 		if (request->id != from_worker->id)
 			continue;
-		answer_with_path(&answer, &request->query, &from_worker->path);
-		answer.picked_source = request->picked_source;
-		if (!answer.status && from_worker->lease_ms &&
-		    request->query.question.form != QUESTION_ASK_SA)
-			grant_lease(request, from_worker);
-		request_finish(request, &answer);
+		if (answer.status)
+			take_error(request, &answer);
+		else
+			take_path(request, from_worker, &answer);
 		break;
 	}
 	/* Otherwise it has timed out, or has gone to another endpoint. */
@@ -291,20 +298,10 @@ int request_answer(struct provider *provider, const struct ipc_answer *from_work
 void requests_review(void)
 {
 	QUEUE_FOREACH_SAFE(request, &requests, link) {
-		struct answer answer = {.status = ACM_STATUS_ENOTCONN};
-		enum outcome outcome = OUTCOME_ANSWERED;
-		const struct address *address;
-
-		if (request->provider && binding_find(request->address))
+		if (request->provider && binding_find(request->source_id))
 			continue;
 		request->deaths += request->provider &&
 				   request->provider->failed_worker == request->worker_serial;
-		request_take_back(request);
-		if (request->done && request->deaths < MAX_DEATHS)
-			outcome = query_place(&request->query, &address, &answer);
-		if (outcome == OUTCOME_ANSWERED)
-			request_finish(request, &answer);
-		else if (outcome == OUTCOME_SEND)
-			request_send(request, address);
+		request_place_again(request);
 	}
 }

@@ -64,9 +64,14 @@ static void leave(bool is_wary)
 	is_inside = false;
 }
 
+bool stall_guard_is_wary(void)
+{
+	return wary_until_ms && now_ms() < wary_until_ms;
+}
+
 ssize_t guarded_receive(int fd, void *buffer, size_t size)
 {
-	const bool is_wary = wary_until_ms && now_ms() < wary_until_ms;
+	const bool is_wary = stall_guard_is_wary();
 	struct iovec room = {buffer, size};
 	struct msghdr message = {.msg_iov = &room, .msg_iovlen = 1};
 	ssize_t result;

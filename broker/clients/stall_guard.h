@@ -12,6 +12,9 @@
 
 int stall_guard_start(void);
 
+/* True for a while after any client has attached a descriptor. */
+bool stall_guard_is_wary(void);
+
 /* Returns the number of bytes, or a negative errno. */
 ssize_t guarded_receive(int fd, void *buffer, size_t size);
 /* `is_drained` if the end of the stream has been read, so that nothing can be attached. */

@@ -146,8 +146,37 @@ static int read_port_tables(struct port *port, const struct ibv_port_attr *attri
 	return 0;
 }
 
+/* `before` is the port as it was last read. */
+static void tell_port_change(struct port *port, const struct port *before)
+{
+	const char *name = port->adapter->name;
+	const bool is_new_sm =
+		before->sm.lid && (port->sm.lid != before->sm.lid ||
+				   port->times_reregistered != port->reregistrations_counted);
+
+	if (port_is_usable(before) && !port_is_usable(port))
+		event_add(EVENT_PORT, EVENT_NO_USER, "%s port %d is no longer active", name,
+			  port->number);
+	if (!port_is_usable(port))
+		return;
+	port->reregistrations_counted = port->times_reregistered;
+	if (!port_is_usable(before) || port->identity != before->identity)
+		event_add(
+			EVENT_PORT, EVENT_NO_USER, "%s port %d %s, with LID %d", name, port->number,
+			port_is_usable(before) ? "has a new LID, GID or P_Key table" : "is active",
+			port->lid);
+	/* An SM also asks a port that has just come up to register. */
+	if (is_new_sm && (port_is_usable(before) || port->sm.lid != before->sm.lid)) {
+		port->sm_changes++;
+		log_notice("%s port %d: a new SM, at LID %d", name, port->number, port->sm.lid);
+		event_add(EVENT_SM, EVENT_NO_USER, "%s port %d: a new SM, at LID %d", name,
+			  port->number, port->sm.lid);
+	}
+}
+
 static void read_port(struct port *port)
 {
+	const struct port before = *port;
 	struct ibv_port_attr attributes;
 	int error = -ibv_query_port(port->adapter->verbs, port->number, &attributes);
 
@@ -163,6 +192,7 @@ static void read_port(struct port *port)
 		port->state = IBV_PORT_NOP;
 		report_problem(port->adapter->name, "read a port", abs(error));
 	}
+	tell_port_change(port, &before);
 }
 
 static void close_verbs(struct adapter *adapter)

@@ -6,6 +6,7 @@
 
 /* From the address file, or without one, made from the host name. */
 void names_add(void);
+void names_watch(void);
 /* Keeps the names that were made from the host name on their ports. */
 void names_follow_rename(const char *old_device, const char *new_device);
 /* Calls `say` for each line of the address file that names nothing on this host. */

@@ -170,12 +170,21 @@ struct address *host_add_address(struct endpoint *endpoint, const struct acm_key
 
 struct address *host_find_address(const struct acm_key *key)
 {
+	return host_find_address_on(key, -1);
+}
+
+struct address *host_find_address_on(const struct acm_key *key, int interface_index)
+{
 	struct address *first = NULL;
 
 	TABLE_FOREACH_MATCH(link, &host.addresses, key_hash(key)) {
 		struct address *address = (struct address *)link;
 
-		if (key_equal(&address->key, key) && (!first || address->order < first->order))
+		if (!key_equal(&address->key, key))
+			continue;
+		if (address->interface_index == interface_index)
+			return address;
+		if (!first || address->order < first->order)
 			first = address;
 	}
 	return first;

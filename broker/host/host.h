@@ -28,9 +28,9 @@ struct address {
 	size_t order;
 	struct acm_key key;
 	char text[ACM_MAX_ADDRESS];
-	char interface[IF_NAMESIZE]; /* these three are empty unless it comes from IPoIB */
+	char interface[IF_NAMESIZE]; /* these two are empty unless it comes from IPoIB */
 	int interface_index;
-	uint8_t prefix_length;
+	bool is_on_several_links;
 };
 
 struct endpoint {
@@ -51,6 +51,7 @@ struct port {
 	bool is_infiniband;
 	/* Events that may leave no difference behind. */
 	uint32_t times_down, times_reregistered;
+	bool was_unserved;
 	uint64_t said; /* a hash of the problem that was last logged */
 
 	/* From its workers, summed over all of them. */
@@ -59,6 +60,7 @@ struct port {
 	uint64_t sa_heard_ms, sa_probes_ended;
 	uint64_t sa_errors[SA_ERROR_COUNT];
 	uint64_t sm_changes; /* another SM, or the same one restarted */
+	uint32_t reregistrations_counted;
 
 	/* From when it was last active. */
 	uint16_t lid;
@@ -103,6 +105,7 @@ struct host {
 	uint32_t bereft;  /* the holders of adapters that have gone, until they are dealt with */
 	TAILQ_HEAD(, adapter) adapters;
 	struct table addresses;
+	size_t link_local_count;     /* of IPv6 addresses on IPoIB interfaces */
 	char problem[IPC_TEXT_SIZE]; /* with reading it, if there was one */
 };
 
@@ -134,5 +137,7 @@ struct address *host_add_address(struct endpoint *endpoint, const struct acm_key
 				 const char *text);
 /* If several endpoints have it, the one that got it first. */
 struct address *host_find_address(const struct acm_key *key);
+/* The same, unless that interface has it. */
+struct address *host_find_address_on(const struct acm_key *key, int interface_index);
 
 #endif

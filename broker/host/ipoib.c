@@ -17,6 +17,10 @@ enum {
 	BROADCAST_PKEY_OFFSET = 8
 };
 
+enum {
+	GROUP_NEXTHOP = 32 /* RTNLGRP_NEXTHOP, since Linux 5.3 */
+};
+
 /* The last dumps that succeeded. */
 static struct nl_cache *links, *ips;
 
@@ -62,22 +66,29 @@ static void add_ip(struct nl_object *object, void *context UNUSED)
 	const struct nl_addr *local = rtnl_addr_get_local(ip);
 	const int index = rtnl_addr_get_ifindex(ip);
 	const bool is_ipv4 = rtnl_addr_get_family(ip) == AF_INET;
+	struct rtnl_link *link = find_link(index);
 	struct endpoint *endpoint = ipoib_endpoint(index);
 	char text[KEY_TEXT_SIZE];
-	struct address *address;
+	struct address *address, *twin;
 	struct acm_key key;
 
+	/* An IPv4 address stays on an interface that is down, where it leads nowhere. */
+	if (!link || !(rtnl_link_get_flags(link) & IFF_UP))
+		return;
+	host.link_local_count += endpoint && !is_ipv4 && rtnl_addr_get_scope(ip) == RT_SCOPE_LINK;
 	if (!endpoint || !local || (rtnl_addr_get_flags(ip) & IFA_F_DADFAILED) ||
 	    nl_addr_get_len(local) != (is_ipv4 ? sizeof(struct in_addr) : sizeof(struct in6_addr)))
 		return;
 	key = key_make(is_ipv4 ? ACM_EP_INFO_ADDRESS_IP : ACM_EP_INFO_ADDRESS_IP6,
 		       nl_addr_get_binary_addr(local));
+	twin = host_find_address(&key);
 	address = host_add_address(endpoint, &key, key_format(&key, text));
-	if (address) {
-		address->interface_index = index;
-		address->prefix_length = (uint8_t)rtnl_addr_get_prefixlen(ip);
-		COPY_TEXT(address->interface, rtnl_link_get_name(find_link(index)));
-	}
+	if (!address)
+		return;
+	if (twin && twin != address)
+		twin->is_on_several_links = address->is_on_several_links = true;
+	address->interface_index = index;
+	COPY_TEXT(address->interface, rtnl_link_get_name(link));
 }
 
 static int dump(void)
@@ -109,6 +120,7 @@ void ipoib_add(void)
 	if (error)
 		snprintf(host.problem, sizeof(host.problem), "cannot list the interfaces: %s",
 			 nl_geterror(error));
+	host.link_local_count = 0;
 	if (ips)
 		nl_cache_foreach(ips, add_ip, NULL);
 }
@@ -148,7 +160,8 @@ int ipoib_watch(void)
 						   .overrun = network_overrun};
 	const uint32_t groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
 				RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | RTMGRP_IPV4_RULE |
-				1U << (RTNLGRP_IPV6_RULE - 1) | 1U << (RTNLGRP_NEXTHOP - 1);
+				1U << (RTNLGRP_IPV6_RULE - 1) | 1U << (GROUP_NEXTHOP - 1);
+	const int error = netlink_prepare_asking();
 
-	return netlink_listen(&listener, netlink_open(NETLINK_ROUTE, groups));
+	return error ? error : netlink_listen(&listener, netlink_open(NETLINK_ROUTE, groups));
 }

@@ -1,4 +1,6 @@
 /* Addresses from the address file, and the names that stand in when there is none. */
+#include <fcntl.h>
+
 #include <util/key.h>
 
 #include "broker/broker.h"
@@ -15,23 +17,42 @@ static size_t given_count = 1;
 
 static void give_name(size_t index, const struct port *port)
 {
-	static char host_name[ACM_MAX_ADDRESS - sizeof("-1024") + 1];
-	struct address_line *line = &given[index];
+	given[index].port = port->number;
+	COPY_TEXT(given[index].device, port->adapter->name);
+}
 
-	if (!*host_name) {
-		char full[HOST_NAME_MAX + 1] = "";
+/* The host may be named long after the daemon starts. A name that does not fit is left empty. */
+static void spell_names(void)
+{
+	char name[HOST_NAME_MAX + 1] = "";
 
-		gethostname(full, sizeof(full) - 1);
-		full[strcspn(full, ".")] = '\0';
-		COPY_TEXT(host_name, full);
+	gethostname(name, sizeof(name));
+	name[strcspn(name, ".")] = '\0';
+	for (size_t i = 0; i < given_count; i++) {
+		char text[sizeof(name) + 24];
+
+		if (i)
+			snprintf(text, sizeof(text), "%s-%zu", name, i);
+		else
+			snprintf(text, sizeof(text), "%s", name);
+		COPY_TEXT(given[i].text, strlen(text) < sizeof(given[i].text) ? text : "");
+		given[i].key = key_make(ACM_EP_INFO_NAME, given[i].text);
 	}
-	if (index)
-		snprintf(line->text, sizeof(line->text), "%s-%zu", host_name, index % 10000);
-	else
-		snprintf(line->text, sizeof(line->text), "%s", host_name);
-	line->key = key_make(ACM_EP_INFO_NAME, line->text);
-	line->port = port->number;
-	COPY_TEXT(line->device, port->adapter->name);
+}
+
+static void host_name_changed(struct watch *watch UNUSED, uint32_t events UNUSED)
+{
+	if (!config.has_address_file)
+		host_changed(HOST_ADDRESSES);
+}
+
+void names_watch(void)
+{
+	static struct watch watch = {.events = EPOLLPRI, .ready = host_name_changed};
+
+	watch.fd = open("/proc/sys/kernel/hostname", O_RDONLY | O_CLOEXEC);
+	if (watch.fd < 0 || loop_add(&loop, &watch))
+		log_info("cannot watch the host name: %s", strerror(errno));
 }
 
 static bool has_numbered_name(const struct port *port)
@@ -50,6 +71,7 @@ static void give_names(void)
 		if (given_count < MAX_GIVEN_NAMES && !has_numbered_name(port))
 			give_name(given_count++, port);
 	}
+	spell_names();
 }
 
 void names_follow_rename(const char *old_device, const char *new_device)
@@ -77,13 +99,17 @@ void names_add(void)
 	ARRAY_FOREACH(line, names.lines, names.count) {
 		struct endpoint *endpoint = line_endpoint(line);
 
-		if (endpoint)
+		if (endpoint && *line->text)
 			host_add_address(endpoint, &line->key, line->text);
 	}
 }
 
 void names_explain(void (*say)(void *context, const char *text), void *context)
 {
+	if (!config.has_address_file && given_count > 1 && !*given[given_count - 1].text)
+		say(context,
+		    "the host name is too long to give each port a name of at most 63 bytes; "
+		    "name the ports in ibacm_addr.cfg");
 	ARRAY_FOREACH(line, config.addresses.lines, config.addresses.count) {
 		const struct port *port = host_find_port(line->device, line->port);
 		char text[IPC_TEXT_SIZE];

@@ -13,14 +13,21 @@
 #include "broker/broker.h"
 #include "broker/host/addresses.h"
 #include "broker/host/netlink.h"
+#include "broker/host/route.h"
 #include "broker/privileged.h"
 
 enum {
 	FRESH_TICKS = 30, /* hundredths of a second */
 	LINK_GID_OFFSET = 4,
-	/* New entries must not fill the kernel's table, which holds 1,024 by default. */
-	NEW_PER_SECOND = 100,
-	NEW_BURST = 400,
+	ATTRIBUTE_FLAGS_EXT = 15, /* NDA_FLAGS_EXT, since Linux 5.16 */
+	/*
+	 * An entry that has answered cannot be reclaimed for up to 45 s, and the kernel's table
+	 * holds 1,024 by default. So at most this many are there on our account: the oldest makes
+	 * way.
+	 */
+	MAX_HELD = 128,
+	HELD_FOR_MS = 60000,
+	HELD_AT_LEAST_MS = 250, /* to let it answer; this also bounds the rate of ARP requests */
 };
 
 struct neighbour {
@@ -32,19 +39,25 @@ struct neighbour {
 	bool is_trusted; /* `gid` may be passed on */
 };
 
-static int request_socket = -1;
+static struct held {
+	struct acm_key ip;
+	int interface_index;
+	uint64_t since_ms;
+} held[MAX_HELD];
+
 static void (*on_confirmed)(const struct endpoint *endpoint, const struct acm_key *ip,
 			    const union ibv_gid *gid);
 
 static bool neighbour_parse(struct nlmsghdr *message, struct neighbour *neighbour)
 {
 	const struct ndmsg *header = nlmsg_data(message);
-	struct nlattr *found[NDA_MAX + 1];
+	struct nlattr *found[ATTRIBUTE_FLAGS_EXT + 1];
 	struct nda_cacheinfo ages = {.ndm_confirmed = UINT32_MAX};
 	bool is_ipv4;
 
 	if (message->nlmsg_type != RTM_NEWNEIGH ||
-	    nlmsg_parse(message, sizeof(*header), found, NDA_MAX, NULL) || !found[NDA_DST])
+	    nlmsg_parse(message, sizeof(*header), found, ATTRIBUTE_FLAGS_EXT, NULL) ||
+	    !found[NDA_DST])
 		return false;
 	is_ipv4 = header->ndm_family == AF_INET;
 	if ((size_t)nla_len(found[NDA_DST]) !=
@@ -56,7 +69,7 @@ static bool neighbour_parse(struct nlmsghdr *message, struct neighbour *neighbou
 			       nla_data(found[NDA_DST])),
 		.state = header->ndm_state,
 		.is_pinned = (header->ndm_state & (NUD_PERMANENT | NUD_NOARP)) ||
-			     (header->ndm_flags & NTF_EXT_LEARNED) || found[NDA_FLAGS_EXT],
+			     (header->ndm_flags & NTF_EXT_LEARNED) || found[ATTRIBUTE_FLAGS_EXT],
 	};
 	if (!found[NDA_LLADDR] || nla_len(found[NDA_LLADDR]) != INFINIBAND_ALEN)
 		return true;
@@ -86,83 +99,107 @@ static void neighbour_changed(struct nlmsghdr *message)
 		neighbour_pass_on(&neighbour);
 }
 
-/*
- * The kernel has replied by the time that the request returns. Only a look-up has a reply that
- * matters, and it replaces `*neighbour`.
- */
-static int neighbour_request(struct neighbour *neighbour, uint16_t type, uint16_t flags,
-			     struct ndmsg header)
+/* An address that the kernel has no entry for comes back with the state NUD_NONE. */
+static int neighbour_read(int interface_index, const struct acm_key *ip,
+			  struct neighbour *neighbour)
 {
-	const size_t length = key_length(neighbour->ip.type, neighbour->ip.bytes);
-	union {
-		struct nlmsghdr header;
-		char bytes[1024];
-	} reply;
-	struct {
-		struct nlmsghdr header;
-		struct ndmsg neighbour;
-		struct nlattr destination;
-		uint8_t ip[sizeof(struct in6_addr)];
-	} request = {
-		.header = {.nlmsg_len = (uint32_t)(sizeof(request) - sizeof(request.ip) + length),
-			   .nlmsg_type = type,
-			   .nlmsg_flags = NLM_F_REQUEST | flags},
-		.neighbour = header,
-		.destination = {(uint16_t)(sizeof(struct nlattr) + length), NDA_DST},
-	};
-	ssize_t size;
+	struct ndmsg header = {.ndm_family = ip_family(ip), .ndm_ifindex = interface_index};
+	struct nl_msg *request = must(nlmsg_alloc_simple(RTM_GETNEIGH, NLM_F_REQUEST));
+	union netlink_reply reply;
+	int error;
 
-	request.neighbour.ndm_family = length == sizeof(struct in_addr) ? AF_INET : AF_INET6;
-	request.neighbour.ndm_ifindex = neighbour->interface_index;
-	memcpy(request.ip, neighbour->ip.bytes, length);
-	if (send(request_socket, &request, request.header.nlmsg_len, 0) < 0)
-		return -errno;
-	size = netlink_receive(request_socket, &reply, sizeof(reply));
-	if (size <= 0 || !nlmsg_ok(&reply.header, (int)size))
-		return -EAGAIN;
-	if (reply.header.nlmsg_type == NLMSG_ERROR)
-		return ((const struct nlmsgerr *)nlmsg_data(&reply.header))->error;
-	return neighbour_parse(&reply.header, neighbour) ? 0 : -EBADMSG;
+	*neighbour = (struct neighbour){.interface_index = interface_index, .ip = *ip};
+	nlmsg_append(request, &header, sizeof(header), NLMSG_ALIGNTO);
+	nla_put(request, NDA_DST, (int)key_length(ip->type, ip->bytes), ip->bytes);
+	error = netlink_ask(request, &reply);
+	if (!error)
+		neighbour_parse(&reply.header, neighbour);
+	return error;
 }
 
-static bool is_on_link(const struct address *own, const struct acm_key *ip)
+/* The endpoint's interface on whose link `ip` is, by the routing table, or 0. */
+static int link_of(const struct endpoint *endpoint, const struct acm_key *ip)
 {
-	const size_t whole = own->prefix_length / 8, bits = own->prefix_length % 8;
+	const struct route *route = route_find(ip);
+	int tried = 0;
 
-	return own->interface_index && own->key.type == ip->type &&
-	       !memcmp(own->key.bytes, ip->bytes, whole) &&
-	       !((own->key.bytes[whole] ^ ip->bytes[whole]) >> (8 - bits));
+	if (route && route->exists && !route->has_gateway &&
+	    ipoib_endpoint(route->interface_index) == endpoint)
+		return route->interface_index;
+	/* A second rail is used by binding to its address. Addresses come interface by interface.
+	 */
+	for (const struct address *own = STAILQ_FIRST(&endpoint->addresses); own;
+	     own = STAILQ_NEXT(own, sibling)) {
+		if (!own->interface_index || own->interface_index == tried ||
+		    own->key.type != ip->type)
+			continue;
+		if (route_is_direct(own, ip))
+			return own->interface_index;
+		tried = own->interface_index;
+	}
+	return 0;
+}
+
+/* False if no place can be had just now. */
+static bool hold_place(const struct neighbour *neighbour)
+{
+	static size_t next;
+	struct held *oldest = &held[next];
+	const uint64_t now = now_ms();
+
+	ARRAY_FOREACH(place, held, MAX_HELD)
+		if (place->interface_index == neighbour->interface_index &&
+		    key_equal(&place->ip, &neighbour->ip)) {
+			place->since_ms = MAX(place->since_ms, now - HELD_AT_LEAST_MS);
+			return true;
+		}
+	if (oldest->interface_index && now - oldest->since_ms < HELD_AT_LEAST_MS)
+		return false;
+	if (oldest->interface_index && now - oldest->since_ms < HELD_FOR_MS) {
+		struct neighbour old;
+
+		if (!neighbour_read(oldest->interface_index, &oldest->ip, &old) && !old.is_pinned)
+			privileged_change_neighbour(old.interface_index, &old.ip, NEIGHBOUR_DELETE);
+	}
+	*oldest = (struct held){neighbour->ip, neighbour->interface_index, now};
+	next = (next + 1) % MAX_HELD;
+	return true;
 }
 
 void neighbour_find(const struct endpoint *endpoint, const struct acm_key *ip, bool rediscover)
 {
-	static struct rate_limit new_entries;
-	const struct address *own = STAILQ_FIRST(&endpoint->addresses);
-	struct neighbour neighbour = {.ip = *ip};
-	int error;
+	const int interface_index = link_of(endpoint, ip);
+	struct neighbour neighbour;
 
-	while (own && !is_on_link(own, ip))
-		own = STAILQ_NEXT(own, sibling);
-	if (!own)
-		return;
-	neighbour.interface_index = own->interface_index;
-	error = neighbour_request(&neighbour, RTM_GETNEIGH, 0, (struct ndmsg){0});
-	if (error && (error != -ENOENT ||
-		      !rate_limit_allows(&new_entries,
-					 (struct rate){NEW_PER_SECOND, 1000, NEW_BURST}, now_ms())))
+	if (!interface_index || neighbour_read(interface_index, ip, &neighbour))
 		return;
 	if (neighbour.is_trusted)
 		neighbour_pass_on(&neighbour);
 	if (neighbour.is_trusted || neighbour.is_pinned)
 		return;
+	/* One in any other state is already being kept, for us or for someone else. */
+	if ((!neighbour.state || (neighbour.state & (NUD_STALE | NUD_FAILED))) &&
+	    !hold_place(&neighbour))
+		return;
 	if (neighbour.state & (NUD_REACHABLE | NUD_STALE | NUD_DELAY)) {
-		privileged_change_neighbour(neighbour.interface_index, ip, NEIGHBOUR_PROBE);
+		privileged_change_neighbour(interface_index, ip, NEIGHBOUR_PROBE);
 		return;
 	}
 	/* The kernel would go on asking the port that it remembers for three seconds. */
 	if ((neighbour.state & NUD_PROBE) && rediscover)
-		privileged_change_neighbour(neighbour.interface_index, ip, NEIGHBOUR_DELETE);
-	privileged_change_neighbour(neighbour.interface_index, ip, NEIGHBOUR_RESOLVE);
+		privileged_change_neighbour(interface_index, ip, NEIGHBOUR_DELETE);
+	privileged_change_neighbour(interface_index, ip, NEIGHBOUR_RESOLVE);
+}
+
+bool neighbour_recall(const struct endpoint *endpoint, const struct acm_key *ip, union ibv_gid *gid)
+{
+	const int interface_index = link_of(endpoint, ip);
+	struct neighbour neighbour;
+
+	if (!interface_index || neighbour_read(interface_index, ip, &neighbour))
+		return false;
+	*gid = neighbour.gid;
+	return !is_zero(gid, sizeof(*gid));
 }
 
 int neighbours_watch(void (*confirmed)(const struct endpoint *endpoint, const struct acm_key *ip,
@@ -171,8 +208,5 @@ int neighbours_watch(void (*confirmed)(const struct endpoint *endpoint, const st
 	static struct netlink_listener listener = {.received = neighbour_changed};
 
 	on_confirmed = confirmed;
-	request_socket = netlink_open(NETLINK_ROUTE, 0);
-	if (request_socket < 0)
-		return request_socket;
 	return netlink_listen(&listener, netlink_open(NETLINK_ROUTE, RTMGRP_NEIGH));
 }

@@ -11,4 +11,8 @@ int neighbours_watch(void (*confirmed)(const struct endpoint *endpoint, const st
 /* See acm_find_neighbour(). Addresses that are not on the endpoint's own links are ignored. */
 void neighbour_find(const struct endpoint *endpoint, const struct acm_key *ip, bool rediscover);
 
+/* What the kernel has for `ip` on the endpoint's links, however old. False if nothing. */
+bool neighbour_recall(const struct endpoint *endpoint, const struct acm_key *ip,
+		      union ibv_gid *gid);
+
 #endif

@@ -18,7 +18,8 @@ int netlink_open(int protocol, uint32_t groups)
 	return take_fd(&fd);
 }
 
-ssize_t netlink_receive(int fd, void *buffer, size_t size)
+/* Returns the size of a datagram from the kernel; 0 if it came from anyone else. */
+static ssize_t netlink_receive(int fd, void *buffer, size_t size)
 {
 	struct sockaddr_nl sender = {0};
 	socklen_t sender_size = sizeof(sender);
@@ -30,6 +31,27 @@ ssize_t netlink_receive(int fd, void *buffer, size_t size)
 	if (sender.nl_pid)
 		return 0;
 	return (size_t)got > size ? -ENOBUFS : got;
+}
+
+static int asking_socket = -1;
+
+int netlink_prepare_asking(void)
+{
+	asking_socket = netlink_open(NETLINK_ROUTE, 0);
+	return MIN(asking_socket, 0);
+}
+
+int netlink_ask(struct nl_msg *request, union netlink_reply *reply)
+{
+	const struct nlmsghdr *header = nlmsg_hdr(request);
+	ssize_t size = send(asking_socket, header, header->nlmsg_len, 0) < 0 ? -errno : 0;
+
+	nlmsg_free(request);
+	for (int i = 0; !size && i < RECEIVE_BATCH; i++)
+		size = netlink_receive(asking_socket, reply, sizeof(*reply));
+	if (size < 0)
+		return (int)size;
+	return size && nlmsg_ok(&reply->header, (int)size) ? 0 : -EBADMSG;
 }
 
 static void netlink_ready(struct watch *watch, uint32_t events UNUSED)

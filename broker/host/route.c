@@ -1,10 +1,17 @@
 #include "broker/host/route.h"
 
+#include <linux/rtnetlink.h>
+
+#include <util/key.h>
+
+#include "broker/broker.h"
+#include "broker/host/netlink.h"
+
 enum {
-	MAX_ROUTES = 65536,
-	ANY_PORT = 9
+	MAX_ROUTES = 65536
 };
 
+/* Asking the kernel costs more than the whole of a cached answer. */
 static struct table routes;
 
 static uint64_t route_hash(const struct table_link *link)
@@ -22,27 +29,43 @@ void routes_forget(void)
 	table_clear(&routes, route_free);
 }
 
-/* Connecting a datagram socket picks a source and sends nothing. */
-static int route_ask_kernel(struct route *route)
+static void route_parse(struct nlmsghdr *reply, struct route *route)
 {
-	const bool is_ipv4 = route->type == ACM_EP_INFO_ADDRESS_IP;
-	union {
-		struct sockaddr any;
-		struct sockaddr_in v4;
-		struct sockaddr_in6 v6;
-	} peer = {
-		.v6 = {.sin6_family = is_ipv4 ? AF_INET : AF_INET6, .sin6_port = htons(ANY_PORT)}};
-	void *ip = is_ipv4 ? (void *)&peer.v4.sin_addr : &peer.v6.sin6_addr;
-	const size_t ip_size = is_ipv4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
-	AUTO_CLOSE int fd = socket(peer.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	socklen_t size = sizeof(peer);
+	const struct rtmsg *header = nlmsg_data(reply);
+	struct nlattr *found[RTA_MAX + 1];
 
-	if (fd < 0)
-		return -1;
-	memcpy(ip, &route->destination, ip_size);
-	route->exists = !connect(fd, &peer.any, size) && !getsockname(fd, &peer.any, &size);
-	memcpy(&route->source, ip, ip_size);
-	return 0;
+	if (reply->nlmsg_type != RTM_NEWROUTE ||
+	    nlmsg_parse(reply, sizeof(*header), found, RTA_MAX, NULL) || !found[RTA_OIF])
+		return;
+	nla_memcpy(&route->interface_index, found[RTA_OIF], sizeof(route->interface_index));
+	nla_memcpy(&route->source, found[RTA_PREFSRC], sizeof(route->source));
+	route->is_local = header->rtm_type == RTN_LOCAL;
+	route->has_gateway = found[RTA_GATEWAY] || found[RTA_VIA];
+	route->exists = true;
+}
+
+/* `own` is NULL for a socket that is not bound. Having no route is no error. */
+static int route_ask_kernel(const struct acm_key *ip, const struct address *own,
+			    struct route *route)
+{
+	const int length = (int)key_length(ip->type, ip->bytes);
+	struct rtmsg header = {.rtm_family = ip_family(ip), .rtm_dst_len = (uint8_t)(length * 8)};
+	struct nl_msg *request = must(nlmsg_alloc_simple(RTM_GETROUTE, NLM_F_REQUEST));
+	const bool has_source = own && own->key.type == ip->type;
+	union netlink_reply reply;
+	int error;
+
+	header.rtm_src_len = has_source ? header.rtm_dst_len : 0;
+	nlmsg_append(request, &header, sizeof(header), NLMSG_ALIGNTO);
+	nla_put(request, RTA_DST, length, ip->bytes);
+	if (has_source)
+		nla_put(request, RTA_SRC, length, own->key.bytes);
+	if (own)
+		nla_put_u32(request, RTA_OIF, (uint32_t)own->interface_index);
+	error = netlink_ask(request, &reply);
+	if (!error)
+		route_parse(&reply.header, route);
+	return error;
 }
 
 const struct route *route_find(const struct acm_key *destination)
@@ -58,10 +81,18 @@ const struct route *route_find(const struct acm_key *destination)
 	}
 	if (routes.count == MAX_ROUTES)
 		routes_forget();
-	route = route_ask_kernel(&wanted) ? NULL : malloc(sizeof(*route));
+	route = route_ask_kernel(destination, NULL, &wanted) ? NULL : malloc(sizeof(*route));
 	if (route) {
 		*route = wanted;
 		table_add(&routes, &route->link, route_hash);
 	}
 	return route;
+}
+
+bool route_is_direct(const struct address *own, const struct acm_key *ip)
+{
+	struct route route = {0};
+
+	return !route_ask_kernel(ip, own, &route) && route.exists && !route.has_gateway &&
+	       route.interface_index == own->interface_index;
 }

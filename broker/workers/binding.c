@@ -241,7 +241,7 @@ static void walk_port(struct port *port)
 		binding->times_reregistered = port->times_reregistered;
 	}
 	ARRAY_FOREACH(endpoint, port->endpoints, port->endpoint_count)
-		if (!STAILQ_EMPTY(&endpoint->addresses))
+		if (!STAILQ_EMPTY(&endpoint->addresses) || port->provider->hello.resolves_paths)
 			walk_endpoint(endpoint, binding);
 }
 

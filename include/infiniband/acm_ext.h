@@ -112,7 +112,8 @@ struct acm_trace {
 	uint8_t has_address;	/* address_origin is set */
 	uint8_t address_origin; /* enum acm_origin */
 	uint8_t path_origin;	/* likewise, on success */
-	uint8_t unused[2];
+	uint8_t is_contested;	/* the holder's daemon and ARP disagree, so librdmacm is refused */
+	uint8_t unused;
 };
 
 /* Call it just before the response to `id`. */

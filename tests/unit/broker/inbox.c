@@ -43,6 +43,22 @@ Test(inbox, a_successor_finds_what_was_unanswered_and_nothing_else)
 	inboxes_forget_inherited();
 }
 
+Test(inbox, a_request_counts_the_brokers_that_ended_with_it)
+{
+	const int fd = new_socket();
+	int file = inboxes_open(-1);
+
+	inbox_keep(fd);
+	inbox_of(fd)->message.hdr = request;
+	inbox_of(fd)->used = request.length;
+	for (unsigned brokers = 0; brokers <= INBOX_MAX_REPLAYS + 1; brokers++) {
+		cr_assert_eq(inbox_replays(fd), brokers);
+		file = inboxes_open(file);
+		inbox_keep(fd);
+		inboxes_forget_inherited();
+	}
+}
+
 /* Built by hand, as every later release must read what this one leaves behind. */
 Test(inbox, format_1_is_read)
 {
@@ -60,5 +76,7 @@ Test(inbox, format_1_is_read)
 	cr_assert_eq(write(file, &stored, sizeof(stored)), 16 + 608);
 	cr_assert_geq(inboxes_open(file), 0);
 	cr_assert_eq(inherit(fd)->message.hdr.tid, 42);
+	inbox_keep(fd);
+	cr_assert_eq(inbox_replays(fd), 1);
 	inboxes_forget_inherited();
 }

@@ -11,10 +11,8 @@ enum {
 	HOUR_MS = 3600000
 };
 
-static struct binding bindings[ENDPOINTS] = {{.id = 1}, {.id = 2}}, address_binding = {.id = 3};
-static struct endpoint endpoints[] = {{.binding = &bindings[0]}, {.binding = &bindings[1]}};
-static struct address addresses[] = {{.endpoint = &endpoints[0], .binding = &address_binding},
-				     {.endpoint = &endpoints[1], .binding = &address_binding}};
+static struct binding bindings[ENDPOINTS] = {{.id = 1}, {.id = 2}};
+static uint64_t address_id;
 
 static struct question by_lid(unsigned lid, unsigned service)
 {
@@ -30,12 +28,12 @@ static void grant(unsigned endpoint, struct question question, unsigned gid, boo
 					  .any_service = any_service,
 					  .path.dgid.global.interface_id = gid};
 
-	lease_grant(&addresses[endpoint], &question, &answer);
+	lease_grant(&bindings[endpoint], address_id, &question, &answer);
 }
 
 static unsigned find(unsigned endpoint, struct question question)
 {
-	const struct ibv_path_record *path = lease_find(&addresses[endpoint], &question);
+	const struct ibv_path_record *path = lease_find(&bindings[endpoint], address_id, &question);
 
 	return path ? path->dgid.global.interface_id : 0;
 }
@@ -93,7 +91,7 @@ Test(lease, one_by_address_ends_with_its_source_address)
 
 	grant(0, question, 1, false);
 	cr_assert_eq(find(0, question), 1);
-	address_binding.id++;
+	address_id++;
 	cr_assert_eq(find(0, question), 0);
 }
 
@@ -103,11 +101,12 @@ Test(lease, one_never_outlasts_its_term)
 	const struct question question = by_lid(1, 0);
 	uint64_t end;
 
-	lease_grant(&addresses[0], &question, &answer);
+	lease_grant(&bindings[0], 0, &question, &answer);
 	end = now_ms() + answer.lease_ms;
 	while (now_ms() < end)
 		usleep(1000);
 	cr_assert_eq(find(0, question), 0);
+	cr_assert_eq(lease_count(), 0);
 }
 
 Test(lease, the_table_and_each_destination_are_bounded)
