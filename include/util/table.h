@@ -27,18 +27,20 @@ static inline uint64_t hash_fold(uint64_t value)
 	return (value ^ value >> 29) * 0xd6e8feb86659fd93ULL;
 }
 
+/* One for all the files of a program, since they share tables. */
+__attribute__((weak, visibility("hidden"))) uint64_t hash_seed;
+
 /*
  * Seeded for each process, so that outsiders cannot prepare keys that share a bucket. A hash gives
  * the seed away, so none may leave the process: see util/random.h.
  */
 static inline uint64_t hash_bytes(const void *bytes, size_t size)
 {
-	static uint64_t seed;
 	uint64_t hash;
 
-	if (!seed)
-		seed = random_bits() | 1;
-	hash = seed;
+	if (!hash_seed)
+		hash_seed = random_bits() | 1;
+	hash = hash_seed;
 	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
 		uint64_t word = 0;
 
@@ -46,7 +48,7 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size)
 			memcpy(&word, (const uint8_t *)bytes + at, sizeof(word));
 		else
 			memcpy(&word, (const uint8_t *)bytes + at, size - at);
-		hash = hash_fold(hash ^ word) + seed;
+		hash = hash_fold(hash ^ word) + hash_seed;
 	}
 	return hash ^ hash >> 32;
 }
