@@ -5,8 +5,10 @@
  */
 #include "broker/clients/client.h"
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "broker/broker.h"
@@ -149,7 +151,7 @@ static int client_reply_with(struct client *client, size_t length, const struct 
 /* ib_acme reads a list in one call, so the buffer grows to take it, at the user's expense. */
 static int client_reply_long(struct client *client, size_t length, const void *reply, size_t size)
 {
-	int error;
+	int error, unread = 0;
 
 	if (size <= LONG_REPLY_BYTES)
 		return client_reply(client, length, reply, size);
@@ -157,7 +159,8 @@ static int client_reply_long(struct client *client, size_t length, const void *r
 		client->long_reader = quota_charge(client->user, RESOURCE_LONG_READER);
 	if (!client->long_reader)
 		return client_refuse(client, length, ACM_STATUS_ENOMEM);
-	set_send_buffer(client->watch.fd, (int)sizeof(union long_reply));
+	if (!ioctl(client->watch.fd, SIOCOUTQ, &unread) && !unread)
+		set_send_buffer(client->watch.fd, (int)sizeof(union long_reply));
 	error = client_reply(client, length, reply, size);
 	set_send_buffer(client->watch.fd, SEND_BUFFER_BYTES);
 	return error;

@@ -66,7 +66,7 @@ def test_server_modes(fabric):
     os.kill(host.pid, signal.SIGKILL)
     host.start()
     expect((client_names(host), tcp_listeners(host)),
-           ({"ibacm-unix.sock": None, "ibacm.sock": "/run/ibacm-unix.sock"}, []))
+           ({"ibacm-unix.sock": None, "ibacm.sock": None}, []))
     os.kill(host.pid, signal.SIGKILL)
     host.start("acme_plus_kernel_only true")
     expect(client_names(host), {"ibacm-unix.sock": None})
