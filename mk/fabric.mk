@@ -27,12 +27,12 @@ fabric-tools: $(FABRIC_TOOLS) $(BUILD)/stock/.unpacked
 	@:
 fabric-parts: all fabric-tools
 
-fabric-bed: deps-test
+fabric-bed: deps-bed
 	+@$(SUBMAKE) fabric-tools
 
 IN_BED = BUILD='$(BUILD)'
 
-demo: deps-test ## resolve paths on a simulated fabric of 1,000 hosts
+demo: deps-bed ## resolve paths on a simulated fabric of 1,000 hosts
 	+@$(SUBMAKE) all fabric-tools
 	@$(IN_BED) tests/fabric/demo
 
@@ -46,7 +46,7 @@ test-fabric: deps-test ## run the fabric tests; CASES="word ..." picks some by n
 
 SEED ?= 1
 FAULTS ?= 1000
-soak: deps-test ## check every answer through FAULTS=1000 faults, chosen by SEED=1
+soak: deps-bed ## check every answer through FAULTS=1000 faults, chosen by SEED=1
 	+@$(SUBMAKE) all fabric-tools
 	@$(IN_BED) tests/fabric/soak --faults $(FAULTS) --seed $(SEED)
 
