@@ -27,7 +27,7 @@ static bool copy_segment(struct soft_qp *qp, u32 lkey, u64 addr, void *data, u32
 	offset = addr - mr->ib.iova;
 	if (offset > mr->umem->length || length > mr->umem->length - offset)
 		return false;
-	pages = &mr->umem->sgt_append.sgt;
+	pages = pages_of(mr->umem);
 	return sg_copy_buffer(pages->sgl, pages->orig_nents, data, length,
 			      ib_umem_offset(mr->umem) + offset, dir == FROM_MEMORY) == length;
 }
