@@ -25,6 +25,8 @@ library_links = $$($(PKG_CONFIG) --libs $(1))
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wvla
+# For the tests that build on other platforms.
+STRICT := CFLAGS='-O2 -g -Werror'
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
 	-fstack-clash-protection -fPIC

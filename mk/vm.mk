@@ -1,10 +1,13 @@
 # The guest: Debian's kernel under QEMU, with software InfiniBand adapters.
 VM := $(BUILD)/vm
-VM_PACKAGES := qemu-system-x86 busybox-static cpio kmod xz-utils libelf1 iproute2 util-linux \
-	ibverbs-providers ibverbs-utils infiniband-diags rdmacm-utils librdmacm-dev libwrap0 libsystemd0
+# What it takes to make the guest, and what runs in it.
+GUEST_TOOLS := cpio kmod xz-utils libelf1
+GUEST_PACKAGES := busybox-static kmod iproute2 util-linux ibverbs-providers ibverbs-utils \
+	infiniband-diags rdmacm-utils librdmacm-dev libwrap0 libsystemd0
+VM_PACKAGES := qemu-system-x86 $(GUEST_TOOLS) $(GUEST_PACKAGES)
 VM_TOOLS := $(patsubst tests/vm/tools/%.c,$(VM)/bin/%,$(wildcard tests/vm/tools/*.c))
 
-$(VM)/kernel/release: tests/vm/fetch-kernel
+$(VM)/kernel/release:
 	@echo "Unpacking, not installing, Debian's kernel into $(@D)"
 	$(Q)tests/vm/fetch-kernel $(@D)
 
@@ -12,13 +15,14 @@ $(VM)/kernel/release: tests/vm/fetch-kernel
 $(VM)/softib.ko: $(wildcard tests/vm/softib/*) $(VM)/kernel/release
 	$(call say,KBUILD,$@)
 	$(Q)mkdir -p $(VM)/softib && cp -p tests/vm/softib/* $(VM)/softib
-	$(Q)headers=$(abspath $(VM))/kernel/tree/usr/src/linux-headers-$$(cat $(VM)/kernel/release); \
-	env -i PATH="$$PATH" make -s -C "$$headers" -f "$${headers%-amd64}-common/Makefile" \
-		M=$(abspath $(VM))/softib CONFIG_DEBUG_INFO_BTF_MODULES= modules
-	$(Q)strip --strip-debug -o $@ $(VM)/softib/softib.ko
+	$(Q)sources=$(abspath $(VM))/kernel/tree/usr/src; \
+	env -i PATH="$$PATH" make -s -C "$$sources/linux-headers-$$(cat $(VM)/kernel/release)" \
+		-f "$$sources"/linux-headers-*-common/Makefile M=$(abspath $(VM))/softib \
+		CROSS_COMPILE=$(CROSS_COMPILE) CONFIG_DEBUG_INFO_BTF_MODULES= modules
+	$(Q)$(CROSS_COMPILE)strip --strip-debug -o $@ $(VM)/softib/softib.ko
 
 $(VM)/initramfs: tests/vm/make-initramfs tests/vm/guest-init $(VM)/softib.ko
-	$(Q)tests/vm/make-initramfs $(VM)/kernel $(VM)/softib.ko $@
+	$(Q)tests/vm/make-initramfs $(VM)/kernel $(VM)/softib.ko $(wildcard $(BUILD)/root)/bin/busybox $@
 
 .PHONY: deps-vm guest guest-parts
 deps-vm: deps
@@ -42,8 +46,10 @@ $(VM)/librecorder.so: tests/vm/providers/recorder.c $(wildcard include/*/*.h)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(TEST_FLAGS) -Iinclude -fPIC -shared -o $@ $<
 
-.PHONY: test-vm test-vm-parts
-test-vm-parts: all test-providers guest-parts $(VM_TOOLS) $(VM)/librecorder.so
+# Other makefiles add to test-vm-parts what only some scenarios need.
+.PHONY: test-vm test-vm-parts scenario-parts
+scenario-parts: all test-providers guest-parts $(VM_TOOLS)
+test-vm-parts: scenario-parts $(VM)/librecorder.so
 
 test-vm: deps-vm ## run the tests on a real kernel in a guest; SCENARIOS="..." picks some
 	+@$(SUBMAKE) test-vm-parts
