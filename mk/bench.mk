@@ -1,5 +1,25 @@
-# The benchmark. mk/fabric.mk builds its load generator, which the fabric tests use too.
-.PHONY: bench
-bench: deps-test ## compare speed and memory with Debian's ibacm; CASES="name ..." picks rows
+# The benchmarks. mk/fabric.mk builds their load generator, which the fabric tests use too.
+# PUBLISH=1 writes the results into docs/performance.md.
+BENCH_FLAGS = $(if $(PUBLISH),--publish)
+BASELINE_TREE = $(BUILD)/baseline
+
+.PHONY: bench bench-baseline bench-fleet bench-fleet-short
+bench: deps-test ## measure one node; CASES="name ..." picks rows, BASELINE=commit adds that build
+	+@$(SUBMAKE) all fabric-tools $(if $(BASELINE),bench-baseline)
+	@$(IN_BED) tests/bench/run $(CASES) $(BENCH_FLAGS) \
+		$(if $(BASELINE),--baseline $(BASELINE_TREE)/build/ibacm)
+
+bench-baseline:
+	@rm -rf $(BASELINE_TREE) && mkdir -p $(BASELINE_TREE)
+	@git archive -o $(abspath $(BASELINE_TREE)).tar $(BASELINE)
+	@tar -xf $(BASELINE_TREE).tar -C $(BASELINE_TREE)
+	+@$(SUBMAKE) -s -C $(BASELINE_TREE) BUILD=build all
+
+bench-fleet: deps-test ## measure what fleets cost the SA; CASES=, HOSTS= and RESUME=1 pick rows
 	+@$(SUBMAKE) all fabric-tools
-	@$(IN_BED) tests/bench/run $(CASES)
+	@$(IN_BED) tests/bench/fleet $(CASES) $(BENCH_FLAGS) $(if $(RESUME),--resume) \
+		$(if $(HOSTS),--hosts $(HOSTS))
+
+bench-fleet-short: deps-test ## check the counts of requests and Reports on a fleet of 32
+	+@$(SUBMAKE) all fabric-tools
+	@$(IN_BED) tests/bench/fleet notices large --counts-only --hosts 32

@@ -5,8 +5,6 @@
 #include "tests/fabric/simulator.h"
 
 enum {
-	TIMEOUT_MS = 2000,
-	RETRIES = 3,
 	TABLE_ROOM = 4 << 20,
 	SA_HEADER_SIZE = offsetof(struct umad_sa_packet, data),
 	COMPONENT_DGID = 1 << 2,
@@ -22,13 +20,13 @@ struct sa_packet {
 	struct umad_sa_packet mad;
 };
 
-/* The kernel's question for rdma_cm. The bridge fills in the SM's LID. */
+/* The kernel's question for rdma_cm. It is sent once; the bridge fills in the SM's LID. */
 void sa_send(struct client *client)
 {
 	const struct ibv_path_record wanted = path_wanted(client->host);
 	const uint64_t destination = settings.by_gid ? COMPONENT_DGID : COMPONENT_DLID;
 	struct sa_packet packet = {
-		.header = {.timeout_ms = TIMEOUT_MS, .retries = RETRIES},
+		.header = {.timeout_ms = (uint32_t)settings.wait_s * 1000},
 		.mad = {.mad_hdr = {.base_version = UMAD_BASE_VERSION,
 				    .mgmt_class = UMAD_CLASS_SUBN_ADM,
 				    .class_version = UMAD_SA_CLASS_VERSION,

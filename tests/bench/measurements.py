@@ -1,49 +1,69 @@
-"""The rows of the benchmark. Each function adds its own to the table."""
+"""The rows of the benchmark. Each function adds its own to a table, and checks its goals."""
 import contextlib
 import os
 import signal
 import statistics
 import time
 
+import sa_costs
 import servers
 from bed import acm
 from servers import FIRST_DESTINATION, PEER, interleave
-from table import Ratio, speed
+from table import Ratio, Table, speed
 
 SMALL, LARGE = 990, 10000  # destinations
 SLICE = ("-t", 0.06, "-n", 1000000)
 BATCH = 25
 IDLE_SECONDS = 20
 WORKER_HEALTHY_SECONDS = 0.3  # after which a death is not an early one, and brings no back-off
+OF_FLOOR, OF_STOCK_UNCACHED = 0.9, 0.9
+OF_BASELINE = 0.95  # a build's ratio to itself strays that far
 
 
 class Bench:
-    def __init__(self, table, fabric, floor, rounds):
-        self.table, self.fabric, self.floor, self.rounds = table, fabric, floor, rounds
+    def __init__(self, directory, fabric, floor, rounds, baseline):
+        self.directory, self.fabric, self.floor, self.rounds = directory, fabric, floor, rounds
         self.ours, self.stock = servers.ours(fabric), servers.stock(fabric)
+        self.none = servers.NoDaemon(fabric)
+        self.baseline = {"baseline": servers.baseline(fabric, baseline)} if baseline else {}
         self.slow_rounds = max(2, rounds // 4)  # for what takes a restart
+        self.table = Table("case", none="no daemon", stock="stock", ours="ours", floor="floor",
+                           ratio="ours, compared")
+        self.node, self.profile = sa_costs.node_table(), sa_costs.profile_table()
+        self.goals = []
+
+    def goal(self, met, text):
+        self.goals.append((met, text))
 
     def warm(self, **more):
         """The servers to compare, freshly started, with every destination cached."""
-        daemons = {"ours": self.ours, "stock": self.stock, **more}
+        daemons = {"ours": self.ours, "stock": self.stock, **self.baseline, **more}
         for daemon in daemons.values():
             daemon.restart().fill(SMALL)
         return {**daemons, "floor": self.floor}
 
-    def against_floor(self, case, figures, goal=None, ours="ours"):
-        ratio = Ratio(figures[ours], figures["floor"])
-        self.table.add(case, speed(figures[ours]), speed(figures.get("stock")),
-                       speed(figures["floor"]), f"{ratio} of the floor",
-                       f"{goal} of the floor" if goal else "", ratio >= goal if goal else None)
+    def compare(self, case, figures, base, least=None):
+        """Adds a row of speeds, with ours as a ratio to the floor's or to stock's."""
+        ratio = Ratio(figures["ours"], figures[base])
+        words = "of the floor" if base == "floor" else "times stock"
+        self.table.add(case, ratio=f"{ratio} {words}",
+                       **{name: speed(figures[name]) for name in self.table.columns
+                          if name in figures})
+        if least:
+            self.goal(ratio >= least, f"{case}: at least {least} {words} ({ratio:.2f})")
+        if least and "baseline" in figures:
+            ratio = Ratio(figures["ours"], figures["baseline"])
+            self.goal(ratio >= OF_BASELINE, f"{case}: no loss from the baseline, {ratio}")
 
 
 def cached(bench):
-    compared = bench.warm(forwarding=servers.forwarding(bench.fabric))
+    compared = bench.warm(forwarding=servers.forwarding(bench.fabric), none=bench.none)
     for clients, mode in ("1 client", "latency"), ("64 clients", "throughput"):
         figures = interleave(compared, bench.rounds,
                              lambda server: server.load(mode, "-d", SMALL, *SLICE))
-        bench.against_floor(f"cached, {clients}", figures, 0.85)
-        bench.against_floor(f"the same without leases, {clients}", figures, ours="forwarding")
+        bench.compare(f"cached, {clients}", figures, "floor", OF_FLOOR)
+        bench.compare("the same, with stock's provider",
+                      {**figures, "ours": figures["forwarding"]}, "floor")
     compared["forwarding"].host.stop()
 
 
@@ -57,61 +77,58 @@ def idle_connections(bench):
                 held.enter_context(server.idle_connections(count))
             figures = interleave(compared, bench.rounds,
                                  lambda server: server.load("latency", "-d", SMALL, *SLICE))
-        bench.against_floor(f"cached, {count:,} idle connections", figures, 0.85)
+        bench.compare(f"cached, {count:,} idle connections", figures, "floor", OF_FLOOR)
 
 
 def storm(bench):
     figures = interleave(bench.warm(), 3 * bench.rounds,
                          lambda server: server.load("storm", "-d", SMALL))
-    bench.against_floor("256 clients connect, resolve and leave", figures, 0.85)
+    bench.compare("256 clients connect, resolve and leave", figures, "floor", OF_FLOOR)
 
 
 def by_ip(bench):
     peer = bench.fabric.host(PEER).start()
     compared = bench.warm()
-    for daemon in bench.ours, bench.stock:
-        daemon.host.await_path(acm.by_ip(peer.ip))
+    for daemon in compared.values():
+        if daemon is not bench.floor:
+            daemon.host.await_path(acm.by_ip(peer.ip))
     for case, names_source in ("with", True), ("without", False):
         figures = interleave(compared, bench.rounds, lambda server: server.load(
             "latency", "-I", "-l", PEER, *(("-s", server.number) if names_source else ()), *SLICE))
-        of_floor = Ratio(figures["ours"], figures["floor"])
-        of_stock = Ratio(figures["ours"], figures["stock"])
-        bench.table.add(f"cached by IP, {case} a source",
-                        *(speed(figures[name]) for name in ("ours", "stock", "floor")),
-                        f"{of_floor} of the floor, {of_stock:.2f} times stock",
-                        "0.8 of the floor, ahead of stock", of_floor >= 0.8 and of_stock > 1)
+        bench.compare(f"cached by IP, {case} a source", figures, "floor", OF_FLOOR)
     peer.stop()
 
 
 def uncached(bench):
-    deep = servers.deep_stock(bench.fabric)
-    compared = {"ours": bench.ours, "stock": bench.stock, "deep": deep}
-    for clients, label, goal in (64, "64 clients", 3), (1, "1 client", 0.8):
+    deep, singly = servers.deep_stock(bench.fabric), servers.without_tables(bench.fabric)
+    compared = {"none": bench.none, "ours": bench.ours, "stock": bench.stock, "singly": singly,
+                "deep": deep, **bench.baseline}
+    for clients, label, least in (64, "64 clients", 3), (1, "1 client", OF_STOCK_UNCACHED):
         figures = interleave(compared, bench.slow_rounds,
                              lambda daemon: daemon.restart().fill(SMALL, clients))
-        ratio = Ratio(figures["ours"], figures["stock"])
-        bench.table.add(f"{SMALL} uncached paths, {label}", speed(figures["ours"]),
-                        speed(figures["stock"]), "", f"{ratio} times stock", f"{goal} times stock",
-                        ratio >= goal)
+        bench.compare(f"{SMALL} uncached paths, {label}", figures, "stock", least)
+        figures["ours"] = figures["singly"]
+        bench.compare(f"the same with `sa_tables no`, {label}", figures, "stock", min(least, 1))
         if compared.pop("deep", None):
-            bench.table.add("the same, stock with `sa_depth 64`", speed(figures["ours"]),
-                            speed(figures["deep"]), "",
-                            f"{Ratio(figures['ours'], figures['deep'])} times stock")
+            bench.compare("the same, and stock with `sa_depth 64`",
+                          {**figures, "stock": figures["deep"]}, "stock")
     deep.host.stop()
+    singly.host.stop()
 
 
 def one_question(bench):
-    def queries(daemon):
-        host = daemon.restart().host
+    def queries(server):
+        host = server.restart().host
         host.fault("sa-delay", 100)  # so that every client asks before the answer is in
         before = host.counts()["path_queries"]
-        daemon.load("cold", "-c", 64, "-d", 1, "-n", 64)
+        server.load("cold", "-c", 64, "-d", 1, "-n", 64)
         host.fault("sa-delay", 0)
         return host.counts()["path_queries"] - before
 
-    ours, stock = queries(bench.ours), queries(bench.stock)
-    bench.table.add("SA queries when 64 clients want one uncached path", str(ours), str(stock),
-                    goal="1", met=ours == 1)
+    ours = queries(bench.ours)
+    bench.node.add("64 clients want one uncached path", none=queries(bench.none),
+                   stock=queries(bench.stock), ours=ours)
+    bench.goal(ours == 1, "64 clients that want one path cause one query")
 
 
 def recovery(bench):
@@ -127,44 +144,51 @@ def recovery(bench):
             times.append(1000 * (time.perf_counter() - start))
             assert reply.path and reply.path.dgid == acm.node_gid(lid), reply
     typical = statistics.median(times)
-    bench.table.add("worker killed, until its successor's first answer", f"{typical:.1f} ms",
-                    "no recovery", "", f"{max(times):.1f} ms at worst", "under 50 ms", typical < 50)
+    bench.table.add("worker killed, until the next answer", stock="no recovery",
+                    ours=f"{typical:.1f} ms, {max(times):.1f} at worst")
+    bench.goal(typical < 50, "a killed worker's successor answers within 50 ms")
 
 
 def idle(bench):
-    hosts = [daemon.host for daemon in bench.warm().values() if daemon is not bench.floor]
+    hosts = [bench.warm()["ours"].host, bench.stock.host]
     before = [host.wakeups() for host in hosts]
     time.sleep(IDLE_SECONDS)
-    rates = [(host.wakeups() - count) / IDLE_SECONDS for host, count in zip(hosts, before)]
-    bench.table.add("wake-ups when idle", *(f"{rate:.2f}/s" for rate in rates), goal="at most 1/s",
-                    met=rates[0] <= 1)
+    ours, stock = ((host.wakeups() - count) / IDLE_SECONDS for host, count in zip(hosts, before))
+    bench.table.add("wake-ups when idle", stock=f"{stock:.2f}/s", ours=f"{ours:.2f}/s")
+    bench.goal(ours <= 1, "at most one wake-up a second when idle")
 
 
-def large(bench, large_fabric):
-    """A fabric of 10,000 hosts, beside that of 1,000."""
-    ours, stock = servers.ours(large_fabric).restart(), servers.stock(large_fabric).restart()
+def large(bench):
+    with servers.fabric(bench.directory, FIRST_DESTINATION - 1 + LARGE) as fabric:
+        sa_costs.on_large_fabric(bench, fabric)
+        large_cache(bench, fabric)
+
+
+def large_cache(bench, fabric):
+    """Without tables, so that the cache grows one path at a time."""
+    ours, stock = servers.without_tables(fabric).restart(), servers.stock(fabric).restart()
     empty_kb = {daemon: daemon.resident_kb() for daemon in (ours, stock)}
     most = LARGE - 1000
-    filled = [[ours.fill(most, 8)], [stock.fill(LARGE, 8)]]
-    bench.table.add(f"uncached, 8 clients, {LARGE:,} hosts", *map(speed, filled))
+    ours.fill(most, 8)
+    stock.fill(LARGE, 8)
 
     # OpenSM itself slows down on a larger fabric, so here both caches are filled from one SA.
-    starter = servers.Daemon(large_fabric, 4).restart()
+    starter = servers.without_tables(fabric, 4).restart()
     batches = {daemon: iter(range(FIRST_DESTINATION + most, FIRST_DESTINATION + LARGE, BATCH))
                for daemon in (ours, starter)}
     cold = interleave({"large": ours, "small": starter}, (LARGE - most) // BATCH,
                       lambda daemon: daemon.load("cold", "-l", next(batches[daemon]), "-d", BATCH))
     ratio = Ratio(cold["large"], cold["small"], "cpu_us_per_req")
-    bench.table.add(f"uncached, 1 client, the last 1,000 of {LARGE:,}", speed(cold["large"]), "", "",
-                    f"{ratio} of the CPU time of the first 1,000", "flat: at most 1.1", ratio <= 1.1)
+    bench.table.add(f"uncached, `sa_tables no`, the last 1,000 of {LARGE:,}",
+                    ours=speed(cold["large"]), ratio=f"{ratio} of the CPU time of the first 1,000")
+    bench.goal(ratio <= 1.1, f"a miss costs no more with a full cache ({ratio:.2f})")
 
     full_kb = {daemon: daemon.resident_kb() for daemon in (ours, stock)}
-    each = [1024 * (full_kb[daemon] - empty_kb[daemon]) / LARGE for daemon in (ours, stock)]
-    bench.table.add(f"memory for each of {LARGE:,} cached paths",
-                    *(f"{size:.0f} bytes" for size in each), goal="under 300 bytes",
-                    met=each[0] < 300)
-    bench.table.add("resident memory in all, at that point",
-                    *(f"{size / 1024:.1f} MiB" for size in full_kb.values()))
+    each = {daemon: 1024 * (full_kb[daemon] - empty_kb[daemon]) / LARGE for daemon in full_kb}
+    bench.table.add(f"memory with {LARGE:,} cached paths", **{
+        name: f"{full_kb[daemon] / 1024:.1f} MiB, {each[daemon]:.0f} bytes a path"
+        for name, daemon in (("ours", ours), ("stock", stock))})
+    bench.goal(each[ours] < 300, "under 300 bytes for each path")
 
     bench.ours.restart().fill(SMALL)
     ours.fill(LARGE)  # renews the leases that have run out meanwhile
@@ -172,9 +196,10 @@ def large(bench, large_fabric):
                       lambda daemon: daemon.load(
                           "latency", "-d", SMALL if daemon is bench.ours else LARGE, *SLICE))
     ratio = Ratio(warm["large"], warm["small"])
-    bench.table.add(f"cached, 1 client, {LARGE:,} hosts", speed(warm["large"]),
-                    speed(warm["stock"]), "", f"{ratio} of the rate with 1,000 hosts",
-                    "flat: at least 0.9", ratio >= 0.9)
+    bench.table.add(f"cached, 1 client, {LARGE:,} hosts", ours=speed(warm["large"]),
+                    stock=speed(warm["stock"]), ratio=f"{ratio} of the rate with 1,000 hosts")
+    bench.goal(ratio >= 0.9, f"a hit costs no more with a full cache ({ratio:.2f})")
 
 
-ON_SMALL_FABRIC = (cached, idle_connections, storm, by_ip, uncached, one_question, recovery, idle)
+ALL = (cached, idle_connections, storm, by_ip, uncached, recovery, idle, sa_costs.sa_cost,
+       one_question, sa_costs.slow_sa, sa_costs.tables, large)

@@ -2,9 +2,14 @@
 import contextlib
 import os
 import random
+import re
+import shutil
 import subprocess
+import sys
+import tempfile
 
-from bed import BUILD, STOCK, acm, wait_until
+from bed import BUILD, STOCK, TOP, Fabric, acm, wait_until
+from bed.root import give_back
 
 ACMLOAD = f"{BUILD}/bench/acmload"
 *_others, _last = sorted(os.sched_getaffinity(0))
@@ -25,6 +30,48 @@ def pinned(cpus):
         os.sched_setaffinity(0, before)
 
 
+@contextlib.contextmanager
+def workplace(prefix):
+    """A directory for fabrics, which stays if a check fails."""
+    os.sched_setaffinity(0, FABRIC_CPUS)
+    os.environ.setdefault("SM_WAIT", "600")
+    directory = tempfile.mkdtemp(prefix=prefix, dir=BUILD)
+    shutil.copy(f"{TOP}/tests/bench/opensm.conf", directory)
+    try:
+        yield directory
+    except AssertionError as failure:
+        sys.exit(f"{failure}\nThe logs are in {directory}")
+    finally:
+        give_back(directory)
+    shutil.rmtree(directory)
+
+
+def fabric(directory, hosts):
+    print(f"Starting a fabric of {hosts:,} hosts", file=sys.stderr, flush=True)
+    return Fabric(f"{directory}/{hosts}", hosts=hosts, osm_args="-F ../opensm.conf")
+
+
+def figures_of(output):
+    """From acmload's line of results."""
+    return {key: float(value) for key, value in re.findall(r"(\w+)=(-?[\d.]+)", output)}
+
+
+@contextlib.contextmanager
+def bystander(host):
+    """Keeps asking the SA for a path. Yields a dictionary, which gets its figures at the end."""
+    figures = {}
+    with pinned(MEASURED_CPU):
+        process = subprocess.Popen(
+            [ACMLOAD, "bystander", host.file("/run/rig/umad.sock"), "-S", "-G", "-l", "1",
+             "-s", str(host.number)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    with process:
+        process.stdout.readline()
+        yield figures
+        output = process.communicate()[0]
+    assert not process.returncode, f"the SA failed the bystander: {output}"
+    figures.update(figures_of(output))
+
+
 class Server:
     """Listens at `socket` and is made of the processes `pids`."""
     socket, pids = "", ()
@@ -34,14 +81,18 @@ class Server:
         return list(map(str, (ACMLOAD, mode, self.socket, "-l", FIRST_DESTINATION, *charged,
                               *options)))
 
-    def load(self, mode, *options):
-        """acmload's figures. One wrong or missing reply ends the benchmark."""
+    def load(self, mode, *options, may_fail=False):
+        """acmload's figures. A wrong or missing reply ends the benchmark, and so does an error."""
         command = self.command(mode, *options)
         with pinned(MEASURED_CPU):
-            result = subprocess.run(command, capture_output=True, text=True)
-        assert not result.returncode, f"{' '.join(command)}\n{result.stdout}{result.stderr}"
-        return {key: float(value) for key, value in
-                (field.split("=") for field in result.stdout.split()[1:])}
+            result = subprocess.run(command, capture_output=True, text=True, input="")
+        assert not result.returncode or may_fail and "bad_reply=0 lost=0" in result.stdout, \
+            f"{' '.join(command)}\n{result.stdout}{result.stderr}"
+        return figures_of(result.stdout)
+
+    def fill(self, destinations, clients=1):
+        """Asks for each destination once."""
+        return self.load("cold", "-d", destinations, "-c", clients, "-t", 600)
 
     @contextlib.contextmanager
     def idle_connections(self, count):
@@ -71,6 +122,25 @@ class Floor(Server):
         self.process.wait()
 
 
+class NoDaemon(Server):
+    """The client asks the SA itself. Only the processes in `charged` count for CPU time."""
+    number = 6
+
+    def __init__(self, fabric, charged=()):
+        self.host, self.pids = fabric.host(self.number), charged
+        self.socket = self.host.file("/run/rig/umad.sock")
+
+    def command(self, mode, *options):
+        return super().command(mode, "-S", "-s", self.number, *options)
+
+    def load(self, *arguments, **keywords):
+        figures = super().load(*arguments, **keywords)
+        return figures if self.pids else {**figures, "cpu_us_per_req": 0}
+
+    def restart(self):
+        return self
+
+
 class Daemon(Server):
     def __init__(self, fabric, number, *lines, daemon=""):
         self.host, self.number, self.lines, self.daemon = fabric.host(number), number, lines, daemon
@@ -90,10 +160,6 @@ class Daemon(Server):
     def resident_kb(self):
         return self.load("latency", "-l", 1, "-n", 1)["rss_kb"]
 
-    def fill(self, destinations, clients=1):
-        """Asks for each destination once."""
-        return self.load("cold", "-d", destinations, "-c", clients, "-t", 600)
-
 
 def ours(fabric):
     return Daemon(fabric, 2)
@@ -110,6 +176,15 @@ def forwarding(fabric):
 
 def deep_stock(fabric):
     return Daemon(fabric, 5, "sa_depth 64", daemon="stock")
+
+
+def without_tables(fabric, number=9):
+    return Daemon(fabric, number, "sa_tables no")
+
+
+def baseline(fabric, program):
+    """Another build of this daemon."""
+    return Daemon(fabric, 8, daemon=program)
 
 
 def interleave(servers, rounds, measure):

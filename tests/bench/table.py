@@ -1,12 +1,19 @@
-"""The result, as the Markdown table of docs/performance.md."""
+"""Figures, and the Markdown tables of docs/performance.md."""
 import statistics
 import sys
-
-HEADINGS = ("case", "ours", "stock", "floor", "result", "goal", "met")
 
 
 def median(figures, key):
     return statistics.median(each[key] for each in figures)
+
+
+def rounded(value, digits):
+    value = float(f"{value:.{digits}g}")
+    return f"{value:,.0f}" if value >= 10 else f"{value:g}"
+
+
+def markdown(headings, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
 
 
 class Ratio(float):
@@ -23,24 +30,23 @@ class Ratio(float):
 
 
 def speed(figures):
-    """Requests a second, and the server's CPU time for each."""
+    """Requests a second, and the server's CPU time for each if there is a server."""
     if not figures:
         return ""
-    rate = float(f"{median(figures, 'per_s'):.3g}")
-    return f"{rate:,.0f}/s, {median(figures, 'cpu_us_per_req'):.1f} µs"
+    rate, cpu = rounded(median(figures, "per_s"), 3), median(figures, "cpu_us_per_req")
+    return f"{rate}/s, {cpu:.1f} µs" if cpu else f"{rate}/s"
 
 
 class Table:
-    def __init__(self):
-        self.rows = []
+    """`columns` maps the names by which cells are given to their headings."""
 
-    def add(self, case, ours, stock="", floor="", result="", goal="", met=None):
-        self.rows.append((case, ours, stock, floor, result, goal,
-                          {None: "", True: "met", False: "**missed**"}[met]))
+    def __init__(self, first_heading, **columns):
+        self.headings, self.columns, self.rows = (first_heading, *columns.values()), columns, []
+
+    def add(self, case, **cells):
+        assert set(cells) <= set(self.columns), cells
+        self.rows.append((case, *(str(cells.get(name, "")) for name in self.columns)))
         print("  " + "; ".join(filter(None, self.rows[-1])), file=sys.stderr, flush=True)
 
     def __str__(self):
-        lines = [f"| {' | '.join(row)} |" for row in (HEADINGS, ["---"] * len(HEADINGS), *self.rows)]
-        verdicts = [row[-1] for row in self.rows if row[-1]]
-        met = verdicts.count("met")
-        return "\n".join([*lines, "", f"{met} goals met, {len(verdicts) - met} missed"])
+        return markdown(self.headings, self.rows)
