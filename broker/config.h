@@ -2,14 +2,7 @@
 #ifndef BROKER_CONFIG_H
 #define BROKER_CONFIG_H
 
-#include "ipc/config/address_file.h"
-#include "ipc/config/options.h"
-
-struct config {
-	struct options options;
-	struct address_file addresses;
-	bool has_address_file;
-};
+#include "ipc/config/snapshot.h"
 
 /* From the command line. A NULL path is the default file, which need not exist. */
 struct arguments {
@@ -18,25 +11,20 @@ struct arguments {
 	bool systemd;
 };
 
-extern struct config config;
+extern struct config_snapshot config;
 extern struct arguments arguments;
 
-/* Reads both files and opens the log. A bad line costs only itself. */
-void config_load(void);
+/* At the start, as root: reads the files and opens the log. A bad line costs only itself. */
+void config_load(const char *provider_directory);
 
-struct config_hooks {
-	bool (*has_providers)(const struct options *options);
-	void (*replaced)(const struct config *old);
-};
+/* A path, or a name that log_open() knows. */
+const char *config_log_destination(const struct options *options);
 
 /*
- * Reopens the log, and applies the files unless they hold an error. What there is to say goes to
- * the log, and to `say` unless that is NULL.
+ * Takes over what privileged_read_config() gave. Reopens the log, and applies the files unless they
+ * hold an error. What there is to say goes to the log, and to `say`.
  */
-int config_replace(const struct config_hooks *hooks, void (*say)(void *context, const char *text),
-		   void *context);
-
-/* Returns a sealed file with the options in force, for one worker. */
-int config_open_for_worker(void);
+int config_replace(int snapshot, void (*replaced)(const struct config_snapshot *old),
+		   void (*say)(const char *text));
 
 #endif

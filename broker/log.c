@@ -8,10 +8,10 @@
 
 #include <util/escape.h>
 
-#include "broker/pinned_path.h"
 #include "ipc/loop.h"
 
 enum {
+	FILE_MODE = 0640,
 	LINE_SIZE = 1024,
 	BURST = 200,
 	QUIET_PER_SECOND = 10,
@@ -22,21 +22,32 @@ unsigned log_level;
 static int output = STDERR_FILENO;
 static bool to_journal, started;
 
-int log_open(const char *destination)
+bool log_is_file(const char *destination)
 {
-	const bool journal = !strcmp(destination, "journal");
-	int fd = STDERR_FILENO;
+	return strcmp(destination, "journal") != 0 && strcmp(destination, "stdout") != 0 &&
+	       strcmp(destination, "stderr") != 0;
+}
 
-	if (!strcmp(destination, "stdout"))
-		fd = STDOUT_FILENO;
-	else if (!journal && strcmp(destination, "stderr") != 0)
-		fd = path_open(destination, O_WRONLY | O_APPEND | O_CREAT);
+int log_adopt(int fd)
+{
 	if (fd < 0)
 		return fd;
 	if (output > STDERR_FILENO)
 		close(output);
 	output = fd;
-	to_journal = journal;
+	to_journal = false;
+	return 0;
+}
+
+int log_open(const char *destination)
+{
+	const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+	int fd = strcmp(destination, "stdout") != 0 ? STDERR_FILENO : STDOUT_FILENO;
+
+	if (log_is_file(destination) && (fd = open(destination, flags, FILE_MODE)) < 0)
+		return -errno;
+	log_adopt(fd);
+	to_journal = !strcmp(destination, "journal");
 	return 0;
 }
 

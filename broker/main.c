@@ -16,9 +16,15 @@
 #include "broker/clients/listener.h"
 #include "broker/clients/stall_guard.h"
 #include "broker/config.h"
+#include "broker/confinement.h"
+#include "broker/detach.h"
 #include "broker/host/adapter.h"
 #include "broker/host/addresses.h"
-#include "broker/privilege.h"
+#include "broker/installation.h"
+#include "broker/lock_file.h"
+#include "broker/monitor_link.h"
+#include "broker/privileged.h"
+#include "broker/reader.h"
 #include "broker/service.h"
 #include "broker/turn.h"
 #include "broker/workers/reconcile.h"
@@ -27,16 +33,17 @@
 
 enum {
 	EXIT_USAGE = 2,
+	READY_WAIT_MS = 8000, /* for the providers, which then go on starting in the background */
 	STORE_TRIES = 200,
 	STORE_PAUSE_MS = 25
 };
 
 struct loop loop;
-static bool detaches = true, stopping;
+static bool detaches = true, stopping, has_lost_monitor;
 
 static const char usage[] =
 	"Usage: ibacm [-D | -P | --systemd] [-A FILE] [-O FILE]\n"
-	"       ibacm --check [-A FILE] [-O FILE]\n"
+	"       ibacm --check [--strict] [-A FILE] [-O FILE]\n"
 	"Resolve names, IP addresses, GIDs and LIDs to InfiniBand paths, and cache them.\n"
 	"\n"
 	"  -D           detach once the daemon is ready (the default)\n"
@@ -45,18 +52,18 @@ static const char usage[] =
 	"  -A FILE      the address file (" ADDRESS_FILE_PATH ")\n"
 	"  -O FILE      the options file (" OPTIONS_FILE_PATH ")\n"
 	"  --check      report what is wrong with the files, and exit\n"
+	"  --strict     with --check, also refuse unknown options and providers\n"
 	"  -h, --help   show this text\n"
 	"  --version    show the version\n";
 
 /* Returns only if the daemon is to run. */
 static void parse_arguments(int count, char **words)
 {
-	static const struct option long_options[] = {{"systemd", no_argument, NULL, 's'},
-						     {"check", no_argument, NULL, 'c'},
-						     {"help", no_argument, NULL, 'h'},
-						     {"version", no_argument, NULL, 'v'},
-						     {0}};
-	bool check = false;
+	static const struct option long_options[] = {
+		{"systemd", no_argument, NULL, 's'}, {"check", no_argument, NULL, 'c'},
+		{"strict", no_argument, NULL, 'S'},  {"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'v'}, {0}};
+	bool check = false, strict = false;
 	int option;
 
 	while ((option = getopt_long(count, words, "DPA:O:h", long_options, NULL)) != -1 &&
@@ -72,44 +79,18 @@ static void parse_arguments(int count, char **words)
 			arguments.options_path = optarg;
 		arguments.systemd |= option == 's';
 		check |= option == 'c';
+		strict |= option == 'S';
 	}
-	if (option == '?' || optind < count) {
+	if (option == '?' || optind < count || (strict && !check)) {
 		fputs(usage, stderr);
 		exit(EXIT_USAGE);
 	}
+	if (strict)
+		exit(config_check_strictly(arguments.options_path, arguments.address_path,
+					   bundled_provider_directory()));
 	if (check)
 		exit(config_check(arguments.options_path, arguments.address_path));
 	detaches &= !arguments.systemd;
-}
-
-/* The parent waits to learn how start-up went. Returns the pipe on which to say that it worked. */
-static int detach(void)
-{
-	int ends[2];
-	char byte;
-	const pid_t child = pipe2(ends, O_CLOEXEC) ? -1 : fork();
-
-	if (child < 0) {
-		log_error("cannot detach: %s", strerror(errno));
-		exit(EXIT_FAILURE);
-	}
-	close(ends[child ? 1 : 0]);
-	if (child)
-		_exit(read(ends[0], &byte, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
-	setsid();
-	return ends[1];
-}
-
-static void release_parent(int pipe)
-{
-	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fd != log_fd())
-			dup2(null, fd);
-	if (write(pipe, "", 1) != 1)
-		log_info("the process that started the daemon has gone");
-	close(pipe);
 }
 
 static void signal_ready(struct watch *watch, uint32_t events UNUSED)
@@ -118,18 +99,16 @@ static void signal_ready(struct watch *watch, uint32_t events UNUSED)
 
 	if (read(watch->fd, &signal, sizeof(signal)) != sizeof(signal))
 		return;
-	if (signal.ssi_signo == SIGCHLD)
-		providers_reap();
-	else if (signal.ssi_signo != SIGHUP)
+	if (signal.ssi_signo != SIGHUP)
 		stopping = true;
 	else if (!stopping)
-		config_reload(NULL, NULL);
+		config_reload();
 }
 
 static int watch_signals(void)
 {
 	static struct watch watch = {.events = EPOLLIN, .ready = signal_ready};
-	static const int handled[] = {SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+	static const int handled[] = {SIGHUP, SIGINT, SIGTERM};
 	sigset_t set;
 
 	signal(SIGPIPE, SIG_IGN);
@@ -167,7 +146,55 @@ static int watch_everything(const struct inheritance *inheritance)
 	return 0;
 }
 
-static int start(void)
+static void child_ended(pid_t pid, int status, const char *failure)
+{
+	if (!privileged_reader_ended(pid, status, failure))
+		providers_child_ended(pid, status, failure);
+}
+
+static void monitor_lost(void)
+{
+	stopping = has_lost_monitor = true;
+	providers_end();
+	providers_abandon();
+}
+
+static int start_monitor(char **words, int lock, const struct inheritance *inheritance)
+{
+	const struct monitor_start start = {.arguments = words,
+					    .lock = lock,
+					    .owns_client_sockets =
+						    !inheritance_has_listener(inheritance),
+					    .keeps_output = !detaches,
+					    .child_ended = child_ended,
+					    .lost = monitor_lost};
+
+	return monitor_start(&start);
+}
+
+/* All that takes root. It reads root's files, but no client, worker or netlink message. */
+static int start_as_root(char **words, const struct inheritance *inheritance)
+{
+	AUTO_CLOSE int lock = -1;
+	int error;
+
+	config_load(bundled_provider_directory());
+	if (!config.providers.count) {
+		log_error("there is no provider to load; check provider_lib_path");
+		return -ENOENT;
+	}
+	if ((error = confinement_prepare()))
+		return error;
+	lock = lock_file_take(config.options.lock_file);
+	quota_set_descriptors(limit_raise(RLIMIT_NOFILE, QUOTA_MAX_DESCRIPTORS));
+	if ((error = MIN(lock, 0)) || (error = watch_everything(inheritance)) ||
+	    (error = start_monitor(words, lock, inheritance)))
+		return error;
+	log_notice("ibacm " IBACM_VERSION " is starting");
+	return listeners_open(inheritance, admin_adopt, admin_adopt_observer);
+}
+
+static int start(char **words)
 {
 	struct inheritance inheritance = {
 		.listener = -1, .librdmacm_listener = -1, .netlink = -1, .inboxes = -1};
@@ -176,19 +203,9 @@ static int start(void)
 	if (arguments.systemd)
 		service_inherit(&inheritance);
 	report_start();
-	config_load();
-	if ((error = lock_file_take()) || (error = privilege_prepare()) ||
-	    (error = watch_everything(&inheritance)))
+	if ((error = start_as_root(words, &inheritance)) || (error = confinement_enter()))
 		return error;
-	log_notice("ibacm " IBACM_VERSION " is starting");
-	/* Workers are forked here, and give up everything before they run any code of their own. */
-	if (!providers_discover(false)) {
-		log_error("there is no provider to load; check provider_lib_path");
-		return -ENOENT;
-	}
-	if ((error = listeners_open(&inheritance, admin_adopt, admin_adopt_observer)) ||
-	    (error = privilege_drop()))
-		return error;
+	providers_discover(false);
 	host_changed_now(HOST_EVERYTHING);
 	turn_finish();
 	for (size_t i = 0; i < inheritance.connection_count; i++)
@@ -196,6 +213,22 @@ static int start(void)
 	free(inheritance.connections);
 	turn_finish();
 	return 0;
+}
+
+static void stop_waiting(struct timer *timer UNUSED)
+{
+	log_warning("not every provider is ready after %d s; see `ibacmctl status`",
+		    READY_WAIT_MS / 1000);
+}
+
+static void await_providers(void)
+{
+	struct timer limit = {.expired = stop_waiting};
+
+	timer_start(&loop, &limit, READY_WAIT_MS);
+	while (!stopping && providers_are_settling() && timer_is_running(&limit))
+		broker_turn();
+	timer_stop(&loop, &limit);
 }
 
 /* Requests in flight get their errors as the workers go. */
@@ -208,19 +241,19 @@ static void stop(void)
 		broker_turn();
 	for (int i = 0; i < STORE_TRIES && !store_flush(); i++)
 		poll(NULL, 0, STORE_PAUSE_MS);
-	listeners_close();
+	monitor_stop();
 	log_notice("stopped");
 }
 
 int main(int count, char **words)
 {
-	int parent = -1;
-
 	/* A closed standard stream would otherwise become one of our files. */
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return EXIT_FAILURE;
 	parse_arguments(count, words);
+	if (!strcmp(words[0], READER_NAME))
+		reader_main();
 	if (geteuid()) {
 		fputs("ibacm: only root can run the daemon; `ibacm --check` works for anyone\n",
 		      stderr);
@@ -228,17 +261,19 @@ int main(int count, char **words)
 	}
 	umask(022);
 	if (detaches)
-		parent = detach();
-	if (start())
+		detach_begin();
+	if (start(words)) {
+		monitor_stop();
 		return EXIT_FAILURE;
-	while (!stopping && providers_are_settling())
-		broker_turn();
+	}
+	await_providers();
 	log_started();
-	service_announce("READY=1");
-	if (parent >= 0)
-		release_parent(parent);
+	if (!stopping)
+		service_announce("READY=1");
+	if (detaches && !has_lost_monitor)
+		detach_finish();
 	while (!stopping)
 		broker_turn();
 	stop();
-	return EXIT_SUCCESS;
+	return has_lost_monitor ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,156 +1,189 @@
 #include "broker/privileged.h"
 
-#include <fcntl.h>
-#include <linux/neighbour.h>
-#include <linux/rtnetlink.h>
-#include <sys/ioctl.h>
+#include <sys/wait.h>
 
-#include <infiniband/umad_types.h>
-#include <rdma/ib_user_ioctl_cmds.h>
-#include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_netlink.h>
-#include <rdma/rdma_user_ioctl_cmds.h>
-
-#include <util/key.h>
 
 #include "broker/broker.h"
+#include "broker/monitor_link.h"
 
-/* Without RMPP an agent could send any management class; with it, only those that use RMPP. */
-enum {
-	RMPP_VERSION = 1
-};
-enum {
-	MAX_DRIVER_ID = 63
-};
+/* Zeroed whole, as its padding is sent too. */
+#define REQUEST(name, kind)               \
+	struct monitor_request name;      \
+	memset(&(name), 0, sizeof(name)); \
+	(name).type = MONITOR_##kind
 
-/* Once libibumad has found ib_umad missing, it never looks again. */
-static bool umad_is_loaded(void)
+static pid_t workers[MONITOR_SLOTS];
+static struct {
+	pid_t pid;
+	int snapshot;
+	void (*done)(int snapshot);
+} reader = {.snapshot = -1};
+
+static int call(const struct monitor_request *request, struct monitor_reply *reply, int *fds,
+		size_t fd_count)
 {
-	AUTO_CLOSE int fd = open(IB_UMAD_ABI_DIR "/" IB_UMAD_ABI_FILE, O_RDONLY | O_CLOEXEC);
+	const int error = monitor_send(request, -1);
 
-	return fd >= 0;
+	return error ? error : monitor_await(reply, fds, fd_count);
+}
+
+static int call_for_file(const struct monitor_request *request, struct monitor_reply *reply)
+{
+	int fd = -1;
+	const int error = call(request, reply, &fd, 1);
+
+	return error ? error : fd;
+}
+
+static bool uverbs_number(const char *node, uint32_t *number)
+{
+	const size_t length = strlen(UVERBS_NODE_PREFIX);
+	char *end;
+
+	if (strncmp(node, UVERBS_NODE_PREFIX, length) != 0)
+		return false;
+	*number = (uint32_t)strtoul(node + length, &end, 10);
+	return end > node + length && !*end;
 }
 
 int privileged_open_uverbs(const char *node)
 {
-	const int fd = open(node, O_RDWR | O_CLOEXEC);
+	struct monitor_reply reply;
+	REQUEST(request, OPEN_UVERBS);
 
-	return fd < 0 ? -errno : fd;
+	if (!uverbs_number(node, &request.open_uverbs.value))
+		return -ENODEV;
+	return call_for_file(&request, &reply);
 }
 
 int privileged_open_umad(const char *adapter, uint8_t port, bool wants_reports,
 			 struct ipc_open_port *call)
 {
-	long methods[16 / sizeof(long)] = {1L << UMAD_METHOD_REPORT};
-	const int handle = umad_is_loaded() ? umad_open_port(adapter, port) : -ENODEV;
-	int agent = -1, fd;
+	struct monitor_reply reply = {0};
+	int fd;
+	REQUEST(request, OPEN_UMAD);
 
-	if (handle < 0)
-		return handle;
-	/* Only one agent on a port can have Reports, and another program may be that one. */
-	if (wants_reports)
-		agent = umad_register(handle, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
-				      RMPP_VERSION, methods);
-	call->gets_reports = agent >= 0;
-	if (agent < 0)
-		agent = umad_register(handle, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
-				      RMPP_VERSION, NULL);
-	call->agent = (uint32_t)agent;
-	fd = agent < 0 ? -1 : fcntl(umad_get_fd(handle), F_DUPFD_CLOEXEC, 0);
-	umad_close_port(handle);
-	return fd < 0 ? -EIO : fd;
+	COPY_TEXT(request.open_umad.adapter, adapter);
+	request.open_umad.port = port;
+	request.open_umad.wants_reports = wants_reports;
+	fd = call_for_file(&request, &reply);
+	call->agent = reply.umad_agent;
+	call->gets_reports = reply.gets_reports != 0;
+	return fd;
 }
 
-int privileged_set_qkey(int fd, uint32_t qp_handle)
+int privileged_set_qkey(const char *node, int fd, uint32_t qp_handle)
 {
-	const struct ib_uverbs_modify_qp change = {
-		.qp_handle = qp_handle, .attr_mask = IBV_QP_QKEY, .qkey = IPC_PEER_QKEY};
-	const struct ib_uverbs_attr attributes[] = {
-		{.attr_id = UVERBS_ATTR_WRITE_CMD,
-		 .flags = UVERBS_ATTR_F_MANDATORY,
-		 .len = sizeof(uint64_t),
-		 .data = IB_USER_VERBS_CMD_MODIFY_QP},
-		{.attr_id = UVERBS_ATTR_CORE_IN,
-		 .flags = UVERBS_ATTR_F_MANDATORY,
-		 .len = sizeof(change),
-		 .data = (uintptr_t)&change},
-	};
-	union {
-		struct ib_uverbs_ioctl_hdr header;
-		char bytes[sizeof(struct ib_uverbs_ioctl_hdr) + sizeof(attributes)];
-	} command = {.header = {.length = sizeof(command),
-				.object_id = UVERBS_OBJECT_DEVICE,
-				.method_id = UVERBS_METHOD_INVOKE_WRITE,
-				.num_attrs = ARRAY_SIZE(attributes)}};
+	struct monitor_reply reply;
+	int error;
+	REQUEST(request, SET_QKEY);
 
-	memcpy(command.bytes + sizeof(command.header), attributes, sizeof(attributes));
-	/*
-	 * The command must name the adapter's driver. The kernel refuses any other before it does
-	 * anything, so trying them in turn saves a netlink exchange and its parser.
-	 */
-	for (; command.header.driver_id <= MAX_DRIVER_ID; command.header.driver_id++) {
-		if (!ioctl(fd, RDMA_VERBS_IOCTL, &command))
-			return 0;
-		if (errno != EINVAL)
-			break;
-	}
-	return -errno;
+	if (!uverbs_number(node, &request.set_qkey.uverbs))
+		return -ENODEV;
+	request.set_qkey.qp_handle = qp_handle;
+	error = monitor_send(&request, fd);
+	return error ? error : monitor_await(&reply, NULL, 0);
 }
 
-void privileged_reply_to_kernel(int fd, const struct kernel_ticket *ticket,
+int privileged_open_file(enum file_index which)
+{
+	struct monitor_reply reply;
+	REQUEST(request, OPEN_FILE);
+
+	request.open_file.value = which;
+	return call_for_file(&request, &reply);
+}
+
+int privileged_read_config(void (*done)(int snapshot))
+{
+	struct monitor_reply reply = {0};
+	REQUEST(request, READ_CONFIG);
+
+	close_fd(&reader.snapshot);
+	reader.snapshot = call_for_file(&request, &reply);
+	reader.pid = reply.pid;
+	reader.done = done;
+	return MIN(reader.snapshot, 0);
+}
+
+int privileged_swap_config(void)
+{
+	struct monitor_reply reply;
+	REQUEST(request, SWAP_CONFIG);
+
+	return call(&request, &reply, NULL, 0);
+}
+
+bool privileged_reader_ended(pid_t pid, int status, const char *failure)
+{
+	if (pid != reader.pid)
+		return false;
+	if (*failure) {
+		log_error(READER_NAME ": %s", failure);
+		return true;
+	}
+	reader.pid = 0;
+	if (status) {
+		close_fd(&reader.snapshot);
+		reader.done(WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR);
+	} else {
+		reader.done(take_fd(&reader.snapshot));
+	}
+	return true;
+}
+
+pid_t privileged_start_worker(size_t provider_file, int sockets[2])
+{
+	struct monitor_reply reply = {0};
+	int error;
+	REQUEST(request, START_WORKER);
+
+	request.start_worker.value = (uint32_t)provider_file;
+	error = call(&request, &reply, sockets, 2);
+	if (error)
+		return error;
+	/* One that has ended may have had the same pid. */
+	ARRAY_FOREACH(pid, workers, MONITOR_SLOTS)
+		if (*pid == reply.pid)
+			*pid = 0;
+	workers[reply.slot] = reply.pid;
+	return reply.pid;
+}
+
+void privileged_end_worker(pid_t pid)
+{
+	REQUEST(request, END_CHILD);
+
+	for (uint32_t slot = 0; slot < MONITOR_SLOTS; slot++)
+		if (workers[slot] == pid) {
+			request.end_child.value = slot;
+			monitor_send(&request, -1);
+		}
+}
+
+void privileged_reply_to_kernel(const struct kernel_ticket *ticket,
 				const struct ibv_path_record *path)
 {
-	const struct sockaddr_nl kernel = {.nl_family = AF_NETLINK};
-	/* With any other flags the kernel fails its query, and does not ask the SA. */
-	const uint32_t use = ticket->one_way ? IBV_PATH_FLAG_OUTBOUND
-					     : IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_BIDIRECTIONAL;
-	struct {
-		struct nlmsghdr header;
-		struct nlattr attribute;
-		struct ibv_path_data data;
-	} __attribute__((packed)) reply = {
-		.header = {.nlmsg_len = path ? sizeof(reply) : sizeof(reply.header),
-			   .nlmsg_type = ticket->type,
-			   .nlmsg_flags = path ? 0 : RDMA_NL_LS_F_ERR,
-			   .nlmsg_seq = ticket->sequence},
-		.attribute = {sizeof(reply.attribute) + sizeof(reply.data),
-			      LS_NLA_TYPE_PATH_RECORD},
-		.data.flags = IBV_PATH_FLAG_PRIMARY | use,
-	};
+	REQUEST(request, ANSWER_KERNEL);
 
+	request.answer_kernel.sequence = ticket->sequence;
+	request.answer_kernel.operation = (uint8_t)RDMA_NL_GET_OP(ticket->type);
+	request.answer_kernel.is_one_way = ticket->one_way;
+	request.answer_kernel.has_path = path != NULL;
 	if (path)
-		reply.data.path = *path;
-	if (sendto(fd, &reply, reply.header.nlmsg_len, MSG_DONTWAIT,
-		   (const struct sockaddr *)&kernel, sizeof(kernel)) < 0)
-		log_info("cannot answer the kernel: %s", strerror(errno));
+		request.answer_kernel.path = *path;
+	monitor_send(&request, -1);
 }
 
 void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
 				 enum neighbour_change change)
 {
-	const size_t length = key_length(ip->type, ip->bytes);
-	AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-	struct {
-		struct nlmsghdr header;
-		struct ndmsg neighbour;
-		struct nlattr destination;
-		uint8_t ip[sizeof(struct in6_addr)];
-	} request = {
-		.header = {.nlmsg_len = (uint32_t)(sizeof(request) - sizeof(request.ip) + length),
-			   .nlmsg_type = change == NEIGHBOUR_DELETE ? RTM_DELNEIGH : RTM_NEWNEIGH,
-			   .nlmsg_flags = NLM_F_REQUEST},
-		.neighbour = {.ndm_family = length == sizeof(struct in_addr) ? AF_INET : AF_INET6,
-			      .ndm_ifindex = interface_index},
-		.destination = {(uint16_t)(sizeof(struct nlattr) + length), NDA_DST},
-	};
+	REQUEST(request, CHANGE_NEIGHBOUR);
 
-	if (change == NEIGHBOUR_PROBE) {
-		request.header.nlmsg_flags |= NLM_F_REPLACE;
-		request.neighbour.ndm_state = NUD_PROBE;
-	} else if (change == NEIGHBOUR_RESOLVE) {
-		request.header.nlmsg_flags |= NLM_F_CREATE;
-		request.neighbour.ndm_flags = NTF_USE;
-	}
-	memcpy(request.ip, ip->bytes, length);
-	send(fd, &request, request.header.nlmsg_len, MSG_DONTWAIT);
+	request.change_neighbour.interface_index = interface_index;
+	request.change_neighbour.change = (uint8_t)change;
+	request.change_neighbour.is_ipv6 = ip->type == ACM_EP_INFO_ADDRESS_IP6;
+	memcpy(request.change_neighbour.ip, ip->bytes, sizeof(request.change_neighbour.ip));
+	monitor_send(&request, -1);
 }

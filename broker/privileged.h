@@ -1,18 +1,39 @@
-/* What needs root or a capability, apart from starting workers and opening files. */
+/* What needs root or a capability, and so is asked of ibacm-monitor. */
 #ifndef BROKER_PRIVILEGED_H
 #define BROKER_PRIVILEGED_H
 
+#include "broker/monitor/messages.h"
 #include "ipc/worker_messages.h"
 
-/* Returns a fresh file of the node /dev/infiniband/uverbsN, for a worker. */
+/* Returns a fresh file of the node /dev/infiniband/uverbsN. */
 int privileged_open_uverbs(const char *node);
 
-/* Returns a port's umad file, and fills in `agent` and `gets_reports`. */
+/* Returns a port's umad file, and fills in `agent` and `gets_reports`. -ENOPKG without ib_umad. */
 int privileged_open_umad(const char *adapter, uint8_t port, bool wants_reports,
 			 struct ipc_open_port *call);
 
-/* Sets the peer protocol's Q_Key, and nothing else, on a QP in someone else's uverbs file. */
-int privileged_set_qkey(int fd, uint32_t qp_handle);
+/* Sets the peer protocol's Q_Key, and nothing else, on a QP in someone else's file of `node`. */
+int privileged_set_qkey(const char *node, int fd, uint32_t qp_handle);
+
+/* Returns the log, to append to, or a preload file, as the configuration in force names it. */
+int privileged_open_file(enum file_index which);
+
+/*
+ * Has the reader read the files afresh. Unless this fails, `done` later gets a file for
+ * config_snapshot_read(), which it must close, or an error. A second call cancels the first.
+ */
+int privileged_read_config(void (*done)(int snapshot));
+/* Puts what was last read in force. Calling it again goes back, until the next reading. */
+int privileged_swap_config(void);
+/* Takes the news of a child's end, if that child is the reader. */
+bool privileged_reader_ended(pid_t pid, int status, const char *failure);
+
+/*
+ * Starts a worker for one of config.providers.files, and returns its pid. The caller gets the
+ * other ends of its WORKER_FD_EVENTS and WORKER_FD_CALLS.
+ */
+pid_t privileged_start_worker(size_t provider_file, int sockets[2]);
+void privileged_end_worker(pid_t pid);
 
 /* What a reply to the kernel needs to know of its request. */
 struct kernel_ticket {
@@ -21,17 +42,11 @@ struct kernel_ticket {
 	bool one_way;
 };
 
-/* On the kernel's socket `fd`. A NULL path is an error, after which the kernel asks the SA. */
-void privileged_reply_to_kernel(int fd, const struct kernel_ticket *ticket,
+/* A NULL path is an error, after which the kernel asks the SA. */
+void privileged_reply_to_kernel(const struct kernel_ticket *ticket,
 				const struct ibv_path_record *path);
 
-enum neighbour_change {
-	NEIGHBOUR_PROBE,   /* ask the port that the kernel remembers */
-	NEIGHBOUR_RESOLVE, /* make the entry if need be, and have the kernel resolve it */
-	NEIGHBOUR_DELETE,
-};
-
-/* Never for an entry that the administrator or another daemon has pinned. */
+/* Does nothing to an entry that the administrator or another daemon has pinned. */
 void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
 				 enum neighbour_change change);
 

@@ -15,8 +15,6 @@ enum {
 };
 
 static int notify_socket = -1;
-static struct sockaddr_un manager = {.sun_family = AF_UNIX};
-static socklen_t manager_size;
 static uint64_t watchdog_ms;
 static const char *unannounced;
 
@@ -90,10 +88,7 @@ static int notify(const char *text, const int *fds, size_t count, int flags)
 				.cmsg_level = SOL_SOCKET,
 				.cmsg_type = SCM_RIGHTS}};
 	struct iovec body = {(void *)text, strlen(text)};
-	struct msghdr message = {.msg_name = &manager,
-				 .msg_namelen = manager_size,
-				 .msg_iov = &body,
-				 .msg_iovlen = 1};
+	struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
 
 	if (!service_is_managed())
 		return 0;
@@ -145,6 +140,8 @@ void service_connect(void)
 	static struct timer watchdog = {.expired = watchdog_due};
 	const struct timeval patience = {.tv_sec = START_WAIT_S};
 	const char *path = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un manager = {.sun_family = AF_UNIX};
+	socklen_t manager_size;
 
 	if (!path || !*path || strlen(path) >= sizeof(manager.sun_path))
 		return;
@@ -154,6 +151,12 @@ void service_connect(void)
 	manager_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
 	notify_socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	setsockopt(notify_socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	/* Now, as Landlock may later keep the broker from any socket that it reaches by name. */
+	if (connect(notify_socket, (const struct sockaddr *)&manager, manager_size)) {
+		log_warning("cannot reach systemd at %s: %s", path, strerror(errno));
+		close_fd(&notify_socket);
+		return;
+	}
 	watchdog_ms = environment_number("WATCHDOG_USEC") / 1000;
 	if (watchdog_ms)
 		watchdog_due(&watchdog);

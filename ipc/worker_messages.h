@@ -6,17 +6,7 @@
 
 #include <infiniband/acm_ext.h>
 
-/*
- * A worker is started as `ibacm-worker PROVIDER_PATH`, already under its own user with no
- * capabilities, no_new_privs and its memory lock limit, and with /dev/null and only these open.
- */
-enum worker_fd {
-	WORKER_FD_EVENTS = 3,
-	WORKER_FD_CALLS,
-	WORKER_FD_PROVIDER, /* read-only, for when the worker's user cannot reach the path */
-	WORKER_FD_OPTIONS,  /* sealed: the options in force, one clean `name value` to a line */
-	WORKER_FD_END
-};
+#include "ipc/worker_start.h"
 
 enum {
 	IPC_NAME_SIZE = 64,
@@ -24,8 +14,6 @@ enum {
 	IPC_CACHE_PAGE_SIZE = 8,
 	IPC_MAX_REQUESTS = 16384 + 1024, /* in flight at once, from clients and the kernel */
 };
-
-#define IPC_PEER_QKEY 0x80010000U
 
 struct ipc_empty {
 	uint64_t unused;

@@ -1,23 +1,26 @@
-# The product: four programs and the default provider.
+# The product: five programs and the default provider.
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 IPC_SOURCES := $(wildcard ipc/*.c ipc/config/*.c)
-BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker $(addprefix broker/,host workers clients admin)))
+BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker $(addprefix broker/,host workers clients admin))) \
+	broker/monitor/transport.c
+MONITOR_SOURCES := $(wildcard broker/monitor/*.c)
 WORKER_SOURCES := $(wildcard worker/*.c)
 # The part that tests can run inside their own process.
 WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c stand_ins.c files.c loader.c \
-	sandbox.c landlock.c syscall_filter.c),$(WORKER_SOURCES))
+	sandbox.c grants.c syscall_filter.c),$(WORKER_SOURCES))
 ACME_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/acme/*.c)
 CTL_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/ctl/*.c)
 IBACMP_SOURCES := $(wildcard prov/ibacmp/*.c)
-PRODUCT_SOURCES := $(sort $(IPC_SOURCES) $(BROKER_SOURCES) $(WORKER_SOURCES) $(ACME_SOURCES) \
-	$(CTL_SOURCES) $(wildcard prov/*/*.c))
+PRODUCT_SOURCES := $(sort $(IPC_SOURCES) $(BROKER_SOURCES) $(MONITOR_SOURCES) $(WORKER_SOURCES) \
+	$(ACME_SOURCES) $(CTL_SOURCES) $(wildcard prov/*/*.c))
 
 IPC_LIBRARY := $(BUILD)/obj/libipc.a
-PROGRAMS := $(addprefix $(BUILD)/,ibacm ibacm-worker ibacmctl ib_acme)
+PROGRAMS := $(addprefix $(BUILD)/,ibacm ibacm-monitor ibacm-worker ibacmctl ib_acme)
 DEFAULT_PROVIDER := $(BUILD)/prov/libibacmp.so
 
-BROKER_LIBRARIES := libibverbs libibumad libcap-ng libseccomp libnl-route-3.0
+BROKER_LIBRARIES := libibverbs libcap-ng libseccomp libnl-route-3.0
+MONITOR_LIBRARIES := libibumad libcap-ng libseccomp
 WORKER_LIBRARIES := libibverbs libseccomp
 
 .PHONY: all FORCE
@@ -31,7 +34,7 @@ $(BUILD)/build-config.h: FORCE
 		IBACM_CONFIG_DIR '$(sysconfdir)/rdma' \
 		IBACM_PROVIDER_DIR '$(libdir)/ibacm' \
 		IBACM_PROVIDERS_FROM_SBIN "$(call from_sbindir,$(libdir)/ibacm)" \
-		IBACM_WORKER_FROM_SBIN "$(call from_sbindir,$(libexecdir)/ibacm/ibacm-worker)" >$@.$$$$; \
+		IBACM_PROGRAMS_FROM_SBIN "$(call from_sbindir,$(libexecdir)/ibacm)" >$@.$$$$; \
 	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(HARDENING) $(CFLAGS) -MMD -MP -c -o $@ $<
@@ -53,7 +56,11 @@ $(IPC_LIBRARY): $(call objects,$(IPC_SOURCES))
 
 $(BUILD)/ibacm: $(call objects,$(BROKER_SOURCES)) $(IPC_LIBRARY)
 	$(call say,LINK,$@)
-	$(Q)$(call link,-pie $(call library_links,$(BROKER_LIBRARIES)))
+	$(Q)$(call link,-pie $(call library_links,$(BROKER_LIBRARIES)) -lrt -ldl)
+
+$(BUILD)/ibacm-monitor: $(call objects,$(MONITOR_SOURCES))
+	$(call say,LINK,$@)
+	$(Q)$(call link,-pie $(call library_links,$(MONITOR_LIBRARIES)))
 
 $(BUILD)/ibacm-worker: $(call objects,$(WORKER_SOURCES)) $(IPC_LIBRARY) worker/exports.list
 	$(call say,LINK,$@)

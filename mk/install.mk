@@ -15,7 +15,7 @@ into = $(foreach file,$(2),$(1):$(file):$(3)/$(notdir $(file)))
 INSTALLED = \
 	$(call into,755,$(BUILD)/ibacm $(BUILD)/ibacmctl,$(sbindir)) \
 	$(call into,755,$(BUILD)/ib_acme,$(bindir)) \
-	$(call into,755,$(BUILD)/ibacm-worker,$(libexecdir)/ibacm) \
+	$(call into,755,$(BUILD)/ibacm-monitor $(BUILD)/ibacm-worker,$(libexecdir)/ibacm) \
 	$(call into,644,$(DEFAULT_PROVIDER),$(libdir)/ibacm) \
 	$(call into,644,$(PUBLIC_HEADERS),$(includedir)/infiniband) \
 	$(call into,644,$(SERVICES) etc/ibacm.socket etc/ibacm-metrics.timer,$(systemdsystemunitdir)) \
@@ -53,7 +53,7 @@ install: all $(SERVICES) ## install under prefix (/usr), and under DESTDIR if th
 	$(Q)[ -e '$(DESTDIR)$(LOGROTATE_FILE)' ] || \
 		$(call install_entry,644:etc/ibacm.logrotate:$(LOGROTATE_FILE))
 ifeq ($(DESTDIR),)
-	@echo 'Installed. To create the user for providers and start the service:'
+	@echo 'Installed. To create its two users and start the service:'
 	@echo '  systemd-sysusers && systemctl daemon-reload && systemctl enable --now ibacm'
 endif
 

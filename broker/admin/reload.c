@@ -5,7 +5,12 @@
 #include "broker/config.h"
 #include "broker/events.h"
 #include "broker/host/host.h"
+#include "broker/privileged.h"
 #include "broker/workers/provider.h"
+
+enum {
+	READ_MS = 60000 /* for a very large route file */
+};
 
 /* Steps to the next line that a provider might act on, and returns its length. */
 static size_t next_provider_line(const char **text)
@@ -39,27 +44,46 @@ static bool needs_new_workers(const struct options *old, const struct options *n
 	return options_hosts_file(new) || options_route_file(new);
 }
 
-static void config_replaced(const struct config *old)
+static void config_replaced(const struct config_snapshot *old)
 {
 	providers_discover(needs_new_workers(&old->options, &config.options));
 	providers_send_log_level();
 	host_changed_now(HOST_EVERYTHING);
 }
 
-int config_reload(void (*say)(void *context, const char *text), void *context)
+/* Marks the sessions that wait for the reader. */
+static void await_reader(struct session *session UNUSED)
 {
-	static const struct config_hooks hooks = {providers_exist, config_replaced};
-	const int error = config_replace(&hooks, say, context);
+}
+
+static void tell_sessions(const char *text)
+{
+	for (struct session *session = NULL;
+	     (session = session_next_waiting(session, await_reader));)
+		report_note(&session->channel, text);
+}
+
+static void reader_done(int snapshot)
+{
+	const int error = config_replace(snapshot, config_replaced, tell_sessions);
 
 	event_add(EVENT_RELOAD, EVENT_NO_USER, "%s",
 		  error ? "a reload was refused" : "the configuration was reloaded");
-	return error;
+	for (struct session *session; (session = session_next_waiting(NULL, await_reader));)
+		session_finish(session, error,
+			       error ? "the files have errors, so nothing has changed" : "");
+}
+
+void config_reload(void)
+{
+	const int error = privileged_read_config(reader_done);
+
+	if (error)
+		reader_done(error);
 }
 
 void admin_reload(struct session *session)
 {
-	const int error = config_reload(report_note, &session->channel);
-
-	session_finish(session, error,
-		       error ? "the files have errors, so nothing has changed" : "");
+	session_wait(session, await_reader, session_time_out, READ_MS);
+	config_reload();
 }

@@ -2,7 +2,7 @@
 #ifndef BROKER_ADMIN_RELOAD_H
 #define BROKER_ADMIN_RELOAD_H
 
-/* What there is to say goes to the log, and to `say` unless that is NULL. */
-int config_reload(void (*say)(void *context, const char *text), void *context);
+/* Starts one. What there is to say goes to the log. */
+void config_reload(void);
 
 #endif

@@ -9,8 +9,7 @@ static struct netlink_listener listener = {.received = kernel_asked};
 
 static void send_reply(const struct kernel_ticket *ticket, const struct answer *answer)
 {
-	privileged_reply_to_kernel(listener.watch.fd, ticket,
-				   answer->status ? NULL : &answer->path);
+	privileged_reply_to_kernel(ticket, answer->status ? NULL : &answer->path);
 }
 
 static void kernel_answered(void *ticket, const struct answer *answer)

@@ -38,20 +38,6 @@ static int fail(const char *action, const char *object)
 	return -error;
 }
 
-int lock_file_take(void)
-{
-	const char *path = config.options.lock_file;
-	const int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK, 0640);
-
-	if (fd < 0)
-		return fail("open the lock file", path);
-	if (lockf(fd, F_TLOCK, 0)) {
-		log_error("another ibacm is already running: it holds the lock on %s", path);
-		return -EBUSY;
-	}
-	return ftruncate(fd, 0) || dprintf(fd, "%d\n", getpid()) < 0 ? fail("write", path) : 0;
-}
-
 static void pause_over(struct timer *timer)
 {
 	loop_change(&loop, &CONTAINER_OF(timer, struct listener, pause)->watch, EPOLLIN);
@@ -183,7 +169,7 @@ int listeners_open(const struct inheritance *inheritance, void (*adopt_admin)(in
 	static struct listener administrators, observers;
 	int error;
 
-	is_activated = inheritance->listener >= 0 || inheritance->librdmacm_listener >= 0;
+	is_activated = inheritance_has_listener(inheritance);
 	remove_client_names();
 	error = listener_start(&administrators,
 			       listen_unix(ADMIN_SOCKET_PATH, SOCK_SEQPACKET, 0600), adopt_admin);
@@ -192,11 +178,4 @@ int listeners_open(const struct inheritance *inheritance, void (*adopt_admin)(in
 				       listen_unix(STATUS_SOCKET_PATH, SOCK_SEQPACKET, 0666),
 				       adopt_observer);
 	return error ? error : listen_for_clients(inheritance);
-}
-
-void listeners_close(void)
-{
-	remove_client_names();
-	unlink(ADMIN_SOCKET_PATH);
-	unlink(STATUS_SOCKET_PATH);
 }

@@ -29,6 +29,7 @@ enum provider_goal {
 struct provider {
 	char *path; /* NULL in a free slot */
 	unsigned slot;
+	size_t file_index;	  /* in config.providers.files */
 	char name[IPC_NAME_SIZE]; /* guessed from the path until a worker has reported it */
 	bool is_named;
 	bool is_listed; /* an option names its file */
@@ -77,10 +78,8 @@ static inline void counters_add_growth(uint64_t *sums, uint64_t *reported, const
 
 /* provider_set.c: which providers there are. */
 
-/* Finds the provider files. New ones start, and with `renew` the rest get new workers. */
+/* Follows config.providers. New ones start, and with `renew` the rest get new workers. */
 size_t providers_discover(bool renew);
-/* Whether these options lead to any provider file. */
-bool providers_exist(const struct options *options);
 /* NULL comes before the first and after the last. */
 struct provider *provider_next(const struct provider *previous);
 struct provider *provider_find(const char *name);
@@ -101,7 +100,10 @@ extern bool providers_have_changed;
 void provider_retire(struct provider *provider, enum provider_goal goal);
 /* Ends the worker at once, as a failure. */
 PRINTF_LIKE(2) void provider_fail(struct provider *provider, const char *format, ...);
-void providers_reap(void);
+/* News from the monitor: a child has ended, or with a `failure` is about to. */
+void providers_child_ended(pid_t pid, int status, const char *failure);
+/* The monitor has gone, so no such news will come. Every provider must be retiring. */
+void providers_abandon(void);
 /* True if a worker is about to be ready, so that a request had better wait than fail. */
 bool provider_is_coming(const struct provider *provider);
 /* True while a worker is coming, or has lifecycle calls to answer. */

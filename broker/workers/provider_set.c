@@ -1,15 +1,8 @@
 /* Which providers there are, what they are called, and which of them serves a subnet. */
-#include <dirent.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "broker/broker.h"
 #include "broker/config.h"
-#include "broker/pinned_path.h"
-#include "broker/privilege.h"
 #include "broker/workers/provider.h"
 
-#define DEFAULT_PROVIDER "ibacmp"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-"
 
 static struct provider providers[MAX_PROVIDERS];
@@ -24,95 +17,22 @@ struct provider *provider_next(const struct provider *previous)
 	return NULL;
 }
 
-/* "/x/libfoo.so.1" suggests "foo". */
-static void guess_name(const char *path, char name[IPC_NAME_SIZE])
-{
-	const char *base = basename(path);
-	char *suffix;
-
-	copy_text(name, IPC_NAME_SIZE, strncmp(base, "lib", 3) != 0 ? base : base + 3);
-	suffix = strstr(name, ".so");
-	if (suffix)
-		*suffix = '\0';
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-	AUTO_CLOSE int fd_a = path_open(a, O_PATH), fd_b = path_open(b, O_PATH);
-	struct stat file_a, file_b;
-
-	return !strcmp(a, b) || (!fstat(fd_a, &file_a) && !fstat(fd_b, &file_b) &&
-				 file_a.st_dev == file_b.st_dev && file_a.st_ino == file_b.st_ino);
-}
-
-static struct provider *find_or_add(const char *directory, const char *file)
+static struct provider *find_or_add(const char *path)
 {
 	struct provider *provider = NULL;
-	char path[PATH_MAX];
 
-	if (strchr(file, '/'))
-		COPY_TEXT(path, file);
-	else
-		snprintf(path, sizeof(path), "%s/%s", directory, file);
-	path_pin(path);
 	while ((provider = provider_next(provider)))
-		if (is_same_file(provider->path, path))
+		if (!strcmp(provider->path, path))
 			return provider;
 	for (unsigned slot = 0; slot < MAX_PROVIDERS; slot++)
 		if (!providers[slot].path) {
 			providers[slot] =
 				(struct provider){.slot = slot, .path = must(strdup(path))};
-			guess_name(path, providers[slot].name);
+			provider_name_guess(path, providers[slot].name);
 			return &providers[slot];
 		}
 	log_warning("%s is left out, as there may be only %d providers", path, MAX_PROVIDERS);
 	return NULL;
-}
-
-static int is_provider_file(const struct dirent *entry)
-{
-	const char *suffix = strrchr(entry->d_name, '.');
-
-	return suffix && !strcmp(suffix, ".so") && entry->d_type != DT_DIR;
-}
-
-static const char *provider_directory(const struct options *options)
-{
-	return *options->provider_lib_path ? options->provider_lib_path
-					   : bundled_provider_directory();
-}
-
-/* Returns how many provider files there are. The caller frees each entry, and the list. */
-static int list_directory(const char *directory, struct dirent ***entries)
-{
-	char itself[PATH_MAX];
-	AUTO_CLOSE int fd = -1;
-	int count;
-
-	snprintf(itself, sizeof(itself), "%s/.", directory);
-	fd = path_open(itself, O_RDONLY | O_DIRECTORY);
-	count = fd < 0 ? -1 : scandirat(fd, ".", entries, is_provider_file, alphasort);
-	if (count < 0)
-		log_warning("cannot read the providers in %s: %s; check provider_lib_path",
-			    directory, strerror(fd < 0 ? -fd : errno));
-	return MAX(count, 0);
-}
-
-/* Returns a bit for each provider in the directory. */
-static uint32_t scan_directory(const char *directory)
-{
-	struct dirent **entries = NULL;
-	const int count = list_directory(directory, &entries);
-	uint32_t found = 0;
-
-	for (int i = 0; i < count; i++) {
-		const struct provider *provider = find_or_add(directory, entries[i]->d_name);
-
-		found |= provider ? provider_bit(provider) : 0;
-		free(entries[i]);
-	}
-	free(entries);
-	return found;
 }
 
 static bool names_a_file(const struct provider_line *line)
@@ -120,43 +40,31 @@ static bool names_a_file(const struct provider_line *line)
 	return provider_word_is_file(line->name);
 }
 
-bool providers_exist(const struct options *options)
-{
-	struct dirent **entries = NULL;
-	int count;
-
-	ARRAY_FOREACH(line, options->providers, options->provider_count)
-		if (names_a_file(line))
-			return true;
-	count = list_directory(provider_directory(options), &entries);
-	for (int i = 0; i < count; i++)
-		free(entries[i]);
-	free(entries);
-	return count > 0;
-}
-
 size_t providers_discover(bool renew)
 {
-	const struct options *options = &config.options;
-	const char *directory = provider_directory(options);
-	uint32_t in_options = 0, found;
-	struct provider *provider = NULL;
+	struct provider *provider;
+	uint32_t found = 0;
 
-	for (size_t i = 0; i < options->provider_count; i++) {
-		const struct provider_line *line = &options->providers[i];
+	memset(listed, 0, sizeof(listed));
+	for (size_t i = 0; i < config.providers.count; i++) {
+		const struct provider_file *file = &config.providers.files[i];
 
-		listed[i] = names_a_file(line) ? find_or_add(directory, line->name) : NULL;
-		in_options |= listed[i] ? provider_bit(listed[i]) : 0;
+		provider = find_or_add(file->path);
+		if (!provider)
+			continue;
+		found |= provider_bit(provider);
+		provider->file_index = i;
+		provider->is_listed = file->lines != 0;
+		for (size_t line = 0; line < config.options.provider_count; line++)
+			if (file->lines >> line & 1)
+				listed[line] = provider;
 	}
-	found = in_options | scan_directory(directory);
-	while ((provider = provider_next(provider))) {
-		provider->is_listed = in_options & provider_bit(provider);
+	for (provider = NULL; (provider = provider_next(provider));)
 		if (!(found & provider_bit(provider)))
 			provider_retire(provider, GOAL_REMOVE);
 		else if (!provider->starts || provider->goal == GOAL_REMOVE ||
 			 (renew && provider->goal == GOAL_RUN))
 			provider_retire(provider, GOAL_RUN);
-	}
 	return (size_t)__builtin_popcount(found);
 }
 
@@ -165,7 +73,7 @@ static int claim_strength(const struct provider *provider, const char *name)
 {
 	char guess[IPC_NAME_SIZE];
 
-	guess_name(provider->path, guess);
+	provider_name_guess(provider->path, guess);
 	return provider->is_listed * 2 + !strcasecmp(guess, name);
 }
 
@@ -187,7 +95,7 @@ static void refuse_duplicate(struct provider *loser, const struct provider *winn
 {
 	loser->is_named = false;
 	loser->goal = GOAL_STOP;
-	guess_name(loser->path, loser->name);
+	provider_name_guess(loser->path, loser->name);
 	provider_fail(loser, "refused: the name %s is a duplicate of %s", name, winner->path);
 }
 
@@ -239,7 +147,7 @@ static struct provider *line_provider(size_t index)
 struct provider *provider_for_subnet(__be64 prefix)
 {
 	const struct options *options = &config.options;
-	struct provider *fallback = provider_find(DEFAULT_PROVIDER);
+	struct provider *fallback = provider_find(DEFAULT_PROVIDER_NAME);
 
 	for (size_t i = 0; i < options->provider_count; i++) {
 		struct provider *provider = line_provider(i);
@@ -258,7 +166,7 @@ bool provider_may_use_qkey(const struct provider *provider)
 {
 	char guess[IPC_NAME_SIZE];
 
-	guess_name(provider->path, guess);
+	provider_name_guess(provider->path, guess);
 	for (size_t i = 0; i < config.options.withhold_qkey_count; i++)
 		if (!strcasecmp(config.options.withhold_qkey[i], provider->name) ||
 		    !strcasecmp(config.options.withhold_qkey[i], guess))

@@ -47,10 +47,12 @@ const char *port_problem(const struct port *port)
 		return "no provider is loaded for its subnet; check the `provider` options";
 	if (!provider_is_running(port->provider))
 		return "its provider is not running";
+	if (binding && !binding->told && binding->error == -ENOPKG)
+		return "it has no umad device; is ib_umad loaded?";
 	if (binding && binding->error) {
 		snprintf(text, sizeof(text),
 			 binding->told ? "its provider could not open it (%s); see the log"
-				       : "cannot open its umad device (%s); is ib_umad loaded?",
+				       : "cannot open its umad device (%s)",
 			 strerror(-binding->error));
 		return text;
 	}

@@ -2,15 +2,12 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "broker/broker.h"
-#include "broker/config.h"
 #include "broker/events.h"
 #include "broker/host/host.h"
-#include "broker/pinned_path.h"
-#include "broker/privilege.h"
+#include "broker/privileged.h"
 #include "broker/workers/heartbeat.h"
 #include "broker/workers/provider.h"
 
@@ -35,7 +32,7 @@ static void worker_kill(struct provider *provider, bool failed)
 	if (provider->phase == WORKER_DYING || provider->phase == WORKER_ABSENT)
 		return;
 	if (provider->pid > 0)
-		kill(provider->pid, SIGKILL);
+		privileged_end_worker(provider->pid);
 	channel_close(&provider->channel);
 	channel_close(&provider->calls);
 	provider->has_failed = failed && provider->phase != WORKER_RETIRING;
@@ -125,18 +122,31 @@ static void worker_gone(struct provider *provider, int status)
 	pursue_goal(provider);
 }
 
-void providers_reap(void)
+static void worker_ended(struct provider *provider, int status)
 {
-	int status;
+	provider->pid = 0;
+	channel_receive(&provider->channel, WORKER_BACKLOG_MESSAGES);
+	worker_kill(provider, true);
+	worker_gone(provider, status);
+}
 
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-		for (struct provider *provider = NULL; (provider = provider_next(provider));)
-			if (provider->pid == pid) {
-				provider->pid = 0;
-				channel_receive(&provider->channel, WORKER_BACKLOG_MESSAGES);
-				worker_kill(provider, true);
-				worker_gone(provider, status);
-			}
+void providers_child_ended(pid_t pid, int status, const char *failure)
+{
+	struct provider *provider = provider_next(NULL);
+
+	while (provider && provider->pid != pid)
+		provider = provider_next(provider);
+	if (provider && *failure)
+		provider_fail(provider, "%s", failure);
+	else if (provider)
+		worker_ended(provider, status);
+}
+
+void providers_abandon(void)
+{
+	for (struct provider *provider = NULL; (provider = provider_next(provider));)
+		if (provider->pid > 0)
+			worker_ended(provider, SIGKILL);
 }
 
 static void check_heartbeat(struct provider *provider)
@@ -195,24 +205,16 @@ static void calls_broken(struct channel *channel, int error)
 	link_broken(CONTAINER_OF(channel, struct provider, calls), error);
 }
 
-/* Returns the worker's end of a new channel. */
-static int connect_channel(struct channel *channel)
+static int adopt_socket(struct channel *channel, int socket)
 {
-	int ends[2], error;
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return -errno;
-	fcntl(ends[0], F_SETFL, O_NONBLOCK);
-	error = channel_open(channel, &loop, ends[0]);
-	if (error)
-		close(ends[1]);
-	return error ? error : ends[1];
+	fcntl(socket, F_SETFL, O_NONBLOCK);
+	return channel_open(channel, &loop, socket);
 }
 
 static void worker_start(struct provider *provider)
 {
 	static uint64_t last_serial;
-	int fds[WORKER_FD_END], error = 0;
+	int sockets[2], error;
 
 	providers_have_changed = true;
 	provider->worker_serial = ++last_serial;
@@ -230,17 +232,16 @@ static void worker_start(struct provider *provider)
 		.route = WORKER_CALL, .received = worker_call_received, .broken = calls_broken};
 	timer_start(&loop, &provider->timer, START_MS);
 
-	fds[WORKER_FD_EVENTS] = connect_channel(&provider->channel);
-	fds[WORKER_FD_CALLS] = connect_channel(&provider->calls);
-	fds[WORKER_FD_PROVIDER] = path_open_regular(provider->path);
-	fds[WORKER_FD_OPTIONS] = config_open_for_worker();
-	for (int i = WORKER_FD_EVENTS; i < WORKER_FD_END; i++)
-		error = MIN(error, fds[i]);
-	provider->pid = error ? error : worker_spawn(provider->path, fds);
-	for (int i = WORKER_FD_EVENTS; i < WORKER_FD_END; i++)
-		close_fd(&fds[i]);
-	if (provider->pid < 0)
-		provider_fail(provider, "cannot start it: %s", strerror(-provider->pid));
+	provider->pid = privileged_start_worker(provider->file_index, sockets);
+	error = MIN(provider->pid, 0);
+	if (!error) {
+		const int first = adopt_socket(&provider->channel, sockets[0]);
+
+		error = adopt_socket(&provider->calls, sockets[1]);
+		error = MIN(first, error);
+	}
+	if (error)
+		provider_fail(provider, "cannot start it: %s", strerror(-error));
 }
 
 void provider_on_ready(struct provider *provider)

@@ -1,10 +1,8 @@
-/* The three things that a worker may ask the broker's privilege to do. */
-#include <fcntl.h>
+/* The three things that a worker may ask for. The broker checks whose they are; the monitor acts.
+ */
 #include <sys/stat.h>
 
 #include "broker/broker.h"
-#include "broker/config.h"
-#include "broker/pinned_path.h"
 #include "broker/privileged.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/provider.h"
@@ -33,14 +31,9 @@ static int open_uverbs(const struct provider *provider, uint64_t id)
 
 static int open_data_file(uint64_t which)
 {
-	const struct options *options = &config.options;
-
-	if (which == DATA_FILE_HOSTS && options->addr_preload)
-		return path_open_regular(options->addr_data_file);
-	if (which == DATA_FILE_ROUTES &&
-	    !strcmp(options_text(options, "route_preload"), "opensm_full_v1"))
-		return path_open_regular(options->route_data_file);
-	return -EPERM;
+	if (which != DATA_FILE_HOSTS && which != DATA_FILE_ROUTES)
+		return -EPERM;
+	return privileged_open_file(which == DATA_FILE_HOSTS ? FILE_HOSTS : FILE_ROUTES);
 }
 
 static int set_qkey(const struct provider *provider, int fd, uint32_t qp_handle)
@@ -55,7 +48,7 @@ static int set_qkey(const struct provider *provider, int fd, uint32_t qp_handle)
 	TAILQ_FOREACH(adapter, &host.adapters, link)
 		if (adapter->node_number == file.st_rdev &&
 		    (adapter->holders & provider_bit(provider)))
-			return privileged_set_qkey(fd, qp_handle);
+			return privileged_set_qkey(adapter->node, fd, qp_handle);
 	return -ENODEV;
 }
 

@@ -103,7 +103,7 @@ def test_a_provider_is_named_by_path_and_its_duplicate_refused(fabric):
 def test_a_build_runs_from_a_private_home(fabric):
     home = f"{fabric.directory}/home"
     os.makedirs(f"{home}/build/prov")
-    for file in "ibacm", "ibacm-worker", "prov/libibacmp.so":
+    for file in "ibacm", "ibacm-monitor", "ibacm-worker", "prov/libibacmp.so":
         shutil.copy(f"{BUILD}/{file}", f"{home}/build/{file}")
     os.chown(home, 1234, 1234)
     os.chmod(home, 0o700)

@@ -1,13 +1,13 @@
 """What a provider can and cannot do from inside its worker. See tests/providers/."""
-import ctypes
 import errno
 import os
 import re
 import resource
 import shutil
 
-from bed import BUILD, acm, expect, wait_until
-from bed.providers import WORKER_UID, built, obey, outcome, require_death, start_puppet
+from bed import BUILD, expect, wait_until
+from bed.processes import kernel_has_landlock
+from bed.providers import WORKER_UID, built, outcome, require_death, start_puppet
 
 UNCONFINED = f"{BUILD}/providers/unconfined"
 WORKER = f"{BUILD}/ibacm-worker"
@@ -15,11 +15,6 @@ WORKER = f"{BUILD}/ibacm-worker"
 
 def control(host, order, uid=WORKER_UID):
     return host.run(UNCONFINED, order, uid=uid, check=False).returncode
-
-
-def kernel_has_landlock():
-    create_ruleset, ask_version = 444, 1
-    return ctypes.CDLL(None).syscall(create_ruleset, None, ctypes.c_size_t(0), ask_version) > 0
 
 
 def landlock_refusal():
@@ -213,6 +208,8 @@ def test_landlock_is_optional_and_seccomp_is_not(fabric):
     assert not status_lists_landlock(host) and "seccomp" in host.provider("puppet")["sandbox"]
 
     set_seccomp = 22
-    host = start_without(fabric, ("seccomp", None), ("prctl", set_seccomp))
-    wait_until(lambda: "cannot load the system call filter" in host.log(), "the refusal")
-    expect(obey(host, "nothing").status, acm.ENOTCONN)
+    try:
+        start_without(fabric, ("seccomp", None), ("prctl", set_seccomp))
+    except AssertionError as failure:
+        assert "cannot load the system call filter" in str(failure), failure
+    expect(host.rig("status").stdout, "exited 1\n")

@@ -14,6 +14,7 @@
 
 int world_netlink[WORLD_NETLINK_COUNT];
 uint64_t world_clock_ms = 1000;
+static int rdma_socket;
 
 bool adapter_is_current(UNUSED struct adapter *adapter)
 {
@@ -56,12 +57,12 @@ int privileged_open_umad(UNUSED const char *adapter, UNUSED uint8_t port, UNUSED
 	return open("/dev/null", O_RDWR);
 }
 
-void privileged_reply_to_kernel(int fd, UNUSED const struct kernel_ticket *ticket,
+void privileged_reply_to_kernel(UNUSED const struct kernel_ticket *ticket,
 				const struct ibv_path_record *path)
 {
 	const __be16 dlid = path ? path->dlid : 0;
 
-	send(fd, &dlid, sizeof(dlid), 0);
+	send(rdma_socket, &dlid, sizeof(dlid), 0);
 }
 
 void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
@@ -70,7 +71,7 @@ void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
 	REQUIRE(interface_index >= 1 && interface_index <= WORLD_PORTS && key_is_ip(ip));
 }
 
-int privileged_set_qkey(UNUSED int fd, UNUSED uint32_t qp_handle)
+int privileged_set_qkey(UNUSED const char *node, UNUSED int fd, UNUSED uint32_t qp_handle)
 {
 	return 0;
 }
@@ -89,7 +90,7 @@ int __wrap_socket(int domain, UNUSED int type, int protocol)
 	return ends[0];
 }
 
-int __wrap_bind(UNUSED int fd, const struct sockaddr_nl *address, UNUSED socklen_t size)
+int __wrap_bind(int fd, const struct sockaddr_nl *address, UNUSED socklen_t size)
 {
 	const enum world_netlink which = last_protocol == NETLINK_RDMA ? WORLD_RDMA
 					 : !address->nl_groups	       ? WORLD_NEIGHBOUR_REQUESTS
@@ -97,6 +98,8 @@ int __wrap_bind(UNUSED int fd, const struct sockaddr_nl *address, UNUSED socklen
 									      : WORLD_LINKS;
 
 	world_netlink[which] = last_far_end;
+	if (which == WORLD_RDMA)
+		rdma_socket = fd;
 	return 0;
 }
 

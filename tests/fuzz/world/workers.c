@@ -3,50 +3,95 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 
-#include "broker/privilege.h"
+#include "broker/config.h"
+#include "broker/confinement.h"
+#include "broker/privileged.h"
 #include "world.h"
 
 struct world_worker workers[WORLD_PORTS] = {{.events = -1, .calls = -1},
 					    {.events = -1, .calls = -1}};
 char world_provider_paths[WORLD_PORTS][32];
+static void (*reader_done)(int snapshot);
 
 uid_t worker_uid(void)
 {
 	return 1;
 }
 
-const char *bundled_provider_directory(void)
+const struct confinement *broker_confinement(void)
 {
-	return "/proc/self/fd";
+	static const struct confinement any = {.pid = 1};
+
+	return &any;
 }
 
-pid_t worker_spawn(const char *provider_path, const int fds[WORKER_FD_END])
+const struct confinement *monitor_confinement(void)
 {
-	const int index = strcmp(provider_path, world_provider_paths[0]) != 0;
+	return broker_confinement();
+}
+
+int privileged_open_file(enum file_index which)
+{
+	return which == FILE_LOG ? open("/dev/null", O_WRONLY) : -EPERM;
+}
+
+/* The files never change, so the reader finds what is in force. */
+int privileged_read_config(void (*done)(int snapshot))
+{
+	reader_done = done;
+	return 0;
+}
+
+int privileged_swap_config(void)
+{
+	return 0;
+}
+
+static void finish_reading(void)
+{
+	void (*done)(int snapshot) = reader_done;
+	const int snapshot = memfd_create("snapshot", 0);
+
+	reader_done = NULL;
+	REQUIRE(!config_snapshot_write(&config, snapshot));
+	done(snapshot);
+}
+
+/* Returns the worker's end. */
+static int connect_worker(int *other_end)
+{
+	int ends[2];
+
+	REQUIRE(!socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends));
+	*other_end = ends[0];
+	return ends[1];
+}
+
+pid_t privileged_start_worker(size_t provider_file, int sockets[2])
+{
+	const int index = provider_file != 0;
 	const struct ipc_hello hello = {
 		.name = {(char)('a' + index)}, .wants_neighbours = true, .has_cache_calls = true};
 	struct world_worker *worker = &workers[index];
 
 	REQUIRE(!worker->pid);
 	worker->pid = index + 2;
-	worker->events = dup(fds[WORKER_FD_EVENTS]);
-	worker->calls = dup(fds[WORKER_FD_CALLS]);
-	fcntl(worker->events, F_SETFL, O_NONBLOCK);
-	fcntl(worker->calls, F_SETFL, O_NONBLOCK);
+	worker->events = connect_worker(&sockets[0]);
+	worker->calls = connect_worker(&sockets[1]);
 	if (!worker->is_silent)
 		ipc_send(worker->events, IPC(HELLO, &hello), -1);
 	return worker->pid;
 }
 
-int __wrap_kill(pid_t pid, UNUSED int signal)
+void privileged_end_worker(pid_t pid)
 {
 	REQUIRE(pid > 0 && (pid == workers[0].pid || pid == workers[1].pid));
 	workers[pid == workers[1].pid].is_killed = true;
-	return 0;
 }
 
-pid_t __wrap_waitpid(UNUSED pid_t which, int *status, UNUSED int options)
+static void reap(void)
 {
 	ARRAY_FOREACH(worker, workers, WORLD_PORTS) {
 		const pid_t pid = worker->pid;
@@ -57,10 +102,8 @@ pid_t __wrap_waitpid(UNUSED pid_t which, int *status, UNUSED int options)
 		close_fd(&worker->calls);
 		worker->pid = 0;
 		worker->is_killed = false;
-		*status = SIGKILL;
-		return pid;
+		providers_child_ended(pid, SIGKILL, "");
 	}
-	return 0;
 }
 
 static void reply(const struct world_worker *worker, const struct ipc_message *message, uint64_t id)
@@ -114,10 +157,11 @@ static bool serve(struct world_worker *worker)
 bool workers_serve(void)
 {
 	const bool has_dead = workers[0].is_killed || workers[1].is_killed;
-	bool busy = has_dead;
+	bool busy = has_dead || reader_done;
 
-	if (has_dead)
-		providers_reap();
+	if (reader_done)
+		finish_reading();
+	reap();
 	ARRAY_FOREACH(worker, workers, WORLD_PORTS)
 		while (serve(worker))
 			busy = true;

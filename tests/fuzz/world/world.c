@@ -40,7 +40,7 @@ static void broker_start(void)
 	arguments.options_path = file_make(options_path, options);
 	arguments.address_path =
 		file_make(address_path, "host1 hca 1 default\nhost2 hca 2 default\n");
-	config_load();
+	config_load("/proc/self/fd");
 	log_started();
 	quota_set_descriptors(QUOTA_MAX_DESCRIPTORS);
 	REQUIRE(inboxes_open(-1) >= 0 && !loop_open(&loop) && !ipoib_watch() && !layers_connect());

@@ -1,6 +1,6 @@
 # The broker's own code, but for its main() and the parts that need an adapter or privilege.
 WORLD_SOURCES := $(wildcard tests/fuzz/world/*.c) $(filter-out $(addprefix broker/,main.c host/adapter.c \
-	privileged.c privilege.c clients/listener.c),$(BROKER_SOURCES))
+	privileged.c monitor_link.c confinement.c reader.c device_open.c clients/listener.c),$(BROKER_SOURCES))
 WORLD_LIBRARIES := $(BROKER_LIBRARIES)
 WORLD_LDFLAGS := $(addprefix -Xlinker --wrap=,socket bind connect getsockname getsockopt nl_connect \
-	rtnl_link_alloc_cache rtnl_addr_alloc_cache clock_gettime timerfd_settime epoll_wait kill waitpid)
+	rtnl_link_alloc_cache rtnl_addr_alloc_cache clock_gettime timerfd_settime epoll_wait)

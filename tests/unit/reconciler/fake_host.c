@@ -15,7 +15,7 @@
 #define NODE_PREFIX "/dev/infiniband/uverbs"
 
 struct loop loop;
-struct config config = {.has_address_file = true};
+struct config_snapshot config = {.has_address_file = true};
 struct fake_card cards[CARDS];
 struct fake_ip ips[IPS];
 static struct ibv_device devices[CARDS];

@@ -1,0 +1,177 @@
+#include "broker/confinement.h"
+
+#include <cap-ng.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+
+#include "broker/broker.h"
+#include "broker/syscall_filter.h"
+#include "ipc/landlock.h"
+
+#define WORKER_USER "ibacm"
+#define BROKER_USER "ibacm-broker"
+/* Each endpoint pins about 1 MiB. */
+#define WORKER_MEMLOCK_BYTES (256UL << 20)
+
+struct user {
+	uid_t uid;
+	gid_t gid;
+};
+
+static struct user worker, broker;
+static struct confinement own;
+
+const struct confinement *broker_confinement(void)
+{
+	return &own;
+}
+
+uid_t worker_uid(void)
+{
+	return worker.uid;
+}
+
+gid_t worker_gid(void)
+{
+	return worker.gid;
+}
+
+/* Takes the first of `names` that exists, and is neither root nor the user `other`. */
+static int find_user(struct user *found, const char *role, const char *const *names, uid_t other)
+{
+	for (const char *const *name = names; *name; name++) {
+		const struct passwd *user = getpwnam(*name);
+
+		if (!user || !user->pw_uid || !user->pw_gid || user->pw_uid == other)
+			continue;
+		*found = (struct user){user->pw_uid, user->pw_gid};
+		if (name != names)
+			log_warning("there is no user %s, so %s as %s; create it with "
+				    "`useradd --system %s`",
+				    *names, role, *name, *names);
+		return 0;
+	}
+	log_error("there must be a user %s, with a uid of its own and a gid that is not 0", *names);
+	return -ENOENT;
+}
+
+static int find_users(void)
+{
+	static const char *const for_workers[] = {WORKER_USER, "nobody", NULL};
+	static const char *const for_broker[] = {BROKER_USER, "nobody", "daemon", "bin", NULL};
+	const int error = find_user(&worker, "workers run", for_workers, 0);
+
+	return error ? error : find_user(&broker, "the broker runs", for_broker, worker.uid);
+}
+
+rlim_t limit_raise(__rlimit_resource_t resource, rlim_t wanted)
+{
+	struct rlimit limit = {wanted, wanted};
+
+	if (setrlimit(resource, &limit) && !getrlimit(resource, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+	return limit.rlim_cur;
+}
+
+/* All that are ours, or that systemd passed, are marked to close on exec by now. */
+static int close_stray_descriptors(void)
+{
+	DIR *open_files = opendir("/proc/self/fd");
+
+	if (!open_files) {
+		log_error("cannot read /proc/self/fd: %s; is /proc mounted?", strerror(errno));
+		return -ENOENT;
+	}
+	for (const struct dirent *entry; (entry = readdir(open_files));) {
+		const int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && !fcntl(fd, F_GETFD))
+			close(fd);
+	}
+	closedir(open_files);
+	return 0;
+}
+
+int confinement_prepare(void)
+{
+	const int error = close_stray_descriptors();
+
+	limit_raise(RLIMIT_MEMLOCK, WORKER_MEMLOCK_BYTES);
+	return error ? error : find_users();
+}
+
+bool path_is_private(const char *path)
+{
+	AUTO_CLOSE int fd = -1;
+	void *held;
+	bool is_private;
+
+	capng_get_caps_process();
+	if (!capng_have_capability(CAPNG_PERMITTED, CAP_DAC_READ_SEARCH))
+		return false;
+	held = capng_save_state();
+	capng_updatev(CAPNG_DROP, CAPNG_EFFECTIVE, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, -1);
+	capng_apply(CAPNG_SELECT_CAPS);
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	is_private = fd < 0 && errno == EACCES;
+	capng_restore_state(&held);
+	capng_apply(CAPNG_SELECT_CAPS);
+	return is_private;
+}
+
+static int change_user(void)
+{
+	capng_clear(CAPNG_SELECT_BOTH);
+	if (capng_change_id((int)broker.uid, (int)broker.gid,
+			    CAPNG_DROP_SUPP_GRP | CAPNG_CLEAR_BOUNDING) ||
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		return -EPERM;
+	own = (struct confinement){.pid = (uint32_t)getpid(),
+				   .uid = broker.uid,
+				   .layers = SANDBOX_OWN_USER | SANDBOX_NO_CAPABILITIES |
+					     SANDBOX_NO_NEW_PRIVS};
+	return 0;
+}
+
+static int enter_landlock(int ruleset)
+{
+	const int error = ruleset < 0 ? ruleset : landlock_enter(ruleset);
+
+	if (!error)
+		own.layers |= SANDBOX_LANDLOCK;
+	return error == -EOPNOTSUPP ? 0 : error;
+}
+
+static int fail(const char *step, int error)
+{
+	log_error("cannot %s: %s", step, strerror(-error));
+	return error;
+}
+
+int confinement_enter(void)
+{
+	AUTO_CLOSE int ruleset = landlock_open();
+	int error;
+
+	if (ruleset >= 0) {
+		landlock_allow_system(ruleset);
+		/* For settings in /proc/sys. A rule on one would be lost with its cached inode. */
+		landlock_allow(ruleset, "/proc", LANDLOCK_READ_TREE);
+	}
+	if (chdir("/"))
+		return fail("leave the working directory", -errno);
+	if ((error = change_user()))
+		return fail("change to the broker's user (it takes CAP_SETUID, CAP_SETGID and "
+			    "CAP_SETPCAP)",
+			    error);
+	if ((error = enter_landlock(ruleset)))
+		return fail("apply the Landlock rules", error);
+	if ((error = broker_filter_load()))
+		return fail("load the system call filter", error);
+	own.layers |= SANDBOX_SECCOMP;
+	return 0;
+}

@@ -1,0 +1,94 @@
+/* The monitor's own capabilities and system call filter. */
+#include <cap-ng.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <rdma/rdma_user_ioctl_cmds.h>
+
+#include "broker/monitor/monitor.h"
+#include "ipc/syscall_rules.h"
+
+/*
+ * With the bounding set empty, a program that root runs gets only the inheritable capabilities: the
+ * reader has none, or the one for private files.
+ */
+int capabilities_limit(uint32_t *kept)
+{
+	const capng_type_t usable = CAPNG_EFFECTIVE | CAPNG_PERMITTED;
+	const uint32_t wanted = 1U << CAP_NET_ADMIN | /* for the two netlink sends */
+				1U << CAP_NET_RAW |   /* to set the Q_Key */
+				1U << CAP_SETUID |
+				1U << CAP_SETGID | /* to start workers as their user */
+				1U << CAP_KILL |   /* to end them */
+				(setup.has_private_files ? 1U << CAP_DAC_READ_SEARCH : 0);
+
+	/* A container may have withheld some; then only what needs those fails, and says so. */
+	capng_get_caps_process();
+	for (unsigned bit = 0; bit < 32; bit++)
+		if (capng_have_capability(CAPNG_PERMITTED, bit))
+			*kept |= wanted & 1U << bit;
+	capng_clear(CAPNG_SELECT_BOTH);
+	for (unsigned bit = 0; bit < 32; bit++)
+		if (*kept & 1U << bit)
+			capng_update(CAPNG_ADD,
+				     usable | (bit == CAP_DAC_READ_SEARCH ? CAPNG_INHERITABLE : 0),
+				     bit);
+	/* Nothing can become inheritable once the bounding set is empty, so this takes two steps.
+	 */
+	if (capng_update(CAPNG_ADD, usable, CAP_SETPCAP) || capng_apply(CAPNG_SELECT_CAPS) ||
+	    capng_update(CAPNG_DROP, usable, CAP_SETPCAP) || capng_apply(CAPNG_SELECT_BOTH))
+		return -EPERM;
+	return or_errno(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+}
+
+/* clang-format off */
+static const char *const allowed[] = {
+	"open", "openat", "fcntl", "memfd_create", "unlink", "unlinkat", "socketpair", "wait4", "kill",
+	/* For the simulators of adapters, which are preloaded and reach theirs over a Unix socket. */
+	"connect",
+	/* Children inherit the filter. These start a program, and let it confine itself. */
+	"setsid", "execveat", "arch_prctl", "set_tid_address", "prctl", "capget", "capset",
+	"getresuid", "prlimit64", "setrlimit", "seccomp", "chdir", "pwrite64", "sendfile",
+	/* A worker's own filter allows these in part. */
+	"setsockopt", "tgkill", "ftruncate", "fallocate",
+};
+/* clang-format on */
+
+enum {
+	IOCTL_TYPE_MASK = 0xff00,
+	NEW_NAMESPACES = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
+			 CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET,
+	/* By number, the same on every processor, as older libseccomp would skip their names. */
+	FIRST_LANDLOCK_CALL = 444,
+	LAST_LANDLOCK_CALL = 446,
+};
+
+int filter_load(void)
+{
+	const unsigned clone_flags = seccomp_arch_native() == SCMP_ARCH_S390X;
+	const struct syscall_rule conditional[] = {
+		{"socketcall", FAIL(EPERM), {{0}}}, /* its arguments are out of a filter's sight */
+		{"socket", ALLOW, {IS(0, AF_NETLINK)}},
+		{"socket", ALLOW, {IS(0, AF_UNIX)}},
+		{"ioctl", ALLOW, {HAS_BITS(1, IOCTL_TYPE_MASK, RDMA_IOCTL_MAGIC << 8)}},
+		{"clone", ALLOW, {HAS_BITS(clone_flags, NEW_NAMESPACES, 0)}},
+		{"setgroups", ALLOW, {IS(0, 0)}},
+		{"setresgid", ALLOW, {IS(1, setup.worker_gid)}},
+		{"setresuid", ALLOW, {IS(1, setup.worker_uid)}},
+	};
+	/* ENOSYS makes libc fall back from a new call to an old one. */
+	scmp_filter_ctx filter = seccomp_init(FAIL(ENOSYS));
+	int error = syscall_rules_add(filter, conditional, ARRAY_SIZE(conditional));
+
+	if (!error)
+		error = syscall_names_add(filter, ALLOW, common_calls, ARRAY_SIZE(common_calls));
+	if (!error)
+		error = syscall_names_add(filter, ALLOW, allowed, ARRAY_SIZE(allowed));
+	for (int call = FIRST_LANDLOCK_CALL; call <= LAST_LANDLOCK_CALL && !error; call++)
+		error = seccomp_rule_add(filter, ALLOW, call, 0);
+	if (!error)
+		error = seccomp_load(filter);
+	seccomp_release(filter);
+	return error;
+}

@@ -1,0 +1,135 @@
+/* What the broker and the workers need done to an adapter, and have no right to do. */
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <infiniband/umad.h>
+#include <infiniband/umad_sa.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+
+#include "broker/monitor/monitor.h"
+#include "ipc/worker_start.h"
+
+enum {
+	NODE_PATH_SIZE = 40,
+	MAX_DRIVER_ID = 63,
+	/* Without RMPP an agent could send any management class; with it, only those that use it.
+	 */
+	RMPP_VERSION = 1,
+};
+
+static int uverbs_find(uint32_t number, char path[NODE_PATH_SIZE], struct stat *node)
+{
+	snprintf(path, NODE_PATH_SIZE, UVERBS_NODE_PREFIX "%u", number);
+	if (stat(path, node))
+		return -errno;
+	return S_ISCHR(node->st_mode) ? 0 : -ENODEV;
+}
+
+/* No context is made here: mlx5 would record the creator's capabilities in it. */
+int open_uverbs(const struct monitor_number *number, struct call *call)
+{
+	char path[NODE_PATH_SIZE];
+	struct stat node;
+	const int error = uverbs_find(number->value, path, &node);
+
+	return error ? error : reply_with(call, or_errno(open(path, O_RDWR | O_CLOEXEC)));
+}
+
+/* libibumad makes paths of it, and takes an empty one to mean any adapter. */
+static bool is_adapter_name(const char *name, size_t size)
+{
+	const size_t length = strnlen(name, size);
+
+	for (size_t i = 0; i < length; i++)
+		if (!isgraph((unsigned char)name[i]) || name[i] == '/')
+			return false;
+	return length && length < size && *name != '.';
+}
+
+static int register_sa_agent(int port, long *methods)
+{
+	return umad_register(port, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, RMPP_VERSION,
+			     methods);
+}
+
+int open_umad(const struct monitor_open_umad *request, struct call *call)
+{
+	long reports[16 / sizeof(long)] = {1L << UMAD_METHOD_REPORT};
+	struct file_list settings = {0};
+	int port, agent = -1, fd;
+
+	if (!is_adapter_name(request->adapter, sizeof(request->adapter)) || !request->port)
+		return -EINVAL;
+	/* Once libibumad has found ib_umad missing, it never looks again. */
+	if (access(IB_UMAD_ABI_DIR "/" IB_UMAD_ABI_FILE, F_OK))
+		return -ENOPKG;
+	if (pread(in_force.file_list, &settings, sizeof(settings), 0) > 0)
+		umad_debug(settings.umad_debug_level);
+	/* Whichever system call fails, the library returns the same code, but errno is right. */
+	errno = 0;
+	port = umad_open_port(request->adapter, request->port);
+	if (port < 0)
+		return port == -EIO && errno ? -errno : port;
+	/* Only one agent on a port can have Reports, and another program may be that one. */
+	if (request->wants_reports)
+		agent = register_sa_agent(port, reports);
+	call->reply.gets_reports = agent >= 0;
+	if (agent < 0)
+		agent = register_sa_agent(port, NULL);
+	call->reply.umad_agent = (uint32_t)agent;
+	fd = or_errno(agent < 0 ? -1 : fcntl(umad_get_fd(port), F_DUPFD_CLOEXEC, 0));
+	umad_close_port(port);
+	return reply_with(call, fd);
+}
+
+static int modify_qp(int fd, const struct ib_uverbs_modify_qp *change)
+{
+	const struct ib_uverbs_attr attributes[] = {
+		{.attr_id = UVERBS_ATTR_WRITE_CMD,
+		 .flags = UVERBS_ATTR_F_MANDATORY,
+		 .len = sizeof(uint64_t),
+		 .data = IB_USER_VERBS_CMD_MODIFY_QP},
+		{.attr_id = UVERBS_ATTR_CORE_IN,
+		 .flags = UVERBS_ATTR_F_MANDATORY,
+		 .len = sizeof(*change),
+		 .data = (uintptr_t)change},
+	};
+	union {
+		struct ib_uverbs_ioctl_hdr header;
+		char bytes[sizeof(struct ib_uverbs_ioctl_hdr) + sizeof(attributes)];
+	} command = {.header = {.length = sizeof(command),
+				.object_id = UVERBS_OBJECT_DEVICE,
+				.method_id = UVERBS_METHOD_INVOKE_WRITE,
+				.num_attrs = ARRAY_SIZE(attributes)}};
+
+	memcpy(command.bytes + sizeof(command.header), attributes, sizeof(attributes));
+	/*
+	 * The command must name the adapter's driver. The kernel refuses any other before it does
+	 * anything, so trying them in turn saves a netlink exchange and its parser.
+	 */
+	for (; command.header.driver_id <= MAX_DRIVER_ID; command.header.driver_id++) {
+		if (!ioctl(fd, RDMA_VERBS_IOCTL, &command))
+			return 0;
+		if (errno != EINVAL)
+			break;
+	}
+	return -errno;
+}
+
+int set_qkey(const struct monitor_set_qkey *request, struct call *call)
+{
+	const struct ib_uverbs_modify_qp change = {
+		.qp_handle = request->qp_handle, .attr_mask = IBV_QP_QKEY, .qkey = IPC_PEER_QKEY};
+	char path[NODE_PATH_SIZE];
+	struct stat node, file;
+
+	if (uverbs_find(request->uverbs, path, &node) || fstat(call->given_fd, &file) ||
+	    file.st_rdev != node.st_rdev)
+		return -ENODEV;
+	return modify_qp(call->given_fd, &change);
+}

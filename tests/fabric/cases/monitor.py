@@ -1,0 +1,187 @@
+"""The daemon as two halves: a confined broker, and a monitor that stays root."""
+import os
+import re
+import shutil
+import signal
+import time
+
+from bed import BUILD, acm, case, expect, wait_until
+from bed.fabric import read_file
+from bed.processes import BROKER_UID, has_ended, monitor_of, run_names, status_of
+from bed.providers import WORKER_UID, install
+
+OPTIONS = "/etc/rdma/ibacm_opts.cfg"
+CAPABILITY_SETS = "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"
+DAC_READ_SEARCH, KILL, SETGID, SETUID, NET_ADMIN, NET_RAW = 2, 5, 6, 7, 12, 13
+MONITOR_CAPABILITIES = {KILL, SETGID, SETUID, NET_ADMIN, NET_RAW}
+
+
+def capabilities(pid):
+    status = status_of(pid)
+    return [{bit for bit in range(64) if int(status[kind][0], 16) >> bit & 1}
+            for kind in CAPABILITY_SETS]
+
+
+def uid_of(pid):
+    [uid] = set(status_of(pid)["Uid"])
+    return int(uid)
+
+
+def open_files(pid):
+    return [os.readlink(f"/proc/{pid}/fd/{fd}") for fd in os.listdir(f"/proc/{pid}/fd")]
+
+
+def test_only_the_monitor_is_root(fabric):
+    host = fabric.start()
+    monitor, [worker] = monitor_of(host), host.workers()
+    expect(host.processes(), [host.pid, monitor, worker])
+    expect(list(map(uid_of, host.processes())), [BROKER_UID, 0, WORKER_UID], "users")
+    broker = status_of(host.pid)
+    expect((broker["Gid"], broker["Groups"]), ([str(BROKER_UID)] * 4, []), "the broker's groups")
+    expect(capabilities(host.pid), [set()] * 5, "the broker's capabilities")
+    expect(capabilities(monitor), [set(), MONITOR_CAPABILITIES, MONITOR_CAPABILITIES, set(), set()])
+    for pid in host.pid, monitor:
+        expect((status_of(pid)["NoNewPrivs"], status_of(pid)["Seccomp"]), (["1"], ["2"]), pid)
+        expect(os.readlink(f"/proc/{pid}/cwd"), "/")
+    expect(os.stat(f"/proc/{host.pid}/status").st_uid, 0, "the owner of an undumpable process's files")
+    expect(read_file(f"/proc/{monitor}/comm"), "ibacm-monitor\n")
+
+    # Clients cost the monitor neither a descriptor nor a wake-up.
+    host.await_path(acm.by_lid(10))
+    before = open_files(monitor), status_of(monitor)["voluntary_ctxt_switches"]
+    clients = [host.connect() for _ in range(20)]
+    for lid, client in enumerate(clients, 5):
+        expect(client.ask(acm.by_lid(lid)).path.dlid, lid)
+    expect((open_files(monitor), status_of(monitor)["voluntary_ctxt_switches"]), before)
+
+
+def test_if_either_half_dies_the_other_ends(fabric):
+    for victim, how, status in ((0, signal.SIGKILL, 137), (0, signal.SIGTERM, 0),
+                                (1, signal.SIGTERM, 0), (1, signal.SIGKILL, 1)):
+        host = fabric.start()
+        processes = host.processes()
+        os.kill(processes[2], signal.SIGSTOP)  # a worker that cannot notice by itself
+        os.kill(processes[victim], how)
+        wait_until(lambda: all(map(has_ended, processes)), "every process to end")
+        expect(host.rig("status").stdout, f"exited {status}\n", (victim, how))
+        # Only root can remove them. The next start does, and meanwhile they refuse at once.
+        if (victim, how) != (1, signal.SIGKILL):
+            expect(run_names(host), [], "names left in /run")
+    assert "ibacm-monitor was killed by signal 9" in host.log(), host.log()
+    expect(fabric.start().resolve(acm.by_lid(10)).dlid, 10)
+
+
+def test_a_start_waits_for_the_last_monitor_to_clean_up(fabric):
+    host = fabric.start()
+    monitor = monitor_of(host)
+    os.kill(monitor, signal.SIGSTOP)
+    os.kill(host.pid, signal.SIGKILL)
+    wait_until(lambda: has_ended(host.pid), "the broker to end")
+    host.run("sh", "-c", f'(sleep 0.5; kill -CONT {monitor}) & exec "$0"', f"{BUILD}/ibacm")
+    try:
+        assert has_ended(monitor)
+        expect(host.await_path(acm.by_lid(10)).dlid, 10)
+    finally:
+        os.kill(int(read_file(host.file("/run/ibacm.pid"))), signal.SIGKILL)
+
+
+def test_a_reload_may_name_new_files_that_only_root_can_read(fabric):
+    host = fabric.start()
+    hosts = host.write("/run/secret/hosts", f"hidden {acm.node_gid(10)}\n")
+    provider = install(host, "/run/secret/libmine.so", "ibacmp")
+    for path, mode in (hosts, 0o600), (provider, 0o600), ("/run/secret", 0o700), (OPTIONS, 0o600):
+        os.chmod(host.file(path), mode)
+    host.write(OPTIONS, f"""log_file /run/secret/log
+        provider_lib_path /run/secret
+        provider {provider} default
+        addr_preload acm_hosts
+        addr_data_file {hosts}""")
+    host.ctl("reload")
+    expect(host.await_path(acm.by_name("hidden")).dlid, 10)
+    assert "reloaded" in read_file(host.file("/run/secret/log"))
+
+    # A refused reload leaves the monitor with the files from before.
+    host.write(OPTIONS, "retries many\nlog_file /run/secret/other\n")
+    assert host.ctl("reload", check=False).returncode
+    host.ctl("restart", "ibacmp")
+    expect(host.await_path(acm.by_name("hidden")).dlid, 10)
+    assert not os.path.exists(host.file("/run/secret/other"))
+
+
+def test_a_build_runs_from_a_private_home_directory(fabric):
+    host, home = fabric.host(2), "/run/home"
+    host.write(f"{home}/options", "log_file log\naddr_preload acm_hosts\naddr_data_file hosts\n")
+    host.write(f"{home}/hosts", f"first {acm.node_gid(10)}\n")
+    install(host, f"{home}/build/prov/libibacmp.so", "ibacmp")
+    for name in "ibacm", "ibacm-monitor", "ibacm-worker":
+        shutil.copy(f"{BUILD}/{name}", host.file(f"{home}/build"))
+    host.run("chown", "-R", "12345", home)
+    os.chmod(host.file(home), 0o700)
+
+    host.run("env", "-C", home, "build/ibacm", "-O", "options")
+    broker = int(read_file(host.file("/run/ibacm.pid")))
+    try:
+        expect(host.await_path(acm.by_name("first")).dlid, 10)
+        expect(capabilities(monitor_of(host, broker))[1], MONITOR_CAPABILITIES | {DAC_READ_SEARCH})
+        host.write(f"{home}/hosts", f"second {acm.node_gid(11)}\n")
+        for name in "ibacm", "ibacm-monitor", "ibacm-worker":  # as a new build would
+            os.unlink(host.file(f"{home}/build/{name}"))
+        host.ctl("reload")
+        expect(host.await_path(acm.by_name("second")).dlid, 11)
+        expect(capabilities(host.provider()["pid"]), [set()] * 5, "the worker's capabilities")
+        assert "reloaded" in read_file(host.file(f"{home}/log"))
+    finally:
+        os.kill(broker, signal.SIGKILL)
+
+
+def test_missing_users_cost_a_warning(fabric):
+    host = fabric.host(2)
+    for name, wanted in ("ibacm-broker", [65534, 0, WORKER_UID]), ("ibacm", [1, 0, 65534]):
+        users = read_file(host.file("/etc/passwd"))
+        host.write("/etc/passwd", re.sub(f"(?m)^{name}:.*\n", "", users))
+        expect(host.start().resolve(acm.by_lid(10)).dlid, 10)
+        expect(list(map(uid_of, host.processes())), wanted, f"users, without {name}")
+        assert f"there is no user {name}," in host.log(), host.log()
+
+
+def test_detaching_lets_go_of_the_directory_and_the_streams(fabric):
+    host = fabric.host(2)
+    host.write(OPTIONS, "log_file /run/absent/log\n")
+    # This returns only once every process has closed the pipes of its output.
+    said = host.run("sh", "-c", 'exec "$0" 7</etc/passwd', f"{BUILD}/ibacm", timeout=60).stderr
+    broker = int(read_file(host.file("/run/ibacm.pid")))
+    try:
+        assert "cannot open the log /run/absent/log" in said, said
+        for pid in broker, monitor_of(host, broker):
+            expect(os.readlink(f"/proc/{pid}/cwd"), "/")
+            assert "/etc/passwd" not in open_files(pid)
+    finally:
+        os.kill(broker, signal.SIGKILL)
+
+
+@case(alone=True)
+def test_it_is_ready_though_a_provider_hangs(fabric):
+    host = fabric.host(2)
+    install(host, "/run/providers/libsleeper.so", "sleeper")
+    host.write(OPTIONS, "provider_lib_path /run/providers\nprovider sleeper default\n")
+    started = time.monotonic()
+    host.run(f"{BUILD}/ibacm", timeout=60)
+    took = time.monotonic() - started
+    os.kill(int(read_file(host.file("/run/ibacm.pid"))), signal.SIGKILL)
+    assert took < 10, took
+    assert "not every provider is ready" in read_file(host.file("/var/log/ibacm.log"))
+
+
+def test_a_umad_device_that_does_not_open_is_explained(fabric):
+    host = fabric.host(2)
+    node = host.file("/dev/infiniband/umad0")
+    os.chown(node, 12345, 12345)
+    host.start(join=False)
+    wait_until(lambda: "umad device (Permission denied)" in host.log(), "the cause")
+    assert "ib_umad" not in host.log()
+    os.chown(node, 0, 0)
+    expect(host.await_path(acm.by_lid(10)).dlid, 10)
+
+    os.unlink(f"{host.directory}/class/infiniband_mad/abi_version")
+    host.start(join=False)
+    wait_until(lambda: "is ib_umad loaded?" in host.log(), "the question")

@@ -1,0 +1,1 @@
+UNIT_SOURCES_monitor := broker/monitor/netlink.c
