@@ -19,7 +19,7 @@ deps-package:
 deb: deps-package ## build the Debian package
 	$(Q)rm -rf $(DEB_WORK)
 	+@$(SUBMAKE) install install-selinux DESTDIR=$(DEB_WORK)/debian/ibacm prefix=/usr \
-		sysconfdir=/etc systemdsystemunitdir=/lib/systemd/system
+		VERSION='$(DEB_VERSION)' sysconfdir=/etc systemdsystemunitdir=/lib/systemd/system
 	$(Q)SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) mk/debian/build $(DEB_WORK) 1:$(DEB_VERSION) \
 		'$(DEB_MAINTAINER)' $(DEB)
 	@echo 'Built $(DEB)'
