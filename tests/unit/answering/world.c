@@ -1,0 +1,189 @@
+#include "tests/unit/answering/world.h"
+
+#include <linux/neighbour.h>
+#include <linux/rtnetlink.h>
+#include <sys/syscall.h>
+
+#include <util/key.h>
+
+#include "broker/broker.h"
+#include "broker/config.h"
+#include "broker/host/adapter.h"
+#include "broker/host/addresses.h"
+#include "broker/host/neighbour.h"
+#include "broker/host/netlink.h"
+#include "broker/workers/heartbeat.h"
+
+struct loop loop;
+struct config config = {.options = {.timeout = 2000, .retries = 2}};
+unsigned log_level;
+struct provider worker = {.phase = WORKER_RUNNING, .hello.resolves_paths = true};
+struct port ports[RAILS];
+struct route route;
+bool event_is_unread;
+uint16_t neighbour_states[NEIGHBOURS];
+
+static struct binding bindings[2 * RAILS];
+static uint64_t clock_ms;
+static int worker_socket;
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	if (!clock_ms || clock != CLOCK_MONOTONIC)
+		return (int)syscall(SYS_clock_gettime, clock, now);
+	*now = (struct timespec){(time_t)(clock_ms / 1000), (long)(clock_ms % 1000) * 1000000};
+	return 0;
+}
+
+void world_wait(uint64_t duration_ms)
+{
+	const uint64_t end = clock_ms + duration_ms;
+
+	for (struct timer *timer; (timer = loop.timers) && timer->due_ms <= end;) {
+		clock_ms = MAX(clock_ms, timer->due_ms);
+		timer_stop(&loop, timer);
+		timer->expired(timer);
+	}
+	clock_ms = end;
+}
+
+bool worker_receives(enum ipc_type type, struct ipc_message *message)
+{
+	int fd;
+
+	return !ipc_receive(worker_socket, TO_WORKER, message, &fd) && message->header.type == type;
+}
+
+struct acm_key neighbour_ip(unsigned number)
+{
+	return (struct acm_key){ACM_EP_INFO_ADDRESS_IP, {10, 1, number >> 8, number & 255}};
+}
+
+static void heartbeat_due(struct timer *timer)
+{
+	if (heartbeat_check(&worker))
+		worker.phase = WORKER_DYING;
+}
+
+static void confirmed(const struct endpoint *endpoint, const struct acm_key *ip,
+		      const union ibv_gid *gid)
+{
+}
+
+static void rail_add(struct adapter *adapter, size_t rail)
+{
+	const struct acm_key key = {ACM_EP_INFO_ADDRESS_IP, {10, 0, 0, rail + 1}};
+	struct port *port = &ports[rail];
+	struct address *address;
+
+	*port = (struct port){.adapter = adapter,
+			      .provider = &worker,
+			      .number = rail + 1,
+			      .state = IBV_PORT_ACTIVE,
+			      .is_infiniband = true,
+			      .sa_state = SA_ANSWERING};
+	port_set_pkeys(port, (uint16_t[]){0xffff}, 1);
+	address = host_add_address(port->endpoints, &key, "");
+	address->interface_index = (int)rail + 1;
+	address->binding = &bindings[2 * rail];
+	port->endpoints->binding = &bindings[2 * rail + 1];
+}
+
+void world_start(void)
+{
+	static struct adapter adapter = {.name = "hca", .ports = ports, .port_count = RAILS};
+	int ends[2];
+
+	clock_ms = now_ms();
+	cr_assert_eq(loop_open(&loop), 0);
+	cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends), 0);
+	cr_assert_eq(channel_open(&worker.channel, &loop, ends[0]), 0);
+	worker_socket = ends[1];
+	worker.channel.route = FROM_NAMED_WORKER;
+	worker.timer.expired = heartbeat_due;
+	heartbeat_start(&worker);
+	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
+		bindings[i] = (struct binding){.id = i + 1, .provider = &worker};
+	TAILQ_INSERT_TAIL(&host.adapters, &adapter, link);
+	for (size_t rail = 0; rail < RAILS; rail++)
+		rail_add(&adapter, rail);
+	route = (struct route){.source.s6_addr = {10, 0, 0, 1},
+			       .interface_index = 1,
+			       .type = ACM_EP_INFO_ADDRESS_IP,
+			       .exists = true};
+	neighbours_watch(confirmed);
+}
+
+struct binding *binding_find(uint64_t id)
+{
+	return &bindings[id - 1];
+}
+
+bool provider_is_coming(const struct provider *provider)
+{
+	return provider->phase == WORKER_STARTING;
+}
+
+bool providers_are_unknown(void)
+{
+	return false;
+}
+
+bool adapter_is_current(struct adapter *adapter)
+{
+	adapter->is_outdated |= event_is_unread;
+	return !adapter->is_outdated;
+}
+
+const struct route *route_find(const struct acm_key *destination)
+{
+	return &route;
+}
+
+bool route_is_direct(const struct address *own, const struct acm_key *ip)
+{
+	return !route.has_gateway;
+}
+
+struct endpoint *ipoib_endpoint(int interface_index)
+{
+	return ports[interface_index - 1].endpoints;
+}
+
+static uint16_t *state_of(const uint8_t *ip)
+{
+	return &neighbour_states[ip[2] << 8 | ip[3]];
+}
+
+/* Every neighbour answers at once. */
+void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
+				 enum neighbour_change change)
+{
+	cr_assert_neq(*state_of(ip->bytes), NUD_PERMANENT);
+	*state_of(ip->bytes) = change == NEIGHBOUR_DELETE ? NUD_NONE : NUD_REACHABLE;
+}
+
+int netlink_ask(struct nl_msg *request, union netlink_reply *reply)
+{
+	struct ndmsg *header = nlmsg_data(&reply->header);
+
+	memcpy(reply, nlmsg_hdr(request), nlmsg_hdr(request)->nlmsg_len);
+	nlmsg_free(request);
+	header->ndm_state = *state_of(nla_data(nlmsg_attrdata(&reply->header, sizeof(*header))));
+	reply->header.nlmsg_type = header->ndm_state ? RTM_NEWNEIGH : NLMSG_ERROR;
+	return 0;
+}
+
+int netlink_open(int protocol, uint32_t groups)
+{
+	return 0;
+}
+
+int netlink_listen(struct netlink_listener *listener, int fd)
+{
+	return 0;
+}
+
+void log_from(struct log_source *source, int priority, const char *format, ...)
+{
+}
