@@ -29,13 +29,13 @@ static void kernel_asked(struct nlmsghdr *message)
 	totals.kernel_requests++;
 	answer.status = kernel_parse(message, &ticket, &query);
 	kept = malloc(sizeof(*kept));
-	if (!kept)
-		answer.status = ACM_STATUS_ENOMEM;
-	else
+	if (kept)
 		*kept = ticket;
+	if (answer.status || !kept)
+		answer = answer_refused(kept ? REFUSAL_MALFORMED : REFUSAL_LIMIT);
 	if (answer.status)
-		totals_count(answer.status);
-	else if (request_start(&query, &system_account, kernel_answered, kept, &answer))
+		totals_record(NULL, &kernel_user, &answer, 0);
+	else if (request_start(&query, &kernel_user, kernel_answered, kept, &answer))
 		return;
 	free(kept);
 	send_reply(&ticket, &answer);
