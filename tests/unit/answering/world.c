@@ -65,6 +65,10 @@ static void heartbeat_due(struct timer *timer)
 		worker.phase = WORKER_DYING;
 }
 
+static void received(struct channel *channel, struct ipc_message *message, int fd)
+{
+}
+
 static void confirmed(const struct endpoint *endpoint, const struct acm_key *ip,
 		      const union ibv_gid *gid)
 {
@@ -99,7 +103,7 @@ void world_start(void)
 	cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends), 0);
 	cr_assert_eq(channel_open(&worker.channel, &loop, ends[0]), 0);
 	worker_socket = ends[1];
-	worker.channel.route = FROM_NAMED_WORKER;
+	worker.channel.received = received;
 	worker.timer.expired = heartbeat_due;
 	heartbeat_start(&worker);
 	for (size_t i = 0; i < ARRAY_SIZE(bindings); i++)
