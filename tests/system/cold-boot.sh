@@ -15,7 +15,7 @@ check "systemd found no ordering cycle" fails prints 'ordering cycle' journalctl
 check "no unit has failed" prints_nothing systemctl --failed --no-legend
 check "the daemon started once" property_is NRestarts 0
 check "a LID resolves" eventually by_lid
-check "neither domain has had a denial" prints_nothing our_denials
+check "no domain has had a denial" prints_nothing our_denials
 
 section "back to stock"
 check "stock's package installs over ours" dpkg --install /root/stock.deb
@@ -23,5 +23,5 @@ check "the module is gone" fails prints ibacm semodule --list-modules
 check "the files in /etc/rdma are as they were" sha256sum --check /root/sums
 check "stock resolves" eventually by_lid
 check "from its own program" cmp "/proc/$(broker_pid)/exe" /opt/stock/ibacm
-check "and no worker is left" fails pgrep ibacm-worker
+check "and no monitor or worker is left" fails pgrep ibacm-
 finish

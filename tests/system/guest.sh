@@ -24,7 +24,8 @@ eventually() {
 property() { systemctl show --value -p "$1" ibacm.service; }
 property_is() { same "$(property "$1")" "$2"; }
 broker_pid() { property MainPID; }
-worker_pid() { pgrep -P "$(broker_pid)"; }
+monitor_pid() { pgrep -P "$(broker_pid)"; }
+worker_pid() { pgrep -P "$(monitor_pid)" ibacm-worker; }
 service_log() { journalctl -b -u ibacm.service -o cat; }
 
 # replaced PID: another broker is up and has said that it is ready.

@@ -5,6 +5,7 @@
 . /share/guest.sh
 
 domain_of() { ps -o label= -p "$1" | cut -d: -f3; }
+user_of() { ps -o user:20= -p "$1"; }
 stored() { property_is NFileDescriptorStore $(($1 + 1)); } # one is the file of requests
 metric() { ibacmctl metrics | awk -v name="$1" '$1 == name { print $2 }'; }
 by_name() { resolves "$(port_lid 1)" -f n -s host0 -d host1; }
@@ -63,14 +64,25 @@ hot_plug() {
 	check "all in the broker that started without it" property_is MainPID "$first_broker"
 }
 
+has_three_domains() {
+	same "$(domain_of "$(broker_pid)") $(domain_of "$(monitor_pid)") $(domain_of "$(worker_pid)")" \
+		"ibacm_broker_t ibacm_monitor_t ibacm_worker_t"
+}
+
+has_three_users() {
+	same "$(user_of "$(broker_pid)") $(user_of "$(monitor_pid)") $(user_of "$(worker_pid)")" \
+		"ibacm-broker root ibacm"
+}
+
 confinement() {
 	local worker
 	section "confinement"
 	worker=$(worker_pid)
-	check "ps -Z shows the broker's domain" same "$(domain_of "$(broker_pid)")" ibacm_broker_t
-	check "and the worker's" same "$(domain_of "$worker")" ibacm_worker_t
-	check "the worker runs as ibacm" same "$(ps -o user= -p "$worker")" ibacm
-	check "with Landlock and seccomp inside the unit's filter" \
+	check "broker, monitor and worker have a domain each" has_three_domains
+	check "and a user each" has_three_users
+	check "the broker has no capability" grep -E '^CapPrm:\s*0+$' "/proc/$(broker_pid)/status"
+	check "the monitor has its five" grep -E '^CapPrm:\s*0+30e0$' "/proc/$(monitor_pid)/status"
+	check "the worker has Landlock and seccomp inside the unit's filter" \
 		prints '"seccomp",[[:space:]]*"landlock"' ibacmctl --json status
 	check "and may pin 256 MiB" prints 'locked memory +268435456 +268435456' cat "/proc/$worker/limits"
 	check "the daemon is healthy" eventually ibacmctl status --check
@@ -95,7 +107,8 @@ reload() {
 	cp /etc/rdma/ibacm_addr.cfg /etc/rdma/ibacm_opts.cfg /root
 	echo 'second softib0 1 default' >>/etc/rdma/ibacm_addr.cfg
 	echo 'log_file /var/log/ibacm.log' >>/etc/rdma/ibacm_opts.cfg
-	check "systemctl reload succeeds" systemctl reload ibacm
+	chmod 600 /etc/rdma/ibacm_{addr,opts}.cfg
+	check "systemctl reload succeeds, from files that only root may read" systemctl reload ibacm
 	check "the new name is served" eventually resolves "$(port_lid 1)" -f n -s second -d host1
 	check "the log file is written" test -s /var/log/ibacm.log
 	check "logrotate rotates it" logrotate --force /etc/logrotate.d/ibacm
@@ -173,8 +186,9 @@ restarts() {
 
 	survives "systemctl restart" systemctl restart ibacm
 	survives "SIGKILL of the broker" kill_broker KILL
+	survives "SIGKILL of the monitor" kill -KILL "$(monitor_pid)"
 	survives "an upgrade of the package" dpkg --install /share/newer.deb
-	check "  the newer one is installed" matches "$(dpkg-query -W ibacm)" newer
+	check "  the newer one is installed" matches "$(ibacm --version)" newer
 	check "the 500 are still served" answers crowd ask 500
 	dismiss crowd
 	check "systemd lets go of them when they leave" eventually stored 1
@@ -188,27 +202,60 @@ restarts() {
 	dismiss client
 }
 
-# Root shells in the two domains, with no sandbox, so that SELinux alone decides.
-probe() { systemd-run --quiet --wait /opt/probe/broker/sh -c "$1"; }
+# The release has one process as root, no user for the broker, and a link for librdmacm's socket.
+upgrade_from_release() {
+	section "an upgrade from the last release"
+	if [ ! -e /share/release.deb ]; then
+		echo "skip  the upgrade from the last release: this clone lacks its commit"
+		return
+	fi
+	systemctl stop ibacm.socket ibacm.service
+	userdel ibacm-broker
+	check "the release installs" dpkg --install /share/release.deb
+	check "and starts" systemctl start ibacm.socket ibacm.service
+	check "as root" same "$(user_of "$(broker_pid)")" root
+	check "with its link" test -L /run/ibacm.sock
+	converse client route-client
+	check "a librdmacm client gets a route" client_is_served
+	check "systemd holds its connection" eventually stored 1
 
-open_was_denied() { our_denials | grep "{ open } .*/$1.*:ibacm_worker_t"; }
+	survives "the upgrade" dpkg --install /share/ibacm.deb
+	check "  on the connection that it had" stored 1
+	check "the three processes have their domains" has_three_domains
+	check "and their users" has_three_users
+	check "librdmacm's link has become a socket" prints '^socket$' stat -c %F /run/ibacm.sock
+	check "where a new client is served" prints "^$(route 1)" route-client info "$(host_ip 1)"
+	dismiss client
+}
+
+# Root shells in the three domains, with no sandbox, so that SELinux alone decides.
+as_broker() { systemd-run --quiet --wait /opt/probe/broker/sh -c "$1"; }
+as_monitor() { as_broker "exec /opt/probe/monitor/sh -c '$1'"; }
+as_worker() { as_monitor "${2:-:}; exec /opt/probe/worker/sh -c \"$1\""; }
+
+# was_denied DOMAIN PATTERN
+was_denied() { our_denials | grep "$2.*scontext=[^ ]*:ibacm_$1_t"; }
 
 policy() {
 	local domain node
 	section "the policy"
-	check "neither domain has had a denial" prints_nothing our_denials
-	for domain in broker worker; do
+	check "no domain has had a denial" prints_nothing our_denials
+	for domain in broker monitor worker; do
 		install -D /bin/busybox /opt/probe/$domain/sh
 		chcon -t ibacm_${domain}_exec_t /opt/probe/$domain/sh
 	done
-	check "the broker's domain opens a device" probe 'exec 3<>/dev/infiniband/uverbs0'
+	check "the monitor's domain opens a device" as_monitor 'exec 3<>/dev/infiniband/uverbs0'
 	check "the worker's inherits it" \
-		probe 'exec 3<>/dev/infiniband/uverbs0; exec /opt/probe/worker/sh -c "test -c /proc/self/fd/3"'
-	for node in uverbs0 umad0; do
-		check "but cannot open $node" \
-			fails probe "exec /opt/probe/worker/sh -c 'exec 3<>/dev/infiniband/$node'"
-		check "  as SELinux denies that" eventually open_was_denied $node
+		as_worker 'test -c /proc/self/fd/3' 'exec 3<>/dev/infiniband/uverbs0'
+	for domain in broker worker; do
+		for node in uverbs0 umad0; do
+			check "the $domain's cannot open $node" \
+				fails as_$domain "exec 3<>/dev/infiniband/$node"
+			check "  as SELinux denies that" eventually was_denied $domain "{ open } .*/$node"
+		done
 	done
+	check "the broker's cannot start a worker" fails as_broker 'exec /opt/probe/worker/sh -c :'
+	check "  as SELinux denies that" eventually was_denied broker '{ execute }'
 	rm -r /opt/probe
 }
 
@@ -231,6 +278,7 @@ confinement
 reload
 activation
 restarts
+upgrade_from_release
 policy
 prepare_cold_boot
 finish
