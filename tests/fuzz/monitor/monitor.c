@@ -14,6 +14,7 @@
 #include <infiniband/umad.h>
 #include <infiniband/umad_sa.h>
 #include <rdma/rdma_netlink.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 
 #include "broker/monitor/monitor.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,5 +1,6 @@
 /* The bytes that the monitor sends in answer to the kernel's path queries. */
 #include <criterion/criterion.h>
+#include <linux/netlink.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
