@@ -23,8 +23,10 @@ library_flags = $$($(PKG_CONFIG) --cflags $(1) | sed 's/-I/-isystem /g')
 library_links = $$($(PKG_CONFIG) --libs $(1))
 
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat=2 -Wvla
+# Before version 10, gcc's -Wconversion objects to any arithmetic on a narrow type, such as +=.
+OLD_GCC := $(filter 7 7.% 8 8.% 9 9.%,$(shell $(CC) -dumpversion 2>/dev/null))
+WARNINGS := -Wall -Wextra $(if $(OLD_GCC),,-Wconversion) -Wshadow -Wstrict-prototypes \
+	-Wmissing-prototypes -Wformat=2 -Wvla
 # For the tests that build on other platforms.
 STRICT := CFLAGS='-O2 -g -Werror'
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE
