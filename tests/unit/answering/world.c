@@ -15,7 +15,7 @@
 #include "broker/workers/heartbeat.h"
 
 struct loop loop;
-struct config config = {.options = {.timeout = 2000, .retries = 2}};
+struct config_snapshot config = {.options = {.timeout = 2000, .retries = 2}};
 unsigned log_level;
 struct provider worker = {.phase = WORKER_RUNNING, .hello.resolves_paths = true};
 struct port ports[RAILS];
