@@ -5,12 +5,12 @@
 #ifndef IBACMP_H
 #define IBACMP_H
 
-#include "absences.h"
+#include "negative_cache.h"
 #include "address_cache.h"
-#include "link.h"
+#include "peer_qp.h"
 #include "pacer.h"
 #include "path_cache.h"
-#include "sa_packet.h"
+#include "sa_messages.h"
 #include "sa_task.h"
 #include "settings.h"
 

@@ -1,5 +1,5 @@
 /* SA requests and replies, laid out as in chapters 13 to 15 of the InfiniBand specification. */
-#include "sa_packet.h"
+#include "sa_messages.h"
 
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define PATH_MASK_NUMPATH (1ULL << 12)

@@ -1,6 +1,6 @@
 /* Builds requests for the SA and checks what it sends. These functions keep no state. */
-#ifndef IBACMP_SA_PACKET_H
-#define IBACMP_SA_PACKET_H
+#ifndef IBACMP_SA_MESSAGES_H
+#define IBACMP_SA_MESSAGES_H
 
 #include <infiniband/umad_sa_mcm.h>
 

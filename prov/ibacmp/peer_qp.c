@@ -1,5 +1,5 @@
 /* Verbs resources, bounded send queues and completions. */
-#include "link.h"
+#include "peer_qp.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

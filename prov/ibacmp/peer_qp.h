@@ -1,6 +1,6 @@
 /* The datagram queue pair through which an endpoint reaches its peers. */
-#ifndef IBACMP_LINK_H
-#define IBACMP_LINK_H
+#ifndef IBACMP_PEER_QP_H
+#define IBACMP_PEER_QP_H
 
 #include "peer_packet.h"
 
