@@ -215,9 +215,6 @@ pings() { host "$1" busybox ping -c 1 -W 2 "$2"; }
 
 # ---- librdmacm programs: see tools/route-client.c ----
 
-# unserved N COMMAND...: on host N, but where no daemon's socket can be seen.
-unserved() { host "$1" unshare --mount busybox sh -c 'mount -t tmpfs tmpfs /run && exec "$@"' - "${@:2}"; }
-
 # open_client NAME COMMAND...: starts a program that lives on, and makes it the current client.
 declare -A _client_in _client_out
 open_client() {
