@@ -51,7 +51,7 @@ check "nor is it by a worker that hangs" client_routes cm 0 2
 must stop_acm 0
 
 must start_acm 0 'acme_plus_kernel_only yes'
-check "acme_plus_kernel_only hides the daemon from librdmacm" test ! -L "${ROOT[0]}/run/ibacm.sock"
+check "acme_plus_kernel_only hides the daemon from librdmacm" test ! -e "${ROOT[0]}/run/ibacm.sock"
 must soon by_gid 0 1
 must client_routes cm 0 1
 control 0 drop_sa -1

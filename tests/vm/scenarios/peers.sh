@@ -11,7 +11,7 @@ gone() {
 must fabric_up
 start_pair
 start_client 0
-must client_routes info 0 1
+must soon client_routes info 0 1
 must eventually pings 0 "$(host_ip 1)"
 
 must renumber 1 40

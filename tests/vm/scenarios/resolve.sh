@@ -52,7 +52,7 @@ must eventually pings 0 "$(host_ip 3)"
 check "  also when the kernel knew it already" by_ip 0 3
 
 start_client 0
-check "rdma_getaddrinfo gets a route" client_routes info 0 1
+check "rdma_getaddrinfo gets a route" soon client_routes info 0 1
 check "rdma_resolve_route gets a route" client_routes cm 0 1
 before=$(resolve_count)
 check "udaddy exchanges datagrams" udaddy_works
@@ -66,7 +66,12 @@ done
 check "the worker has no_new_privs" status_has "$worker" NoNewPrivs 1
 check "the worker has a seccomp filter" status_has "$worker" Seccomp 2
 check "status shows Landlock" prints 'seccomp,landlock' ctl 0 status
-check "the broker keeps its six capabilities" status_has "${acm_pid[0]}" CapPrm 0+31e0
+check "the broker has another user" status_has "${acm_pid[0]}" Uid "($BROKER_UID.){3}$BROKER_UID"
+check "  and no capability" status_has "${acm_pid[0]}" CapPrm '0+'
+check "  and a seccomp filter" status_has "${acm_pid[0]}" Seccomp 2
+read -r monitor <"/proc/${acm_pid[0]}/task/${acm_pid[0]}/children"
+check "the monitor keeps five capabilities" status_has "$monitor" CapPrm 0+30e0
+check "  and has a seccomp filter" status_has "$monitor" Seccomp 2
 check "the worker maps the provider" grep -q libibacmp "/proc/$worker/maps"
 check "the broker does not" is "$(grep -c libibacmp "/proc/${acm_pid[0]}/maps")" 0
 

@@ -11,26 +11,28 @@ must fabric_up
 start_pair
 peer=$(worker_pid 1)
 start_client 0
-check "the client gets a route" client_routes info 0 1
+check "the client gets a route" soon client_routes info 0 1
 
 for round in 1 2 3; do
 	must soon mature
 	worker=$(worker_pid 0)
 	kill -KILL "$worker"
-	check "it gets one straight after kill $round" client_routes info 0 "$round"
-	check "  from a new worker" replaced "$worker"
+	check "it gets one straight after kill $round, if need be from the kernel" client_routes cm 0 "$round"
+	check "  and ib_acme's request waits for a new worker" by_gid 0 "$round"
+	check "  whose pid is another" replaced "$worker"
+	check "  and serves the client" soon client_routes info 0 "$round"
 done
 
 must soon mature
 worker=$(worker_pid 0)
 kill -STOP "$worker"
-check "a request to a stopped worker is answered" client_routes info 0 2
+check "ib_acme's request to a stopped worker is answered" by_lid 0 2
 check "  by a new worker" replaced "$worker"
 check "  and the old one is gone" soon test ! -e "/proc/$worker"
 
 worker=$(worker_pid 0)
 check "the administrator restarts the provider" ctl 0 restart ibacmp
-check "  and the client gets a route" client_routes info 0 1
+check "  and the client gets a route" soon client_routes info 0 1
 check "  from a new worker" replaced "$worker"
 check "every address is back" soon both_ways 0 1
 check "the dead workers left no QP" soon count_is 0 user_qps 1
