@@ -13,7 +13,8 @@
 	memset(&(name), 0, sizeof(name)); \
 	(name).type = MONITOR_##kind
 
-static pid_t workers[MONITOR_SLOTS];
+/* The latest child of the monitor in each slot. */
+static pid_t children[MONITOR_SLOTS];
 static struct {
 	pid_t pid;
 	int snapshot;
@@ -95,6 +96,15 @@ int privileged_open_file(enum file_index which)
 	return call_for_file(&request, &reply);
 }
 
+/* A child that has ended may have had the same pid, or the same slot. */
+static void note_child(const struct monitor_reply *reply)
+{
+	ARRAY_FOREACH(pid, children, MONITOR_SLOTS)
+		if (*pid == reply->pid)
+			*pid = 0;
+	children[reply->slot] = reply->pid;
+}
+
 int privileged_read_config(void (*done)(int snapshot))
 {
 	struct monitor_reply reply = {0};
@@ -102,6 +112,8 @@ int privileged_read_config(void (*done)(int snapshot))
 
 	close_fd(&reader.snapshot);
 	reader.snapshot = call_for_file(&request, &reply);
+	if (reader.snapshot >= 0)
+		note_child(&reply);
 	reader.pid = reply.pid;
 	reader.done = done;
 	return MIN(reader.snapshot, 0);
@@ -143,11 +155,7 @@ pid_t privileged_start_worker(size_t provider_file, int sockets[2])
 	error = call(&request, &reply, sockets, 2);
 	if (error)
 		return error;
-	/* One that has ended may have had the same pid. */
-	ARRAY_FOREACH(pid, workers, MONITOR_SLOTS)
-		if (*pid == reply.pid)
-			*pid = 0;
-	workers[reply.slot] = reply.pid;
+	note_child(&reply);
 	return reply.pid;
 }
 
@@ -156,7 +164,7 @@ void privileged_end_worker(pid_t pid)
 	REQUEST(request, END_CHILD);
 
 	for (uint32_t slot = 0; slot < MONITOR_SLOTS; slot++)
-		if (workers[slot] == pid) {
+		if (children[slot] == pid) {
 			request.end_child.value = slot;
 			monitor_send(&request, -1);
 		}

@@ -16,7 +16,7 @@ $(BUILD)/fabric/sa-shim.so: tests/fabric/sa-shim.c tests/fabric/simulator.c $(BE
 	$(call bed_link,-shared -fPIC -pthread -ldl)
 
 $(BUILD)/fabric/standin.so: $(wildcard tests/fabric/standin/*) $(BED_HEADERS)
-	$(call bed_link,-shared -fPIC -Xlinker --version-script=tests/fabric/standin/versions.map)
+	$(call bed_link,-shared -fPIC -pthread -Xlinker --version-script=tests/fabric/standin/versions.map)
 
 $(BUILD)/bench/acmload: $(wildcard tests/bench/acmload*.[ch]) $(BED_HEADERS)
 	$(call bed_link,-pthread)

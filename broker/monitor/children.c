@@ -60,6 +60,7 @@ static bool become_worker(void)
 	const gid_t gid = setup.worker_gid;
 
 	capng_clear(CAPNG_SELECT_BOTH);
+	capng_setpid(0); /* an older libcap-ng would remember the monitor's */
 	return !setgroups(0, NULL) && !setresgid(gid, gid, gid) && !setresuid(uid, uid, uid) &&
 	       !capng_apply(CAPNG_SELECT_CAPS);
 }

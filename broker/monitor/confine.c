@@ -45,8 +45,6 @@ int capabilities_limit(uint32_t *kept)
 /* clang-format off */
 static const char *const allowed[] = {
 	"open", "openat", "fcntl", "memfd_create", "unlink", "unlinkat", "socketpair", "wait4", "kill",
-	/* For the simulators of adapters, which are preloaded and reach theirs over a Unix socket. */
-	"connect",
 	/* Children inherit the filter. These start a program, and let it confine itself. */
 	"setsid", "execveat", "arch_prctl", "set_tid_address", "prctl", "capget", "capset",
 	"getresuid", "prlimit64", "setrlimit", "seccomp", "chdir", "pwrite64", "sendfile",
@@ -70,7 +68,6 @@ int filter_load(void)
 	const struct syscall_rule conditional[] = {
 		{"socketcall", FAIL(EPERM), {{0}}}, /* its arguments are out of a filter's sight */
 		{"socket", ALLOW, {IS(0, AF_NETLINK)}},
-		{"socket", ALLOW, {IS(0, AF_UNIX)}},
 		{"ioctl", ALLOW, {HAS_BITS(1, IOCTL_TYPE_MASK, RDMA_IOCTL_MAGIC << 8)}},
 		{"clone", ALLOW, {HAS_BITS(clone_flags, NEW_NAMESPACES, 0)}},
 		{"setgroups", ALLOW, {IS(0, 0)}},

@@ -2,7 +2,10 @@
 #undef _FORTIFY_SOURCE
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <rdma/ib_user_mad.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -17,7 +20,7 @@ enum {
 	AGENT_LIMIT = 32
 };
 
-static int bridge_connect(const char *path, int flags)
+static int connect_here(const char *path, int flags)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	AUTO_CLOSE int fd =
@@ -28,6 +31,57 @@ static int bridge_connect(const char *path, int flags)
 	    fcntl(fd, F_SETFL, flags & O_NONBLOCK))
 		return -1;
 	return take_fd(&fd);
+}
+
+/*
+ * The monitor's filter refuses to connect, and binds only the thread that loads it. So in that
+ * program a thread of the stand-in's, started before main(), does the connecting.
+ */
+static struct {
+	bool is_running;
+	sem_t asked, done;
+	const char *path;
+	int flags, fd, error;
+} connector;
+
+static void *connector_run(UNUSED void *argument)
+{
+	for (;;) {
+		if (sem_wait(&connector.asked))
+			continue;
+		connector.fd = connect_here(connector.path, connector.flags);
+		connector.error = errno;
+		sem_post(&connector.done);
+	}
+	return NULL;
+}
+
+static __attribute__((constructor)) void connector_start(void)
+{
+	sigset_t all, before;
+	pthread_t thread;
+
+	if (strcmp(program_invocation_short_name, "ibacm-monitor") != 0)
+		return;
+	sem_init(&connector.asked, 0, 0);
+	sem_init(&connector.done, 0, 0);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	connector.is_running = !pthread_create(&thread, NULL, connector_run, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static int bridge_connect(const char *path, int flags)
+{
+	if (!connector.is_running)
+		return connect_here(path, flags);
+	connector.path = path;
+	connector.flags = flags;
+	sem_post(&connector.asked);
+	while (sem_wait(&connector.done))
+		continue;
+	errno = connector.error;
+	return connector.fd;
 }
 
 /* The node is really opened first, so that its mode and Landlock refuse whom they should. */
