@@ -171,7 +171,7 @@ def test_generates_files_that_both_daemons_accept(fabric):
     host.run(f"{BUILD}/ibacm", "--check")
 
     with open(host.file("/run/new/opts.cfg"), "a") as file:
-        file.write(f"provider_lib_path {STOCK}/libdir/ibacm\n")
+        file.write("provider_lib_path /run/rig/packaged\n")  # where the rig puts stock's
     host.start(daemon="stock", OPTS_FILE="/run/new/opts.cfg", ADDR_FILE="/run/new/addr.cfg")
     expect(host.await_path(acm.by_lid(10), 10).dlid, 10)
 
