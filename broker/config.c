@@ -2,16 +2,15 @@
 
 #include "broker/broker.h"
 #include "broker/privileged.h"
+#include "ipc/config/option_table.h"
 
 #define DEFAULT_LOG_PATH "/var/log/ibacm.log"
 
 struct config_snapshot config;
 struct arguments arguments;
 
-/* Only the daemon's start acts on these. */
-static const char *const start_options[] = {"server_mode", "server_port", "lock_file",
-					    "acme_plus_kernel_only"};
-static char *start_values[ARRAY_SIZE(start_options)];
+static struct option_settings settings_at_start;
+static const char *bundled_providers;
 
 const char *config_log_destination(const struct options *options)
 {
@@ -20,28 +19,37 @@ const char *config_log_destination(const struct options *options)
 	return arguments.systemd ? "journal" : DEFAULT_LOG_PATH;
 }
 
-static void note_log_failure(FILE *notes, int error)
-{
-	if (error)
-		fprintf(notes, "cannot open the log %s: %s; it stays where it was\n",
-			config_log_destination(&config.options), strerror(-error));
-}
-
-static void reopen_log(FILE *notes)
+int config_reopen_log(void)
 {
 	const char *destination = config_log_destination(&config.options);
 
-	note_log_failure(notes, log_is_file(destination) ? log_adopt(privileged_open_file(FILE_LOG))
-							 : log_open(destination));
+	return log_is_file(destination) ? log_adopt(privileged_open_file(FILE_LOG))
+					: log_open(destination);
 }
 
-static void say_notes(char *notes, void (*say)(const char *text))
+const char *config_provider_directory(void)
 {
-	for (const char *line; (line = strsep(&notes, "\n")) && *line;) {
-		log_warning("%s", line);
-		if (say)
-			say(line);
-	}
+	return *config.options.provider_lib_path ? config.options.provider_lib_path
+						 : bundled_providers;
+}
+
+const struct option_setting *config_setting_at_start(const char *name)
+{
+	return option_settings_find(&settings_at_start, name, "");
+}
+
+static void keep_setting(const char *name)
+{
+	const struct option_setting *set = option_settings_find(&config.options.settings, name, "");
+	const struct option_setting unset = {name, "", options_text(&config.options, name), "", 0};
+
+	if (option_settings_append(&settings_at_start, set ? set : &unset))
+		must(NULL);
+}
+
+static void log_note(const char *text)
+{
+	log_warning("%s", text);
 }
 
 void config_load(const char *provider_directory)
@@ -50,58 +58,34 @@ void config_load(const char *provider_directory)
 					       .address_path = arguments.address_path,
 					       .provider_directory = provider_directory,
 					       .purpose = CONFIG_FOR_START};
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *notes = must(open_memstream(&text, &size));
+	const char *destination;
+	int error;
 
+	bundled_providers = provider_directory;
 	if (config_snapshot_take(&config, &sources))
 		must(NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(start_options); i++)
-		start_values[i] = must(strdup(options_text(&config.options, start_options[i])));
-	fputs(config.notes, notes);
-	note_log_failure(notes, log_open(config_log_destination(&config.options)));
+	ARRAY_FOREACH(spec, option_specs, OPTIONS_COUNT)
+		if (spec->reader == READ_AT_START)
+			keep_setting(spec->name);
+	destination = config_log_destination(&config.options);
+	error = log_open(destination);
 	log_level = (unsigned)config.options.log_level;
-	fclose(notes);
-	say_notes(text, NULL);
+	config_snapshot_tell(&config, log_note);
+	if (error)
+		log_warning("cannot open the log %s: %s; it stays where it was", destination,
+			    strerror(-error));
 }
 
-int config_replace(int snapshot, void (*replaced)(const struct config_snapshot *old),
-		   void (*say)(const char *text))
+int config_exchange(struct config_snapshot *other)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *notes = must(open_memstream(&text, &size));
-	struct config_snapshot spare = {0};
-	int error = snapshot < 0 ? snapshot : config_snapshot_read(&spare, snapshot);
+	const struct config_snapshot old = config;
+	const int error = privileged_swap_config();
 
-	close_fd(&snapshot);
 	if (error)
-		fprintf(notes, "cannot read the files: %s\n", strerror(-error));
-	else
-		fputs(spare.notes, notes);
-	if (!error)
-		error = spare.errors ? -EINVAL : privileged_swap_config();
-	if (!error) {
-		const struct config_snapshot old = config;
-
-		config = spare;
-		spare = old;
-		for (size_t i = 0; i < ARRAY_SIZE(start_options); i++)
-			if (strcmp(start_values[i],
-				   options_text(&config.options, start_options[i])))
-				fprintf(notes, "%s has changed; restart ibacm to apply it\n",
-					start_options[i]);
-	}
-	reopen_log(notes);
-	fclose(notes);
-	say_notes(text, say);
-	if (error) {
-		log_warning("reload refused, so nothing has changed; try `ibacm --check`");
-	} else {
-		log_level = (unsigned)config.options.log_level;
-		replaced(&spare);
-		log_notice("configuration reloaded");
-	}
-	config_snapshot_free(&spare);
-	return error;
+		return error;
+	config = *other;
+	*other = old;
+	/* Each request looks at this one, but the sockets that go with it are made only once. */
+	config.options.acme_plus_kernel_only = old.options.acme_plus_kernel_only;
+	return 0;
 }

@@ -1,4 +1,4 @@
-/* The configuration in force, and its replacement on a reload. */
+/* The configuration in force. */
 #ifndef BROKER_CONFIG_H
 #define BROKER_CONFIG_H
 
@@ -17,14 +17,20 @@ extern struct arguments arguments;
 /* At the start, as root: reads the files and opens the log. A bad line costs only itself. */
 void config_load(const char *provider_directory);
 
+/* Puts what the reader last read in force, and leaves the old in `other`. Doing it again undoes it.
+ */
+int config_exchange(struct config_snapshot *other);
+
 /* A path, or a name that log_open() knows. */
 const char *config_log_destination(const struct options *options);
+/* After a failure, the log stays where it was. */
+int config_reopen_log(void);
+const char *config_provider_directory(void);
 
 /*
- * Takes over what privileged_read_config() gave. Reopens the log, and applies the files unless they
- * hold an error. What there is to say goes to the log, and to `say`.
+ * For an option that only the daemon's start acts on, what it was then. Its line is 0 if no file
+ * set it. NULL for any other option.
  */
-int config_replace(int snapshot, void (*replaced)(const struct config_snapshot *old),
-		   void (*say)(const char *text));
+const struct option_setting *config_setting_at_start(const char *name);
 
 #endif

@@ -205,7 +205,7 @@ static int start(char **words)
 	report_start();
 	if ((error = start_as_root(words, &inheritance)) || (error = confinement_enter()))
 		return error;
-	providers_discover(false);
+	providers_discover();
 	host_changed_now(HOST_EVERYTHING);
 	turn_finish();
 	for (size_t i = 0; i < inheritance.connection_count; i++)

@@ -1,6 +1,7 @@
 #include "broker/turn.h"
 
 #include "broker/admin/admin.h"
+#include "broker/admin/reload.h"
 #include "broker/broker.h"
 #include "broker/clients/client.h"
 #include "broker/clients/lease.h"
@@ -22,6 +23,7 @@ void turn_finish(void)
 	while (reconcile_if_due()) {
 		requests_review();
 		admin_review();
+		reload_review();
 	}
 	loop.has_work = clients_serve();
 }

@@ -11,7 +11,7 @@ _ibacm_offer_files() {
 _ibacm() {
 	case $3 in
 	-A | -O) _ibacm_offer_files -f ;;
-	*) _ibacm_offer -W '-A -D -O -P --check --help --systemd --version' ;;
+	*) _ibacm_offer -W '-A -D -O -P --check --help --strict --systemd --version' ;;
 	esac
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "broker/admin/admin.h"
+#include "broker/admin/reload.h"
 #include "broker/clients/client.h"
 #include "broker/clients/lease.h"
 #include "broker/clients/request.h"
@@ -46,6 +47,7 @@ static void report_daemon(struct channel *channel)
 	record.kernel_requests = totals.kernel_requests;
 	memcpy(record.results, totals.results, sizeof(record.results));
 	memcpy(record.counters, totals.counters, sizeof(record.counters));
+	reload_describe(&record.reload);
 	channel_send(channel, IPC(ADMIN_DAEMON, &record));
 }
 

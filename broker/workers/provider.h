@@ -4,7 +4,7 @@
 
 #include "broker/log.h"
 #include "ipc/channel.h"
-#include "ipc/config/options.h"
+#include "ipc/config/snapshot.h"
 
 enum {
 	MAX_PROVIDERS = 32,
@@ -32,7 +32,8 @@ struct provider {
 	size_t file_index;	  /* in config.providers.files */
 	char name[IPC_NAME_SIZE]; /* guessed from the path until a worker has reported it */
 	bool is_named;
-	bool is_listed; /* an option names its file */
+	char duplicate_name[IPC_NAME_SIZE]; /* if it was refused since another file has this one */
+	bool is_listed;			    /* an option names its file */
 	enum provider_goal goal;
 
 	enum worker_phase phase;
@@ -78,8 +79,9 @@ static inline void counters_add_growth(uint64_t *sums, uint64_t *reported, const
 
 /* provider_set.c: which providers there are. */
 
-/* Follows config.providers. New ones start, and with `renew` the rest get new workers. */
-size_t providers_discover(bool renew);
+/* Starts those of config.providers that are new, and removes the rest. Returns how many there are.
+ */
+size_t providers_discover(void);
 /* NULL comes before the first and after the last. */
 struct provider *provider_next(const struct provider *previous);
 struct provider *provider_find(const char *name);
@@ -88,8 +90,18 @@ struct provider *provider_for_subnet(__be64 prefix);
 bool providers_are_unknown(void);
 /* Pins the name that a worker reported, or ends the worker and returns false. */
 bool provider_take_name(struct provider *provider, const char *name);
-bool provider_may_use_qkey(const struct provider *provider);
+bool provider_is_denied_qkey(const struct provider *provider, const struct options *options);
+/* Names the option lines that match no provider. The second logs them, once all are known. */
 void providers_explain(void (*say)(void *context, const char *text), void *context);
+void providers_log_explanation(void);
+
+/* provider_reload.c: what another configuration means for them. */
+
+/* Discovers them anew. Those that the change affects read their files again, or else are restarted.
+ */
+void providers_follow(const struct config_snapshot *old, void (*say)(const char *text));
+/* Whether this configuration surely names, for some port, a provider that is not there. */
+bool providers_would_lack(const struct config_snapshot *next, char reason[IPC_TEXT_SIZE]);
 
 /* supervisor.c: starting, watching and ending workers. */
 

@@ -8,6 +8,7 @@
 static struct provider providers[MAX_PROVIDERS];
 /* For each `provider` line that names a file, the provider of that file. */
 static struct provider *listed[OPTIONS_MAX_PROVIDER_LINES];
+static bool owes_explanation;
 
 struct provider *provider_next(const struct provider *previous)
 {
@@ -40,7 +41,26 @@ static bool names_a_file(const struct provider_line *line)
 	return provider_word_is_file(line->name);
 }
 
-size_t providers_discover(bool renew)
+/* When files claim one name: one that an option names wins, then one that is called after it. */
+static int claim_strength(const struct provider *provider, const char *name)
+{
+	char guess[IPC_NAME_SIZE];
+
+	provider_name_guess(provider->path, guess);
+	return provider->is_listed * 2 + !strcasecmp(guess, name);
+}
+
+/* A file that lost its name to another gets a new try when that has gone, or it would now win. */
+static bool may_take_over(const struct provider *provider)
+{
+	const char *name = provider->duplicate_name;
+	const struct provider *winner = *name ? provider_find(name) : NULL;
+
+	return *name && (!winner || !winner->is_named ||
+			 claim_strength(provider, name) > claim_strength(winner, name));
+}
+
+size_t providers_discover(void)
 {
 	struct provider *provider;
 	uint32_t found = 0;
@@ -62,19 +82,13 @@ size_t providers_discover(bool renew)
 	for (provider = NULL; (provider = provider_next(provider));)
 		if (!(found & provider_bit(provider)))
 			provider_retire(provider, GOAL_REMOVE);
-		else if (!provider->starts || provider->goal == GOAL_REMOVE ||
-			 (renew && provider->goal == GOAL_RUN))
+		else if (!provider->starts || provider->goal == GOAL_REMOVE)
 			provider_retire(provider, GOAL_RUN);
+	for (provider = NULL; (provider = provider_next(provider));)
+		if (provider->goal == GOAL_STOP && may_take_over(provider))
+			provider_retire(provider, GOAL_RUN);
+	owes_explanation = true;
 	return (size_t)__builtin_popcount(found);
-}
-
-/* When files claim one name: one that an option names wins, then one that is called after it. */
-static int claim_strength(const struct provider *provider, const char *name)
-{
-	char guess[IPC_NAME_SIZE];
-
-	provider_name_guess(provider->path, guess);
-	return provider->is_listed * 2 + !strcasecmp(guess, name);
 }
 
 struct provider *provider_find(const char *name)
@@ -95,6 +109,7 @@ static void refuse_duplicate(struct provider *loser, const struct provider *winn
 {
 	loser->is_named = false;
 	loser->goal = GOAL_STOP;
+	COPY_TEXT(loser->duplicate_name, name);
 	provider_name_guess(loser->path, loser->name);
 	provider_fail(loser, "refused: the name %s is a duplicate of %s", name, winner->path);
 }
@@ -126,6 +141,7 @@ bool provider_take_name(struct provider *provider, const char *name)
 	}
 	COPY_TEXT(provider->name, name);
 	provider->is_named = true;
+	provider->duplicate_name[0] = '\0';
 	return true;
 }
 
@@ -162,27 +178,58 @@ struct provider *provider_for_subnet(__be64 prefix)
 }
 
 /* The name that its file suggests counts too, since a provider chooses the other itself. */
-bool provider_may_use_qkey(const struct provider *provider)
+static bool goes_by(const struct provider *provider, const char *name)
 {
 	char guess[IPC_NAME_SIZE];
 
 	provider_name_guess(provider->path, guess);
-	for (size_t i = 0; i < config.options.withhold_qkey_count; i++)
-		if (!strcasecmp(config.options.withhold_qkey[i], provider->name) ||
-		    !strcasecmp(config.options.withhold_qkey[i], guess))
-			return false;
-	return true;
+	return !strcasecmp(name, provider->name) || !strcasecmp(name, guess);
+}
+
+bool provider_is_denied_qkey(const struct provider *provider, const struct options *options)
+{
+	ARRAY_FOREACH(name, options->withhold_qkey, options->withhold_qkey_count)
+		if (goes_by(provider, *name))
+			return true;
+	return false;
 }
 
 void providers_explain(void (*say)(void *context, const char *text), void *context)
 {
+	char text[IPC_TEXT_SIZE];
+
 	for (size_t i = 0; i < config.options.provider_count; i++) {
 		const struct provider_line *line = &config.options.providers[i];
-		char text[IPC_TEXT_SIZE];
 
 		snprintf(text, sizeof(text), "the options name provider %s, which is not loaded%s",
 			 line->name, line->is_default ? "" : "; the default serves its subnet");
 		if (!line_provider(i))
 			say(context, text);
 	}
+	ARRAY_FOREACH(name, config.options.withhold_qkey, config.options.withhold_qkey_count) {
+		const struct provider *provider = provider_next(NULL);
+
+		while (provider && !goes_by(provider, *name))
+			provider = provider_next(provider);
+		snprintf(text, sizeof(text),
+			 "withhold_qkey %s matches no provider, so it withholds nothing; give a "
+			 "name "
+			 "that `ibacmctl status` shows",
+			 *name);
+		if (!provider)
+			say(context, text);
+	}
+}
+
+static void log_text(UNUSED void *context, const char *text)
+{
+	log_warning("%s", text);
+}
+
+void providers_log_explanation(void)
+{
+	if (!owes_explanation || providers_are_unknown())
+		return;
+	owes_explanation = false;
+	providers_explain(log_text, NULL);
 }

@@ -143,6 +143,7 @@ bool reconcile_if_due(void)
 					 : NULL;
 	bindings_reconcile();
 	providers_end_retired();
+	providers_log_explanation();
 	log_problems();
 	plan_retry();
 	return true;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "broker/broker.h"
+#include "broker/config.h"
 #include "broker/privileged.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/provider.h"
@@ -41,7 +42,7 @@ static int set_qkey(const struct provider *provider, int fd, uint32_t qp_handle)
 	const struct adapter *adapter;
 	struct stat file;
 
-	if (!provider_may_use_qkey(provider))
+	if (provider_is_denied_qkey(provider, &config.options))
 		return -EPERM;
 	if (fstat(fd, &file) || !S_ISCHR(file.st_mode))
 		return -EBADF;

@@ -5,13 +5,12 @@
 #include <util/escape.h>
 
 enum {
-	CAUSE_SIZE = 500,
-	MESSAGE_SIZE = 1024
+	CAUSE_SIZE = 500
 };
 
 void complaints_say(const struct complaints *complaints, const char *path, const char *format, ...)
 {
-	char cause[CAUSE_SIZE], message[MESSAGE_SIZE], escaped[MESSAGE_SIZE];
+	char cause[CAUSE_SIZE], message[COMPLAINT_SIZE], escaped[COMPLAINT_SIZE];
 	va_list arguments;
 
 	if (!complaints->say)

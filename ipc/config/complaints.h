@@ -4,6 +4,10 @@
 
 #include <util/base.h>
 
+enum {
+	COMPLAINT_SIZE = 1024
+};
+
 struct complaints {
 	/* Gets one line, `file:line: cause`, with outside text escaped. May be NULL. */
 	void (*say)(void *context, const char *text);

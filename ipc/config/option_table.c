@@ -45,26 +45,27 @@ static const int64_t rates[] = {2,  5,	10,  14,  20,  25,  30,	 40,  56,
 		.valid = "whole minutes, a time such as 12h or 7d, or -1 for never"
 
 const struct option_spec option_specs[] = {
-	{OPTION(log_file, OPTION_PATH, ""), .example = "/var/log/ibacm.log",
-	 .valid = "a path, stdout or stderr",
+	{OPTION(log_file, OPTION_PATH, ""), .reader = READ_BY_DAEMON,
+	 .example = "/var/log/ibacm.log", .valid = "a path, stdout or stderr",
 	 .help = "Where the log goes. Unset, it goes to the journal under systemd, and to "
 		 "/var/log/ibacm.log otherwise."},
-	{NUMBER(log_level, "0", 0, 2), .is_open_ended = true, .valid = "0, 1 or 2",
+	{NUMBER(log_level, "0", 0, 2), .reader = READ_BY_DAEMON, .is_open_ended = true,
+	 .valid = "0, 1 or 2",
 	 .help = "0 logs faults and little else, 1 adds changes of state, and 2 adds detail for "
 		 "debugging."},
 	{NUMBER(umad_debug_level, "0", 0, 2), .is_open_ended = true, .valid = "0, 1 or 2",
 	 .help = "How much libibumad prints about its own work."},
-	{PATH(lock_file, "/run/ibacm.pid"),
+	{PATH(lock_file, "/run/ibacm.pid"), .reader = READ_AT_START,
 	 .help = "Holds the daemon's process id, and a lock that keeps a second daemon out."},
-	{CHOICE(server_mode, "unix", "unix", "loop", "open"),
+	{CHOICE(server_mode, "unix", "unix", "loop", "open"), .reader = READ_AT_START,
 	 .help = "How clients connect: by Unix socket, by TCP on 127.0.0.1, or by TCP from "
 		 "anywhere. With open, nobody is authenticated."},
-	{NUMBER(server_port, "6125", 1, 65535), .valid = "1 to 65535",
+	{NUMBER(server_port, "6125", 1, 65535), .reader = READ_AT_START, .valid = "1 to 65535",
 	 .help = "The TCP port for server_mode loop and open."},
-	{SWITCH(acme_plus_kernel_only, "no"),
+	{SWITCH(acme_plus_kernel_only, "no"), .reader = READ_AT_START,
 	 .help = "Hides the daemon from librdmacm, which leaves ib_acme and the kernel as its "
 		 "clients."},
-	{PATH(provider_lib_path, ""), .example = IBACM_PROVIDER_DIR,
+	{PATH(provider_lib_path, ""), .reader = READ_BY_DAEMON, .example = IBACM_PROVIDER_DIR,
 	 .help = "The directory whose *.so files are providers. Unset, it is the one that was "
 		 "installed with the daemon."},
 	{.name = "provider",
@@ -92,7 +93,7 @@ const struct option_spec option_specs[] = {
 		  "to 1G",
 	 .help = "Lets this provider keep shared memory objects whose names start with the prefix, "
 		 "each up to the size (64M), for jobs to read. May repeat."},
-	{SWITCH(support_ips_in_addr_cfg, "no"),
+	{SWITCH(support_ips_in_addr_cfg, "no"), .reader = READ_BY_DAEMON,
 	 .help = "Whether IP addresses in the address file count. Those of IPoIB interfaces "
 		 "always do."},
 	{NUMBER(timeout, "2000", 1, 3600000), .units = milliseconds,

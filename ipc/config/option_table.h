@@ -15,6 +15,13 @@ enum option_type {
 	OPTION_GRANT_SHARED_MEMORY
 };
 
+/* Who acts on an option, which decides what a reload has to do. */
+enum option_reader {
+	READ_BY_PROVIDERS, /* once, so their workers must be replaced */
+	READ_BY_DAEMON,
+	READ_AT_START
+};
+
 struct option_unit {
 	const char *spellings; /* each between spaces */
 	int64_t size;
@@ -23,6 +30,7 @@ struct option_unit {
 struct option_spec {
 	const char *name;
 	enum option_type type;
+	enum option_reader reader;
 	bool is_open_ended;   /* a larger number means `most` */
 	size_t offset;	      /* in struct options */
 	const char *fallback; /* the default, as it would be written */

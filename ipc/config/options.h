@@ -114,6 +114,9 @@ static inline const char *options_route_file(const struct options *options)
 	return options->route_preload == ROUTES_FROM_FILE ? options->route_data_file : NULL;
 }
 
+/* The name of an option that differs and that any provider may have read, or NULL. */
+const char *options_change_for_providers(const struct options *old, const struct options *new);
+
 /* As acm_option_text() and acm_option_number(). */
 const char *options_text(const struct options *options, const char *name);
 int64_t options_number(const struct options *options, const char *name);

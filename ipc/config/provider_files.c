@@ -68,7 +68,8 @@ static void add_file(const struct search *search, const char *name, uint64_t lin
 			file->lines |= lines;
 			return;
 		}
-	if (lines && access(added.path, F_OK)) {
+	added.is_missing = lines && access(added.path, F_OK);
+	if (added.is_missing) {
 		complaints_say(search->complaints, added.path, "this provider cannot be read: %s",
 			       strerror(errno));
 		search->complaints->doubts++;

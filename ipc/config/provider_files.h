@@ -15,6 +15,7 @@ enum {
 struct provider_file {
 	char path[PATH_MAX]; /* absolute */
 	uint64_t lines;	     /* a bit for each of options.providers that names this file */
+	bool is_missing;
 };
 
 /* No file is there twice, under any of its names. */

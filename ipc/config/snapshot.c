@@ -315,6 +315,16 @@ int config_snapshot_take(struct config_snapshot *snapshot, const struct config_s
 	return error;
 }
 
+void config_snapshot_tell(const struct config_snapshot *snapshot, void (*say)(const char *text))
+{
+	for (const char *at = snapshot->notes, *end; (end = strchr(at, '\n')); at = end + 1) {
+		char text[COMPLAINT_SIZE];
+
+		snprintf(text, sizeof(text), "%.*s", (int)(end - at), at);
+		say(text);
+	}
+}
+
 void config_snapshot_free(struct config_snapshot *snapshot)
 {
 	options_free(&snapshot->options);

@@ -49,6 +49,8 @@ int config_snapshot_take(struct config_snapshot *snapshot, const struct config_s
 int config_snapshot_write(const struct config_snapshot *snapshot, int fd);
 int config_snapshot_read(struct config_snapshot *snapshot, int fd);
 
+/* Gives each of the notes. */
+void config_snapshot_tell(const struct config_snapshot *snapshot, void (*say)(const char *text));
 void config_snapshot_free(struct config_snapshot *snapshot);
 
 #endif

@@ -86,7 +86,7 @@ void world_begin(bool hold_first)
 		broker_start();
 	workers[0].is_silent = hold_first;
 	log_level = 0;
-	REQUIRE(providers_discover(false) == WORLD_PORTS);
+	REQUIRE(providers_discover() == WORLD_PORTS);
 	world_settle();
 	REQUIRE(provider_is_running(world_provider(1)));
 }

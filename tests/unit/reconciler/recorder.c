@@ -239,3 +239,7 @@ void provider_retire(struct provider *worker, enum provider_goal goal)
 void providers_end_retired(void)
 {
 }
+
+void providers_log_explanation(void)
+{
+}

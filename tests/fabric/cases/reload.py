@@ -1,0 +1,157 @@
+"""A reload is all or nothing, returns when its result is in service, and keeps the cache."""
+import os
+import signal
+import threading
+
+from bed import BUILD, STOCK, acm, expect, providers, wait_until
+from bed.fabric import read_file
+
+DROP_INS, ADDRESSES, HOSTS = "/etc/rdma/ibacm_opts.cfg.d", "/etc/rdma/ibacm_addr.cfg", "/run/hosts"
+DROP_IN = f"{DROP_INS}/50-test.cfg"
+PRELOAD = "addr_preload acm_hosts", f"addr_data_file {HOSTS}", "timeout 200", "retries 0"
+
+
+def write_hosts(host, node, count=1):
+    host.write(HOSTS, "".join(f"cn{n} {acm.node_gid(node)}\n" for n in range(count)))
+
+
+def start(fabric, *lines, count=1, **settings):
+    """With a hosts file, and with LID 60 in the cache."""
+    host = fabric.host(2)
+    write_hosts(host, 50, count)
+    host.start(*PRELOAD, *lines, **settings).await_path(acm.by_name("cn0"), seconds=90)
+    wait_until(lambda: host.ctl("health", check=False).returncode == 0, "health")
+    host.resolve(acm.by_lid(60))
+    return host
+
+
+def reload(host):
+    """Returns whether it worked, and all that it said."""
+    result = host.ctl("reload", check=False)
+    assert result.returncode in (0, 1), result
+    return not result.returncode, result.stdout + result.stderr
+
+
+def is_untouched(host, workers):
+    expect(host.workers(), workers, "workers")
+    assert acm.node_gid(60) in host.ctl("cache", "60").stdout, "the cache is lost"
+    return True
+
+
+def test_one_bad_file_refuses_them_all(fabric):
+    host = start(fabric)
+    workers, addresses = host.workers(), read_file(host.file(ADDRESSES))
+
+    def fifo(path):
+        os.unlink(host.file(path))
+        os.mkfifo(host.file(path))
+
+    for spoil, cause in (
+            (lambda: host.write(DROP_IN, "retries many\n"), "50-test.cfg:1: retries cannot be"),
+            (lambda: host.write(HOSTS, "cn0 fe80::1\r\n".encode("utf-16")), "UTF-16"),
+            (lambda: fifo(HOSTS), "hosts: cannot be read: it is not a regular file"),
+            (lambda: fifo(ADDRESSES), "addr.cfg: cannot be read: it is not a regular file"),
+            (lambda: host.write(DROP_IN, f"route_preload opensm_full_v1\nroute_data_file {HOSTS}"),
+             "neither a row nor a heading"),
+            (lambda: host.write(DROP_IN, "provider ibacpm default\n"), "no provider ibacpm"),
+            (lambda: host.write(DROP_IN, "provider ibacpm fe80::\n"), "no provider ibacpm"),
+            (lambda: host.write(DROP_IN, "provider /run/no.so default\n"), "no provider /run/no.so"),
+            (lambda: host.write(DROP_IN, "log_file /run/absent/log\n"), "cannot open the log")):
+        for path in HOSTS, ADDRESSES:
+            os.unlink(host.file(path))
+        write_hosts(host, 51)
+        host.write(ADDRESSES, addresses + "new ibsim0 1 default\n")
+        host.write(f"{DROP_INS}/10-good.cfg", "timeout 300\n")
+        host.write(DROP_IN, "")
+        spoil()
+        worked, said = reload(host)
+        assert not worked and cause in said and "nothing has changed" in said, said
+        assert is_untouched(host, workers)
+        expect(host.resolve(acm.by_name("cn0")).dlid, 50, cause)
+        expect(host.ask(acm.by_name("cn0", source="new")).status, acm.ESRCADDR, cause)
+        assert cause in host.ctl("health", check=False).stdout
+
+    host.write(DROP_IN, "")
+    worked, said = reload(host)
+    assert worked and "restarts with an empty cache, as timeout has changed" in said, said
+    expect(host.resolve(acm.by_name("cn0", source="new")).dlid, 51)
+    host.ctl("health")
+
+
+def test_a_provider_that_cannot_read_files_again_is_restarted(fabric):
+    host = start(fabric, f"provider_lib_path {STOCK}/libdir/ibacm")
+    workers = host.workers()
+    expect((reload(host), host.workers()), ((True, "Reloaded.\n"), workers))
+    write_hosts(host, 51)
+    worked, said = reload(host)
+    assert worked and "as a preload file has changed" in said, said
+    expect(host.await_path(acm.by_name("cn0")).dlid, 51)
+
+
+def test_it_returns_when_peers_can_be_asked(fabric):
+    fabric.host(3).start()
+    host = fabric.start()
+    host.await_path(acm.by_name("node3"))
+    for retries in 3, 4, 5:
+        host.write(DROP_IN, f"retries {retries}\n")
+        host.ctl("reload")
+        expect(host.resolve(acm.by_name("node3")).dlid, 3)
+        host.ctl("status", "--check")
+
+
+def test_a_provider_that_fails_to_start_is_taken_back(fabric):
+    host = start(fabric)
+    providers.install(host, "/run/new/libibacmp.so", "unloadable")
+    host.write(DROP_IN, "provider_lib_path /run/new\n")
+    worked, said = reload(host)
+    assert not worked and "provider ibacmp failed" in said and "previous configuration" in said, said
+    expect(host.resolve(acm.by_name("cn0")).dlid, 50)
+    expect(host.provider()["file"], providers.built("ibacmp"))
+
+
+def test_a_restart_ends_when_its_provider_is_removed(fabric):
+    host, results = fabric.start(), []
+    providers.install(host, "/run/new/libibacmp.so", "ibacmp")
+    host.write(DROP_IN, "provider_lib_path /run/new\n")
+    os.kill(host.workers()[0], signal.SIGSTOP)  # only widens the window
+    restart = threading.Thread(target=lambda: results.append(
+        host.ctl("-t", "30", "restart", "ibacmp", check=False)))
+    restart.start()
+    wait_until(lambda: "restarted by the administrator" in host.log(), "the restart", pause=0.005)
+    host.ctl("reload")
+    restart.join()
+    assert results[0].returncode in (0, 1), results[0].stderr
+    expect((host.resolve(acm.by_lid(5)).dlid, host.provider()["file"]), (5, "/run/new/libibacmp.so"))
+
+
+def test_a_duplicate_takes_over(fabric):
+    host = fabric.host(2)
+
+    def running():
+        return [p["file"] for p in host.ctl_json("status")["providers"] if p["state"] == "running"]
+
+    for name in "libibacmp.so", "libnew.so", "libother.so":
+        providers.install(host, f"/run/providers/{name}", "ibacmp")
+    host.start("provider_lib_path /run/providers")
+    host.write(DROP_IN, "provider libnew.so default\n")
+    host.ctl("reload")
+    expect((running(), host.resolve(acm.by_lid(5)).dlid), (["/run/providers/libnew.so"], 5))
+
+    for path in DROP_IN, "/run/providers/libnew.so", "/run/providers/libibacmp.so":
+        os.unlink(host.file(path))
+    host.ctl("reload")
+    expect((running(), host.resolve(acm.by_lid(6)).dlid), (["/run/providers/libother.so"], 6))
+
+
+def test_provider_files_and_names_that_match_nothing_are_reported(fabric):
+    host = fabric.host(2)
+    providers.install(host, "/run/providers/libibacmp.so.1.0.0", "ibacmp")
+    providers.install(host, "/run/providers/libsteady.so.org", "steady")
+    host.start("provider_lib_path /run/providers", "withhold_qkey libibacmp")
+    expect([p["name"] for p in host.ctl_json("status")["providers"]], ["ibacmp"])
+    assert "libsteady.so.org: not loaded" in host.log()
+    for told in host.log(), host.ctl("status").stdout, reload(host)[1]:
+        assert "withhold_qkey libibacmp matches no provider" in told, told
+    result = host.run(f"{BUILD}/ibacm", "--check", "--strict", check=False)
+    assert result.returncode == 1 and 'unknown provider "libibacmp"' in result.stderr, result
+    host.run(f"{BUILD}/ibacm", "--check")
