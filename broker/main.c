@@ -124,10 +124,9 @@ static int watch_signals(void)
 
 static int watch_everything(const struct inheritance *inheritance)
 {
-	AUTO_CLOSE int inboxes = inboxes_open(inheritance->inboxes);
-	int error = MIN(inboxes, 0);
+	int error;
 
-	if (error || (error = loop_open(&loop)) || (error = watch_signals()) ||
+	if ((error = loop_open(&loop)) || (error = watch_signals()) ||
 	    (error = stall_guard_start()) || (error = ipoib_watch()) ||
 	    (error = layers_connect())) {
 		log_error("cannot start: %s", strerror(-error));
@@ -135,11 +134,6 @@ static int watch_everything(const struct inheritance *inheritance)
 	}
 	if (arguments.systemd)
 		service_connect();
-	/* The old file is let go only once the new one has its requests, should this start fail. */
-	for (size_t i = 0; i < inheritance->connection_count; i++)
-		inbox_keep(inheritance->connections[i]);
-	inboxes_forget_inherited();
-	service_store_inboxes(inboxes);
 	adapters_watch();
 	names_watch();
 	kernel_listen(inheritance->netlink);
@@ -194,17 +188,34 @@ static int start_as_root(char **words, const struct inheritance *inheritance)
 	return listeners_open(inheritance, admin_adopt, admin_adopt_observer);
 }
 
+/* The old file is let go only once the new one has its requests, should this start fail. */
+static void inherit_requests(const struct inheritance *inheritance, int inboxes)
+{
+	inboxes_inherit(inheritance->inboxes);
+	for (size_t i = 0; i < inheritance->connection_count; i++)
+		inbox_keep(inheritance->connections[i]);
+	inboxes_forget_inherited();
+	service_store_inboxes(inboxes);
+}
+
 static int start(char **words)
 {
 	struct inheritance inheritance = {
 		.listener = -1, .librdmacm_listener = -1, .netlink = -1, .inboxes = -1};
+	AUTO_CLOSE int inboxes = -1;
 	int error;
 
 	if (arguments.systemd)
 		service_inherit(&inheritance);
 	report_start();
+	inboxes = inboxes_open();
+	if (inboxes < 0) {
+		log_error("cannot start: %s", strerror(-inboxes));
+		return inboxes;
+	}
 	if ((error = start_as_root(words, &inheritance)) || (error = confinement_enter()))
 		return error;
+	inherit_requests(&inheritance, inboxes);
 	providers_discover();
 	host_changed_now(HOST_EVERYTHING);
 	turn_finish();

@@ -35,8 +35,9 @@ static int compare_sockets(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static void read_inherited(int fd)
+void inboxes_inherit(int inherited)
 {
+	AUTO_CLOSE int fd = inherited;
 	uint64_t head[2];
 
 	if (pread(fd, head, sizeof(head), 0) != sizeof(head) || head[0] != INBOX_MAGIC ||
@@ -65,14 +66,10 @@ static void read_inherited(int fd)
 	qsort(unanswered, unanswered_count, sizeof(*unanswered), compare_sockets);
 }
 
-int inboxes_open(int inherited)
+int inboxes_open(void)
 {
 	AUTO_CLOSE int fd = memfd_create("ibacm-inboxes", MFD_CLOEXEC);
 
-	if (inherited >= 0) {
-		read_inherited(inherited);
-		close(inherited);
-	}
 	if (fd < 0 || ftruncate(fd, sizeof(*file)))
 		return -errno;
 	file = mmap(NULL, sizeof(*file), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -24,8 +24,10 @@ enum {
 	INBOX_MAX_REPLAYS = 1 /* after which the request may be what ends the broker */
 };
 
-/* Returns the file. `inherited` is a predecessor's or -1, and is closed. */
-int inboxes_open(int inherited);
+/* Returns the file. */
+int inboxes_open(void);
+/* Reads and closes a predecessor's file, unless that is -1. It holds clients' bytes. */
+void inboxes_inherit(int inherited);
 /* NULL if the descriptor's number is beyond the file. */
 struct inbox *inbox_of(int fd);
 /* Ties a socket's inbox to it, and fills it with whatever a predecessor left unanswered. */

@@ -43,7 +43,7 @@ static void broker_start(void)
 	config_load("/proc/self/fd");
 	log_started();
 	quota_set_descriptors(QUOTA_MAX_DESCRIPTORS);
-	REQUIRE(inboxes_open(-1) >= 0 && !loop_open(&loop) && !ipoib_watch() && !layers_connect());
+	REQUIRE(inboxes_open() >= 0 && !loop_open(&loop) && !ipoib_watch() && !layers_connect());
 	kernel_listen(-1);
 	host_changed_now(HOST_EVERYTHING);
 }

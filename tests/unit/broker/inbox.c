@@ -23,7 +23,7 @@ static struct inbox *inherit(int fd)
 
 Test(inbox, a_successor_finds_what_was_unanswered_and_nothing_else)
 {
-	const int file = inboxes_open(-1);
+	const int file = inboxes_open();
 	const int waiting = new_socket(), just_read = new_socket(), answered = new_socket();
 	const int fds[] = {waiting, just_read, answered};
 
@@ -34,7 +34,8 @@ Test(inbox, a_successor_finds_what_was_unanswered_and_nothing_else)
 	}
 	inbox_consume(inbox_of(answered), request.length);
 
-	cr_assert_geq(inboxes_open(file), 0);
+	inboxes_inherit(file);
+	cr_assert_geq(inboxes_open(), 0);
 	cr_assert_eq(inherit(waiting)->message.hdr.tid, 42);
 	cr_assert_eq(inherit(waiting)->used, request.length);
 	cr_assert_eq(inherit(just_read)->used, request.length);
@@ -46,14 +47,15 @@ Test(inbox, a_successor_finds_what_was_unanswered_and_nothing_else)
 Test(inbox, a_request_counts_the_brokers_that_ended_with_it)
 {
 	const int fd = new_socket();
-	int file = inboxes_open(-1);
+	int file = inboxes_open();
 
 	inbox_keep(fd);
 	inbox_of(fd)->message.hdr = request;
 	inbox_of(fd)->used = request.length;
 	for (unsigned brokers = 0; brokers <= INBOX_MAX_REPLAYS + 1; brokers++) {
 		cr_assert_eq(inbox_replays(fd), brokers);
-		file = inboxes_open(file);
+		inboxes_inherit(file);
+		file = inboxes_open();
 		inbox_keep(fd);
 		inboxes_forget_inherited();
 	}
@@ -74,7 +76,8 @@ Test(inbox, format_1_is_read)
 	fstat(fd, &status);
 	stored.inode = status.st_ino;
 	cr_assert_eq(write(file, &stored, sizeof(stored)), 16 + 608);
-	cr_assert_geq(inboxes_open(file), 0);
+	inboxes_inherit(file);
+	cr_assert_geq(inboxes_open(), 0);
 	cr_assert_eq(inherit(fd)->message.hdr.tid, 42);
 	inbox_keep(fd);
 	cr_assert_eq(inbox_replays(fd), 1);
