@@ -4,21 +4,11 @@
 
 #include <util/base.h>
 
-enum event_kind {
-	EVENT_LOOKUP_FAILED,
-	EVENT_PORT,
-	EVENT_SM,
-	EVENT_ADDRESS_MOVED,
-	EVENT_STALE_PATH,
-	EVENT_PROVIDER,
-	EVENT_RELOAD,
-	EVENT_KIND_COUNT
-};
+#include "ipc/admin_messages.h"
 
 enum {
 	/* Of each kind, so that a flood of one cannot push out the others. */
-	EVENTS_KEPT = 256,
-	EVENT_TEXT_SIZE = 256
+	EVENTS_KEPT = 256
 };
 
 #define EVENT_NO_USER UINT64_MAX

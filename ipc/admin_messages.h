@@ -15,15 +15,22 @@
 enum admin_verb {
 	ADMIN_STATUS,	 /* DAEMON, then each PROVIDER, each PORT, and a NOTE for each problem */
 	ADMIN_ENDPOINTS, /* each ENDPOINT, followed by its ADDRESSes */
-	ADMIN_CACHE,	 /* of `endpoint` from `number` on: one CACHE_PAGE */
+	ADMIN_CACHE,	 /* `destination` of `endpoint`, from `number` on: one CACHE_PAGE */
 	ADMIN_FLUSH,	 /* `destination` of `endpoint`: DONE counts the entries */
-	ADMIN_ASK_SA,	 /* `path` through `endpoint`: one PATH */
+	ADMIN_ASK_SA,	 /* `path` through the port of `endpoint`: one ANSWER */
 	ADMIN_LOG_LEVEL, /* `number` */
 	ADMIN_RESTART,	 /* `name`; done when the new worker is ready, or has failed */
 	ADMIN_STOP,
 	ADMIN_START,
 	ADMIN_RELOAD, /* a NOTE for each complaint, and for each option that needs a restart */
 	ADMIN_HEALTH, /* probes the ports that are due; then as STATUS, and each ENDPOINT */
+	/* `destination` from `source`, or else as ASK_SA, past every cache: one ANSWER */
+	ADMIN_RESOLVE,
+	ADMIN_NEIGHBOURS,   /* a NEIGHBOUR for each endpoint on which the kernel knows `destination`
+			     */
+	ADMIN_CLIENTS,	    /* a CLIENT for each user */
+	ADMIN_EVENTS,	    /* each EVENT whose serial is above `number` */
+	ADMIN_AWAIT_EVENTS, /* likewise, once there is one or ADMIN_EVENT_WAIT_MS have passed */
 	ADMIN_VERB_COUNT
 };
 
@@ -33,6 +40,7 @@ struct admin_command {
 	uint64_t number;
 	char name[IPC_NAME_SIZE];
 	struct acm_key destination; /* type 0 for all */
+	struct acm_key source;	    /* type 0 has the routing table pick */
 	struct ibv_path_record path;
 };
 
@@ -46,7 +54,9 @@ struct admin_done {
 enum {
 	ADMIN_STATUS_CODES = ACM_STATUS_EDESTTYPE + 1,
 	/* How long ADMIN_HEALTH waits for its probes. */
-	ADMIN_PROBE_WAIT_MS = 1000
+	ADMIN_PROBE_WAIT_MS = 1000,
+	ADMIN_EVENT_WAIT_MS = 60000,
+	EVENT_TEXT_SIZE = 256
 };
 
 struct admin_reload {
@@ -54,6 +64,13 @@ struct admin_reload {
 	uint8_t has_happened;
 	uint8_t was_refused;
 	char reason[IPC_TEXT_SIZE];
+};
+
+struct admin_process {
+	uint32_t pid;
+	uint32_t uid;
+	uint32_t layers;       /* enum sandbox_layer */
+	uint64_t capabilities; /* a bit for each CAP_* that it keeps */
 };
 
 struct admin_daemon {
@@ -68,9 +85,14 @@ struct admin_daemon {
 	uint64_t leases;
 	uint64_t lease_hits;
 	uint64_t kernel_requests;
+	uint64_t left_to_kernel;
+	/* How long clients waited, in the buckets of SA_LATENCY_BOUNDS_US. */
+	uint64_t waits[SA_LATENCY_BUCKETS];
+	uint64_t wait_sum_us;
 	uint64_t results[ADMIN_STATUS_CODES]; /* replies to resolves, by ACM_STATUS_* */
 	uint64_t counters[ACM_MAX_COUNTER];   /* the totals of PERF_QUERY */
-	struct admin_reload reload;	      /* the last one */
+	struct admin_process monitor, broker;
+	struct admin_reload reload; /* the last one */
 };
 
 enum provider_state {
@@ -135,9 +157,73 @@ struct admin_address {
 	char interface[IF_NAMESIZE]; /* empty unless it comes from IPoIB */
 };
 
-struct admin_path {
-	uint8_t status; /* ACM_STATUS_* */
+struct admin_route {
+	struct acm_key source; /* type 0 if there is no route */
+	uint32_t interface_index;
+	uint8_t is_local;
+	uint8_t has_gateway;
+};
+
+struct admin_answer {
+	uint64_t time_us;
 	struct ibv_path_record path;
+	struct acm_trace trace;
+	uint8_t status; /* ACM_STATUS_* */
+	uint8_t from_provider;
+	char refusal[IPC_TEXT_SIZE];	    /* otherwise, the broker's reason */
+	char left_to_kernel[IPC_TEXT_SIZE]; /* why librdmacm would have been refused, or empty */
+	struct admin_route route;	    /* if the routing table was to pick the source */
+
+	/* What it was served from. `port` is 0 if nothing fitted. */
+	struct acm_key source;
+	char device[IPC_NAME_SIZE];
+	uint16_t pkey;
+	uint8_t port;
+};
+
+struct admin_neighbour {
+	uint64_t endpoint;
+	union ibv_gid gid;
+};
+
+enum admin_user_kind {
+	ADMIN_USER_NONE,
+	ADMIN_USER_LOCAL,
+	ADMIN_USER_TCP,
+	ADMIN_USER_KERNEL
+};
+
+struct admin_user {
+	uint32_t kind;
+	uint32_t number; /* a uid, or an IPv4 address in network order */
+};
+
+struct admin_client {
+	struct admin_user user;
+	uint64_t connections;
+	uint64_t connections_refused;
+	uint64_t requests_in_flight;
+	uint64_t requests;
+	uint64_t failures;
+};
+
+enum event_kind {
+	EVENT_LOOKUP_FAILED,
+	EVENT_PORT,
+	EVENT_SM,
+	EVENT_ADDRESS_MOVED,
+	EVENT_STALE_PATH,
+	EVENT_PROVIDER,
+	EVENT_RELOAD,
+	EVENT_KIND_COUNT
+};
+
+struct admin_event {
+	uint64_t serial;
+	uint64_t time_ms; /* since 1970 */
+	struct admin_user user;
+	uint32_t kind;
+	char text[EVENT_TEXT_SIZE];
 };
 
 #endif

@@ -84,6 +84,14 @@ static void terminate_texts(struct ipc_message *message)
 		TERMINATE(message->ADMIN_ADDRESS.text);
 		TERMINATE(message->ADMIN_ADDRESS.interface);
 		break;
+	case IPC_ADMIN_ANSWER:
+		TERMINATE(message->ADMIN_ANSWER.refusal);
+		TERMINATE(message->ADMIN_ANSWER.left_to_kernel);
+		TERMINATE(message->ADMIN_ANSWER.device);
+		break;
+	case IPC_ADMIN_EVENT:
+		TERMINATE(message->ADMIN_EVENT.text);
+		break;
 	case IPC_ADMIN_DONE:
 		TERMINATE(message->ADMIN_DONE.text);
 		break;

@@ -66,7 +66,10 @@ enum ipc_route {
 	X(ADMIN_PORT,      admin_port,          TO_ADMIN,              0) \
 	X(ADMIN_ENDPOINT,  admin_endpoint,      TO_ADMIN,              0) \
 	X(ADMIN_ADDRESS,   admin_address,       TO_ADMIN,              0) \
-	X(ADMIN_PATH,      admin_path,          TO_ADMIN,              0) \
+	X(ADMIN_ANSWER,    admin_answer,        TO_ADMIN,              0) \
+	X(ADMIN_NEIGHBOUR, admin_neighbour,     TO_ADMIN,              0) \
+	X(ADMIN_CLIENT,    admin_client,        TO_ADMIN,              0) \
+	X(ADMIN_EVENT,     admin_event,         TO_ADMIN,              0) \
 	X(ADMIN_NOTE,      ipc_text,            TO_ADMIN,              0) \
 	X(ADMIN_DONE,      admin_done,          TO_ADMIN,              0)
 

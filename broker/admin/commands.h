@@ -4,11 +4,12 @@
 
 #include "broker/admin/session.h"
 
-session_fn admin_list_or_flush; /* cache.c */
-session_fn admin_health;	/* health.c */
-session_fn admin_ask_sa;	/* lookup.c */
-session_fn admin_reload;	/* reload.c */
-session_fn admin_steer;		/* steer.c */
+session_fn admin_list_or_flush;				    /* cache.c */
+session_fn admin_health;				    /* health.c */
+session_fn admin_clients, admin_events, admin_await_events; /* history.c */
+session_fn admin_look_up, admin_neighbours;		    /* lookup.c */
+session_fn admin_reload;				    /* reload.c */
+session_fn admin_steer;					    /* steer.c */
 
 /* The endpoint that the command names. If that is NULL, the command has been failed. */
 struct binding *admin_find_endpoint(struct session *session);

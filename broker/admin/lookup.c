@@ -1,32 +1,128 @@
 /* Look-ups on the administrator's behalf. */
+#include <util/key.h>
+
 #include "broker/admin/commands.h"
+#include "broker/clients/source.h"
+#include "broker/config.h"
+#include "broker/host/neighbour.h"
+#include "broker/host/route.h"
 #include "broker/workers/binding.h"
+
+static struct query query_of(const struct admin_command *command)
+{
+	const struct binding *binding = binding_find(command->endpoint);
+	struct query query = {.question.path = command->path, .wants_fresh = true};
+
+	if (command->verb == ADMIN_ASK_SA) {
+		query.question.form = QUESTION_ASK_SA;
+	} else if (command->destination.type) {
+		query.question.form = QUESTION_BY_ADDRESS;
+		query.question.has_hint = !is_zero(&command->path, sizeof(command->path));
+		query.question.destination =
+			key_make(command->destination.type, command->destination.bytes);
+		query.source = key_make(command->source.type, command->source.bytes);
+	} else {
+		query.question.form = QUESTION_BY_PATH;
+	}
+	if (binding && binding->endpoint) {
+		query.port = binding->endpoint->port->number;
+		COPY_TEXT(query.adapter, binding->endpoint->port->adapter->name);
+	}
+	return query;
+}
+
+static void describe_route(const struct acm_key *ip, struct admin_route *record)
+{
+	const struct route *route = route_find(ip);
+
+	if (!route || !route->exists)
+		return;
+	record->source = route_source(route);
+	record->interface_index = (uint32_t)route->interface_index;
+	record->is_local = route->is_local;
+	record->has_gateway = route->has_gateway;
+}
+
+static enum refusal librdmacm_refusal(struct query query, const struct source *source,
+				      const struct answer *answer)
+{
+	query.from_librdmacm = true;
+	if (query.question.form != QUESTION_BY_ADDRESS || !source_has_fallback(&query, source))
+		return REFUSAL_NONE;
+	if (config.options.acme_plus_kernel_only)
+		return REFUSAL_KERNEL_ONLY;
+	return answer->trace.is_contested ? REFUSAL_CONTESTED
+					  : source_kernel_knows_more(&query, source);
+}
+
+static void describe_source(struct query query, const struct answer *answer,
+			    struct admin_answer *record)
+{
+	struct source source;
+
+	/* Without a P_Key, the request has tried each partition until one had a path. */
+	if (!answer->status && !query.question.path.pkey)
+		query.question.path.pkey = answer->path.pkey;
+	if (!source_find(&query, &source))
+		return;
+	if (query.question.form == QUESTION_BY_ADDRESS)
+		record->source = source.address->key;
+	COPY_TEXT(record->device, source.endpoint->port->adapter->name);
+	record->port = source.endpoint->port->number;
+	record->pkey = source.endpoint->pkey;
+	COPY_TEXT(record->left_to_kernel, refusal_text(librdmacm_refusal(query, &source, answer)));
+}
 
 static void answered(void *owner, const struct answer *answer)
 {
 	struct session *session = owner;
-	IPC_BODY(ADMIN_PATH, record);
+	const struct query query = query_of(&session->command);
+	IPC_BODY(ADMIN_ANSWER, record);
 
+	record.time_us = now_us() - session->started_us;
 	record.status = answer->status;
+	record.from_provider = answer->from_provider;
+	record.trace = answer->trace;
 	if (!answer->status)
 		record.path = answer->path;
+	COPY_TEXT(record.refusal, refusal_text(answer->refusal));
+	if (query_picks_source(&query) && key_is_ip(&query.question.destination))
+		describe_route(&query.question.destination, &record.route);
+	describe_source(query, answer, &record);
 	session->request = NULL;
-	channel_send(&session->channel, IPC(ADMIN_PATH, &record));
+	channel_send(&session->channel, IPC(ADMIN_ANSWER, &record));
 	session_finish(session, 0, "");
 }
 
-void admin_ask_sa(struct session *session)
+void admin_look_up(struct session *session)
 {
-	const struct binding *binding = admin_find_endpoint(session);
-	struct query query = {.question = {.form = QUESTION_ASK_SA, .path = session->command.path}};
+	const struct query query = query_of(&session->command);
 	struct answer answer;
 
-	if (!binding)
+	if ((session->command.endpoint || session->command.verb == ADMIN_ASK_SA) &&
+	    !admin_find_endpoint(session))
 		return;
-	query.question.path.pkey = htobe16(binding->endpoint->pkey);
-	query.port = binding->endpoint->port->number;
-	COPY_TEXT(query.adapter, binding->endpoint->port->adapter->name);
+	if (query_picks_source(&query) && !key_is_ip(&query.question.destination)) {
+		session_finish(session, -EINVAL, "only an IP address can do without a source");
+		return;
+	}
 	session->request = request_start(&query, &administrator_user, answered, session, &answer);
 	if (!session->request)
 		answered(session, &answer);
+}
+
+void admin_neighbours(struct session *session)
+{
+	const struct acm_key *given = &session->command.destination;
+	const struct acm_key ip = key_make(given->type, given->bytes);
+
+	for (const struct binding *binding = NULL;
+	     key_is_ip(&ip) && (binding = binding_next_endpoint(NULL, binding));) {
+		IPC_BODY(ADMIN_NEIGHBOUR, record);
+
+		record.endpoint = binding->id;
+		if (neighbour_recall(binding->endpoint, &ip, &record.gid))
+			channel_send(&session->channel, IPC(ADMIN_NEIGHBOUR, &record));
+	}
+	session_finish(session, 0, "");
 }

@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "broker/admin/admin.h"
+#include "broker/admin/health.h"
 #include "broker/admin/reload.h"
+#include "broker/admin/session.h"
 #include "broker/clients/client.h"
 #include "broker/clients/lease.h"
 #include "broker/clients/request.h"
@@ -30,6 +32,14 @@ void report_note(void *channel, const char *text)
 		channel_send(channel, IPC(ADMIN_NOTE, &note));
 }
 
+static void describe_process(struct admin_process *record, const struct confinement *confinement)
+{
+	record->pid = confinement->pid;
+	record->uid = confinement->uid;
+	record->layers = confinement->layers;
+	record->capabilities = confinement->capabilities;
+}
+
 static void report_daemon(struct channel *channel)
 {
 	IPC_BODY(ADMIN_DAEMON, record);
@@ -38,13 +48,18 @@ static void report_daemon(struct channel *channel)
 	record.pid = (uint32_t)getpid();
 	record.log_level = log_level;
 	record.uptime_ms = now_ms() - started_ms;
-	record.clients = quota_used(RESOURCE_CONNECTION);
+	record.clients = quota_used(RESOURCE_CONNECTION) - session_count_users();
 	record.client_limit = quota_limit(RESOURCE_CONNECTION);
 	record.clients_refused = clients_refused();
 	record.requests_in_flight = totals.in_flight;
 	record.leases = lease_count();
 	record.lease_hits = totals.lease_hits;
 	record.kernel_requests = totals.kernel_requests;
+	record.left_to_kernel = totals.left_to_kernel;
+	memcpy(record.waits, totals.waits, sizeof(record.waits));
+	record.wait_sum_us = totals.wait_sum_us;
+	describe_process(&record.broker, broker_confinement());
+	describe_process(&record.monitor, monitor_confinement());
 	memcpy(record.results, totals.results, sizeof(record.results));
 	memcpy(record.counters, totals.counters, sizeof(record.counters));
 	reload_describe(&record.reload);
@@ -96,7 +111,16 @@ static void report_port(struct channel *channel, const struct port *port)
 	record.state = port->state;
 	record.is_infiniband = port->is_infiniband;
 	record.gets_reports = port->binding && port->binding->gets_reports;
+	record.sm_changes = port->sm_changes;
+	memcpy(record.sa_errors, port->sa_errors, sizeof(record.sa_errors));
+	if (!record.problem[0]) {
+		record.sa_state = port->sa_state;
+		record.sa_age_ms = now_ms() - port->sa_heard_ms;
+		record.probe_age_ms = health_probe_age_ms(port);
+		record.failed_self_test = health_failed_self_test(port);
+	}
 	if (port_is_usable(port)) {
+		record.has_failed = !port->provider || (port->binding && port->binding->error);
 		record.gid = port->gids[0];
 		record.lid = port->lid;
 		record.sm_lid = port->sm.lid;
@@ -125,10 +149,16 @@ static void report_endpoint(struct channel *channel, const struct endpoint *endp
 	const char *problem = port_problem(port);
 	IPC_BODY(ADMIN_ENDPOINT, record);
 
-	if (STAILQ_EMPTY(&endpoint->addresses))
+	if (!endpoint->binding && STAILQ_EMPTY(&endpoint->addresses)) {
 		problem = "it has no address";
-	else if (!*problem)
+	} else if (!*problem) {
 		problem = endpoint_failure(endpoint);
+		record.has_failed = *problem != '\0';
+	}
+	if (endpoint->binding && endpoint->binding->has_status) {
+		record.has_status = true;
+		record.status = endpoint->binding->status;
+	}
 	record.id = endpoint->binding && !endpoint->binding->error ? endpoint->binding->id : 0;
 	COPY_TEXT(record.device, port->adapter->name);
 	COPY_TEXT(record.provider, port->provider ? port->provider->name : "");
@@ -149,7 +179,8 @@ void report_endpoints(struct channel *channel, bool with_addresses)
 
 			record.type = address->key.type;
 			COPY_TEXT(record.text, address->text);
-			COPY_TEXT(record.interface, address->interface);
+			COPY_TEXT(record.interface,
+				  address->label[0] ? address->label : address->interface);
 			channel_send(channel, IPC(ADMIN_ADDRESS, &record));
 		}
 	}

@@ -148,15 +148,22 @@ void session_open_for_root(int fd, session_fn *run)
 	}
 }
 
+size_t session_count_users(void)
+{
+	size_t count = 0;
+
+	ARRAY_FOREACH(session, sessions + ROOT_SESSIONS, USER_SESSIONS)
+		count += session->account != NULL;
+	return count;
+}
+
 static bool user_has_room(uid_t user)
 {
-	size_t held = 0, taken = 0;
+	size_t held = 0;
 
-	ARRAY_FOREACH(session, sessions + ROOT_SESSIONS, USER_SESSIONS) {
-		taken += session->account != NULL;
+	ARRAY_FOREACH(session, sessions + ROOT_SESSIONS, USER_SESSIONS)
 		held += session->account && session->account->user == user;
-	}
-	return held < (taken < USER_SESSIONS / 2 ? SESSIONS_PER_USER : 1);
+	return held < (session_count_users() < USER_SESSIONS / 2 ? SESSIONS_PER_USER : 1);
 }
 
 struct session *session_open_for_user(int fd)

@@ -41,6 +41,9 @@ void session_finish(struct session *session, int error, const char *text);
 /* The next session whose command waits with `review`, or with any if that is NULL. */
 struct session *session_next_waiting(const struct session *previous, session_fn *review);
 
+/* Those of users, which are charged as connections but are no clients. */
+size_t session_count_users(void);
+
 /* Takes over root's connection, and calls `run` for each command. */
 void session_open_for_root(int fd, session_fn *run);
 /* Takes over any user's, and returns NULL if it was refused. Nothing is ever read from it. */

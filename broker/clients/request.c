@@ -57,8 +57,25 @@ static void request_take_back(struct request *request)
 	}
 }
 
+static void note_for_health(const struct request *request, const struct answer *answer)
+{
+	struct source source;
+
+	if (!query_find_source(&request->query, request->partitions_tried, &source))
+		return;
+	if (!answer->status) {
+		struct port *port = source.endpoint->port;
+
+		source.endpoint->suspicion = (struct suspicion){0};
+		port->largest_lid = MAX(port->largest_lid, be16toh(answer->path.dlid));
+	} else if (!request->query.no_delay && answer_may_be_providers_fault(answer)) {
+		source.endpoint->suspicion.failures++;
+	}
+}
+
 static void request_finish(struct request *request, const struct answer *answer)
 {
+	note_for_health(request, answer);
 	request_take_back(request);
 	TAILQ_REMOVE(&requests, request, link);
 	timer_stop(&loop, &request->timer);

@@ -30,6 +30,16 @@ const char *answer_cause(const struct answer *answer)
 						    : "the provider gave an error";
 }
 
+bool answer_may_be_providers_fault(const struct answer *answer)
+{
+	const uint8_t cause = answer->trace.cause;
+
+	if (answer->refusal)
+		return answer->refusal == REFUSAL_DEADLINE || answer->refusal == REFUSAL_CRASHES;
+	return answer->status && (cause == ACM_CAUSE_NONE || cause == ACM_CAUSE_SA_REFUSED ||
+				  cause == ACM_CAUSE_SA_BAD_REPLY);
+}
+
 static const char *destination_text(const struct query *query, char text[KEY_TEXT_SIZE])
 {
 	const struct ibv_path_record *path = query ? &query->question.path : NULL;

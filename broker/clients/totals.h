@@ -26,5 +26,7 @@ void totals_record(const struct query *query, struct user *user, const struct an
 
 /* Why a look-up failed, in a few words. */
 const char *answer_cause(const struct answer *answer);
+/* Whether it failed, and neither the destination, the user nor a dead SA accounts for that. */
+bool answer_may_be_providers_fault(const struct answer *answer);
 
 #endif

@@ -112,6 +112,7 @@ void port_set_pkeys(struct port *port, const uint16_t *pkeys, size_t count)
 		old = find_partition(port->endpoints, port->endpoint_count, pkeys[i]);
 		if (old) {
 			endpoint->said = old->said;
+			endpoint->suspicion = old->suspicion;
 			memcpy(endpoint->counters, old->counters, sizeof(old->counters));
 		}
 	}

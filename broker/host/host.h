@@ -28,8 +28,9 @@ struct address {
 	size_t order;
 	struct acm_key key;
 	char text[ACM_MAX_ADDRESS];
-	char interface[IF_NAMESIZE]; /* these two are empty unless it comes from IPoIB */
+	char interface[IF_NAMESIZE]; /* these three are empty unless it comes from IPoIB */
 	int interface_index;
+	char label[IF_NAMESIZE]; /* an alias's, such as ib0:1 */
 	bool is_on_several_links;
 };
 
@@ -40,6 +41,11 @@ struct endpoint {
 	uint16_t pkey;
 	uint64_t said; /* a hash of the problem that was last logged */
 	uint64_t counters[ACM_MAX_COUNTER];
+	/* Since the last success: see broker/admin/health.c. */
+	struct suspicion {
+		uint64_t failures;	  /* that may be the provider's fault */
+		uint8_t failed_self_test; /* its status */
+	} suspicion;
 };
 
 struct port {
@@ -61,6 +67,13 @@ struct port {
 	uint64_t sa_errors[SA_ERROR_COUNT];
 	uint64_t sm_changes; /* another SM, or the same one restarted */
 	uint32_t reregistrations_counted;
+	uint16_t largest_lid; /* in any answer, as a measure of the subnet */
+
+	/* What health checks have last sent. */
+	struct {
+		uint64_t binding, ended_before, sent_ms;
+		uint64_t self_test_ms;
+	} probe;
 
 	/* From when it was last active. */
 	uint16_t lid;

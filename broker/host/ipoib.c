@@ -89,6 +89,7 @@ static void add_ip(struct nl_object *object, void *context UNUSED)
 		twin->is_on_several_links = address->is_on_several_links = true;
 	address->interface_index = index;
 	COPY_TEXT(address->interface, rtnl_link_get_name(link));
+	COPY_TEXT(address->label, rtnl_addr_get_label(ip) ? rtnl_addr_get_label(ip) : "");
 }
 
 static int dump(void)

@@ -99,6 +99,8 @@ static bool misbehave(const char *order, uint64_t id)
 	ON("crash", acm_write(0, "about to crash\n"); raise(SIGSEGV))
 	ON("exit", _exit(0))
 	ON("hang", hang())
+	ON("stray-pages", respond_with_lid(id, PUPPET_LID);
+	   for (;; usleep(1000)) SEND(WORKER_FD_EVENTS, CACHE_PAGE, 0, 0))
 	ON("ignore", (void)0)
 	ON("thread", respond_later(id))
 	ON("twice", respond_with_lid(id, PUPPET_LID); respond_with_lid(id, PUPPET_LID + 1))

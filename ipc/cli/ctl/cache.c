@@ -16,16 +16,11 @@ static const char *word_of(const struct invocation *invocation)
 /* Gets the endpoints, and with a word for a destination, the entries that concern it. */
 static void listing_open(struct listing *listing, struct destination *destination, const char *word)
 {
-	if (word && destination_parse(destination, word))
-		output_exit(
-			OUTCOME_USAGE,
-			"a destination is a name of 1 to %d bytes, an IP address, a GID or a LID",
-			ACM_MAX_ADDRESS);
+	if (word)
+		*destination = destination_parse(word);
 	daemon_report(ADMIN_ENDPOINTS, &listing->report);
-	if (word) {
-		listing_read(listing);
-		listing_select(listing, destination);
-	}
+	if (word)
+		listing_find(listing, destination);
 }
 
 static void grid_add_origin(struct grid *grid, const struct listing_row *row)
@@ -141,6 +136,12 @@ static uint64_t flush_destination(struct listing *listing, const struct admin_en
 
 	for (size_t i = 0; i < destination->key_count; i++)
 		flushed += listing_flush(listing, endpoint, &destination->keys[i]);
+	ARRAY_FOREACH(neighbour, listing->report.neighbours, listing->report.neighbour_count)
+		if (neighbour->endpoint == endpoint->id) {
+			const struct acm_key gid = key_make(ACM_EP_INFO_GID, &neighbour->gid);
+
+			flushed += listing_flush(listing, endpoint, &gid);
+		}
 	for (size_t i = 0; i < listing->row_count; i++)
 		if (listing->rows[i].endpoint == endpoint)
 			flushed += listing_flush(listing, endpoint, &listing->rows[i].entry.key);

@@ -11,12 +11,17 @@ struct invocation {
 	bool check;	      /* status */
 	unsigned ports;	      /* health: how many must be served, or 0 */
 	const char *output;   /* metrics: a file, or NULL */
-	unsigned rate;	      /* verify: questions a second */
+	const char *source;   /* explain: NULL or 0 unless given, as are the next three */
+	uint16_t pkey, qos_class;
+	uint64_t service_id;
+	bool follow;   /* events */
+	unsigned rate; /* verify: questions a second */
 };
 
 typedef enum outcome command_fn(const struct invocation *invocation);
 
 command_fn command_status, command_health, command_endpoints, command_metrics;
+command_fn command_explain, command_events, command_clients;
 command_fn command_cache, command_flush, command_verify;
 command_fn command_log_level, command_restart, command_stop, command_start, command_reload;
 

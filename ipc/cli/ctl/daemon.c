@@ -21,12 +21,22 @@ static struct sockaddr_un address = {AF_UNIX, ADMIN_SOCKET_PATH};
 
 static unsigned timeout_of(uint32_t verb)
 {
-	if (daemon_timeout_s)
-		return daemon_timeout_s;
-	if (verb == ADMIN_STATUS || verb == ADMIN_HEALTH || verb == ADMIN_ENDPOINTS ||
-	    verb == ADMIN_LOG_LEVEL)
-		return BROKER_TIMEOUT_S;
-	return WORKER_TIMEOUT_S;
+	const unsigned broker_s = daemon_timeout_s ? daemon_timeout_s : BROKER_TIMEOUT_S;
+
+	switch (verb) {
+	case ADMIN_AWAIT_EVENTS:
+		return ADMIN_EVENT_WAIT_MS / 1000 + broker_s;
+	case ADMIN_STATUS:
+	case ADMIN_HEALTH:
+	case ADMIN_ENDPOINTS:
+	case ADMIN_NEIGHBOURS:
+	case ADMIN_CLIENTS:
+	case ADMIN_EVENTS:
+	case ADMIN_LOG_LEVEL:
+		return broker_s;
+	default:
+		return daemon_timeout_s ? daemon_timeout_s : WORKER_TIMEOUT_S;
+	}
 }
 
 static _Noreturn void give_up(int error, unsigned timeout_s)
@@ -99,7 +109,7 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 	if (error == -EPIPE || error == -ECONNRESET)
 		error = 0;
 	report->page = (struct ipc_cache_page){0};
-	report->path = (struct admin_path){.status = ACM_STATUS_ENOTCONN};
+	report->answer = (struct admin_answer){.status = ACM_STATUS_ENOTCONN};
 	for (unsigned records = 0; !error; records++) {
 		struct ipc_message message = {0};
 

@@ -14,21 +14,24 @@ enum {
 	MAX_UNICAST_LID = 0xbfff
 };
 
-int destination_parse(struct destination *destination, const char *text)
+struct destination destination_parse(const char *text)
 {
+	struct destination destination = {.keys = {key_parse(text)}, .key_count = 1};
 	char *end;
 	const unsigned long lid = strtoul(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
 
 	if (!text[0] || strlen(text) > ACM_MAX_ADDRESS)
-		return -EINVAL;
-	*destination = (struct destination){.keys = {key_parse(text)}, .key_count = 1};
-	if (destination->keys[0].type == ACM_EP_INFO_ADDRESS_IP6)
-		destination->keys[destination->key_count++] =
-			key_make(ACM_EP_INFO_GID, destination->keys[0].bytes);
+		output_exit(
+			OUTCOME_USAGE,
+			"a destination is a name of 1 to %d bytes, an IP address, a GID or a LID",
+			ACM_MAX_ADDRESS);
+	if (destination.keys[0].type == ACM_EP_INFO_ADDRESS_IP6)
+		destination.keys[destination.key_count++] =
+			key_make(ACM_EP_INFO_GID, destination.keys[0].bytes);
 	else if (isdigit((unsigned char)text[0]) && !*end && lid && lid <= MAX_UNICAST_LID)
-		destination->keys[destination->key_count++] =
+		destination.keys[destination.key_count++] =
 			key_make(ACM_EP_INFO_LID, &(__be16){htobe16((uint16_t)lid)});
-	return 0;
+	return destination;
 }
 
 void listing_add_gap(struct listing *listing, const char *format, ...)
@@ -62,9 +65,10 @@ static int listing_ask(struct listing *listing, const struct admin_endpoint *end
 	return error;
 }
 
-static void read_endpoint(struct listing *listing, const struct admin_endpoint *endpoint)
+static void read_endpoint(struct listing *listing, const struct admin_endpoint *endpoint,
+			  struct acm_key key)
 {
-	struct admin_command command = {.verb = ADMIN_CACHE};
+	struct admin_command command = {.verb = ADMIN_CACHE, .destination = key};
 	AUTO_REPORT struct report report = {0};
 
 	for (unsigned pages = 0; pages < MAX_PAGES; pages++) {
@@ -99,13 +103,18 @@ static int row_compare(const void *left, const void *right)
 	return memcmp(a->key.bytes, b->key.bytes, sizeof(a->key.bytes));
 }
 
+static void listing_sort(struct listing *listing)
+{
+	if (listing->rows)
+		qsort(listing->rows, listing->row_count, sizeof(*listing->rows), row_compare);
+}
+
 void listing_read(struct listing *listing)
 {
 	ARRAY_FOREACH(endpoint, listing->report.endpoints, listing->report.endpoint_count)
 		if (endpoint->about.id)
-			read_endpoint(listing, &endpoint->about);
-	if (listing->rows)
-		qsort(listing->rows, listing->row_count, sizeof(*listing->rows), row_compare);
+			read_endpoint(listing, &endpoint->about, (struct acm_key){0});
+	listing_sort(listing);
 }
 
 bool entry_is_address(const struct acm_cache_entry *entry)
@@ -129,40 +138,72 @@ static bool key_selects(const struct acm_key *key, const struct acm_cache_entry 
 	return key_equal(key, &entry->key);
 }
 
-static bool destination_selects(const struct destination *destination,
-				const struct acm_cache_entry *entry)
-{
-	for (size_t i = 0; i < destination->key_count; i++)
-		if (key_selects(&destination->keys[i], entry))
-			return true;
-	return false;
-}
-
 /* The paths to an address's port, and the addresses of a path's port. */
-static bool rows_belong_together(const struct listing_row *a, const struct listing_row *b)
+static bool entries_belong_together(const struct acm_cache_entry *a,
+				    const struct acm_cache_entry *b)
 {
-	return a->endpoint == b->endpoint &&
-	       entry_is_address(&a->entry) != entry_is_address(&b->entry) &&
-	       !memcmp(&a->entry.path.dgid, &b->entry.path.dgid, sizeof(a->entry.path.dgid));
+	return entry_is_address(a) != entry_is_address(b) &&
+	       !memcmp(&a->path.dgid, &b->path.dgid, sizeof(a->path.dgid));
 }
 
-void listing_select(struct listing *listing, const struct destination *destination)
+static void listing_add_once(struct listing *listing, const struct listing_row *row)
 {
-	AUTO_FREE struct listing_row *selected = NULL;
-	size_t selected_count = 0, kept = 0;
+	ARRAY_FOREACH(known, listing->rows, listing->row_count)
+		if (known->endpoint == row->endpoint &&
+		    key_equal(&known->entry.key, &row->entry.key) &&
+		    !memcmp(&known->entry.question, &row->entry.question,
+			    sizeof(row->entry.question)))
+			return;
+	ARRAY_APPEND(listing->rows, listing->row_count, *row);
+}
 
-	ARRAY_FOREACH(row, listing->rows, listing->row_count)
-		if (destination_selects(destination, &row->entry))
-			ARRAY_APPEND(selected, selected_count, *row);
-	ARRAY_FOREACH(row, listing->rows, listing->row_count) {
-		bool keep = destination_selects(destination, &row->entry);
+/* Reads a key's entries and then its port's, and sifts them, since a provider may send more. */
+static void find_key(struct listing *listing, const struct admin_endpoint *endpoint,
+		     struct acm_key key, bool only_paths)
+{
+	const size_t first = listing->row_count;
+	AUTO_FREE struct listing_row *sent = NULL;
+	AUTO_FREE struct acm_cache_entry *selected = NULL;
+	size_t sent_count = 0, selected_count = 0;
+
+	read_endpoint(listing, endpoint, key);
+	for (size_t i = first; i < listing->row_count; i++)
+		if (key_selects(&key, &listing->rows[i].entry))
+			ARRAY_APPEND(selected, selected_count, listing->rows[i].entry);
+	if (selected_count && key.type != ACM_EP_INFO_GID)
+		read_endpoint(listing, endpoint, key_make(ACM_EP_INFO_GID, &selected->path.dgid));
+	for (size_t i = first; i < listing->row_count; i++)
+		ARRAY_APPEND(sent, sent_count, listing->rows[i]);
+	listing->row_count = first;
+	ARRAY_FOREACH(row, sent, sent_count) {
+		bool keep = key_selects(&key, &row->entry);
 
 		for (size_t i = 0; !keep && i < selected_count; i++)
-			keep = rows_belong_together(row, &selected[i]);
-		if (keep)
-			listing->rows[kept++] = *row;
+			keep = entries_belong_together(&row->entry, &selected[i]);
+		if (keep && !(only_paths && entry_is_address(&row->entry)))
+			listing_add_once(listing, row);
 	}
-	listing->row_count = kept;
+}
+
+void listing_find(struct listing *listing, const struct destination *destination)
+{
+	const struct admin_command command = {.verb = ADMIN_NEIGHBOURS,
+					      .destination = destination->keys[0]};
+	struct report *report = &listing->report;
+
+	if (key_is_ip(&command.destination) && daemon_ask(&command, report))
+		listing_add_gap(listing, "%s", report_failure(report));
+	ARRAY_FOREACH(endpoint, report->endpoints, report->endpoint_count) {
+		if (!endpoint->about.id)
+			continue;
+		ARRAY_FOREACH(key, destination->keys, destination->key_count)
+			find_key(listing, &endpoint->about, *key, false);
+		ARRAY_FOREACH(neighbour, report->neighbours, report->neighbour_count)
+			if (neighbour->endpoint == endpoint->about.id)
+				find_key(listing, &endpoint->about,
+					 key_make(ACM_EP_INFO_GID, &neighbour->gid), true);
+	}
+	listing_sort(listing);
 }
 
 uint64_t listing_flush(struct listing *listing, const struct admin_endpoint *endpoint,

@@ -25,13 +25,16 @@ struct listing {
 	size_t gap_count;
 };
 
-/* Fails with -EINVAL for a word that no address could be. */
-int destination_parse(struct destination *destination, const char *text);
+/* Exits for a word that no address could be. */
+struct destination destination_parse(const char *text);
 
 /* Reads the caches of the open endpoints in `report`: addresses first, then paths by LID. */
 void listing_read(struct listing *listing);
-/* Keeps the entries of a destination: an address with its paths, or a port with its addresses. */
-void listing_select(struct listing *listing, const struct destination *destination);
+/*
+ * Reads only a destination's entries: an address with its paths, or a port with its addresses. An
+ * IP address also stands for the port in the kernel's neighbour entry, which is added to `report`.
+ */
+void listing_find(struct listing *listing, const struct destination *destination);
 /* Flushes one key, or with NULL everything, and returns the number of entries that went. */
 uint64_t listing_flush(struct listing *listing, const struct admin_endpoint *endpoint,
 		       const struct acm_key *key);

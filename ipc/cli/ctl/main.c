@@ -12,6 +12,7 @@ enum {
 	MAX_RATE = 100000,
 	MAX_TIMEOUT_S = 86400,
 	MAX_PORTS = 1024,
+	MAX_QOS_CLASS = 0xfff,
 	HELP_COLUMN = 23
 };
 
@@ -24,6 +25,9 @@ static const struct command {
 	{"status", "", command_status, "show providers and ports, and why anything is not served"},
 	{"health", "", command_health, "print one line, and exit with 0 to 3 as Nagios expects"},
 	{"metrics", "", command_metrics, "print metrics for Prometheus"},
+	{"explain", "DEST", command_explain, "resolve now, and show each step or why it fails"},
+	{"events", "", command_events, "list recent failed look-ups, and changes"},
+	{"clients", "", command_clients, "show who is asking, by user"},
 	{"endpoints", "", command_endpoints, "list the local endpoints and their addresses"},
 	{"cache", "[DEST]", command_cache, "list cached addresses and paths, with source and age"},
 	{"flush", "[DEST]", command_flush, "invalidate one destination's cache entries, or all"},
@@ -39,6 +43,10 @@ enum flag_id {
 	FLAG_CHECK = UCHAR_MAX + 1, /* those with a letter go by that */
 	FLAG_PORTS,
 	FLAG_OUTPUT,
+	FLAG_SOURCE,
+	FLAG_PKEY,
+	FLAG_QOS_CLASS,
+	FLAG_SERVICE_ID,
 	FLAG_RATE,
 };
 
@@ -54,12 +62,17 @@ static const struct flag {
 	{"check", FLAG_CHECK, NULL, "status", "exit with 7 unless the daemon is healthy"},
 	{"ports", FLAG_PORTS, "N", "health", "critical unless N ports are served"},
 	{"output", FLAG_OUTPUT, "FILE", "metrics", "replace FILE in one step"},
+	{"source", FLAG_SOURCE, "SRC", "explain", "from this address, or DEVICE[/PORT]"},
+	{"pkey", FLAG_PKEY, "N", "explain", "in this partition"},
+	{"qos-class", FLAG_QOS_CLASS, "N", "explain", "for this QoS class"},
+	{"service-id", FLAG_SERVICE_ID, "N", "explain", "for this service id"},
+	{"follow", 'f', NULL, "events", "go on printing new ones"},
 	{"rate", FLAG_RATE, "N", "verify", "send at most N queries a second (default 100)"},
 	{"help", 'h', NULL, NULL, "print this text"},
 	{"version", 'V', NULL, NULL, "print the version"},
 };
 
-static const char short_options[] = ":jt:hV";
+static const char short_options[] = ":jt:fhV";
 
 static void print_help(void)
 {
@@ -103,9 +116,10 @@ static uint64_t number_parse(const struct flag *flag, uint64_t least, uint64_t m
 	errno = 0;
 	number = strtoull(optarg, &end, strncasecmp(optarg, "0x", 2) ? 10 : 16);
 	if (!isdigit((unsigned char)*optarg) || *end || errno || number < least || number > most)
-		output_exit(OUTCOME_USAGE, "--%s takes a whole number from %llu to %llu, not '%s'",
-			    flag->name, (unsigned long long)least, (unsigned long long)most,
-			    optarg);
+		output_exit(
+			OUTCOME_USAGE,
+			"--%s takes a number from %llu to %llu, in decimal or with 0x, not '%s'",
+			flag->name, (unsigned long long)least, (unsigned long long)most, optarg);
 	return number;
 }
 
@@ -123,6 +137,21 @@ static void flag_apply(const struct flag *flag, struct invocation *invocation)
 		break;
 	case FLAG_OUTPUT:
 		invocation->output = optarg;
+		break;
+	case FLAG_SOURCE:
+		invocation->source = optarg;
+		break;
+	case FLAG_PKEY:
+		invocation->pkey = (uint16_t)number_parse(flag, 1, UINT16_MAX);
+		break;
+	case FLAG_QOS_CLASS:
+		invocation->qos_class = (uint16_t)number_parse(flag, 0, MAX_QOS_CLASS);
+		break;
+	case FLAG_SERVICE_ID:
+		invocation->service_id = number_parse(flag, 0, UINT64_MAX);
+		break;
+	case 'f':
+		invocation->follow = true;
 		break;
 	case FLAG_RATE:
 		invocation->rate = (unsigned)number_parse(flag, 1, MAX_RATE);

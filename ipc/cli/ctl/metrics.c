@@ -6,6 +6,7 @@
 #include "ipc/cli/ctl/exposition.h"
 #include "ipc/cli/memory.h"
 
+static const unsigned bounds_us[SA_LATENCY_BUCKETS - 1] = SA_LATENCY_BOUNDS_US;
 static const char *output_path;
 
 static struct labels provider_labels(const struct admin_provider *provider)
@@ -79,6 +80,12 @@ static void write_requests(struct writer *writer, const struct admin_daemon *dae
 		if (result_name(status))
 			sample(writer, label(no_labels, "result", "%s", result_name(status)),
 			       daemon->results[status]);
+	plain(writer, "requests_left_to_kernel_total", "counter",
+	      "Requests refused on purpose, so that the kernel finds the path.",
+	      daemon->left_to_kernel);
+	metric(writer, "request_duration_seconds", "histogram", "Time that clients waited.");
+	sample_histogram(writer, no_labels, bounds_us, daemon->waits, SA_LATENCY_BUCKETS,
+			 daemon->wait_sum_us);
 	plain(writer, "leases", "gauge", "Answers that the broker may repeat by itself.",
 	      daemon->leases);
 	plain(writer, "lease_hits_total", "counter", "Requests answered from a lease.",
@@ -120,7 +127,6 @@ static void write_providers(struct writer *writer, const struct report *report)
 		{"sa_notices_total", "Notices received from the SA.", AT(sa.reports)},
 	};
 #undef AT
-	static const unsigned bounds_us[SA_LATENCY_BUCKETS - 1] = SA_LATENCY_BOUNDS_US;
 	AUTO_FREE struct admin_provider *providers = NULL;
 	size_t count = 0;
 

@@ -101,6 +101,13 @@ const char *sa_error_name(size_t error)
 	return NAME_OF(names, error);
 }
 
+const char *mad_status_name(uint16_t status)
+{
+	const size_t sa_status = status >> 8;
+
+	return sa_error_name(sa_status && sa_status < SA_ERROR_OTHER ? sa_status : SA_ERROR_OTHER);
+}
+
 const char *membership_name(uint8_t membership)
 {
 	static const char *const names[] = {

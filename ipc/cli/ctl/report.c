@@ -34,8 +34,17 @@ int report_add(struct report *report, const struct ipc_message *message)
 	case IPC_CACHE_PAGE:
 		report->page = message->CACHE_PAGE;
 		return 0;
-	case IPC_ADMIN_PATH:
-		report->path = message->ADMIN_PATH;
+	case IPC_ADMIN_NEIGHBOUR:
+		ARRAY_APPEND(report->neighbours, report->neighbour_count, message->ADMIN_NEIGHBOUR);
+		return 0;
+	case IPC_ADMIN_CLIENT:
+		ARRAY_APPEND(report->clients, report->client_count, message->ADMIN_CLIENT);
+		return 0;
+	case IPC_ADMIN_EVENT:
+		ARRAY_APPEND(report->events, report->event_count, message->ADMIN_EVENT);
+		return 0;
+	case IPC_ADMIN_ANSWER:
+		report->answer = message->ADMIN_ANSWER;
 		return 0;
 	case IPC_ADMIN_DONE:
 		report->done = message->ADMIN_DONE;
@@ -48,6 +57,11 @@ int report_add(struct report *report, const struct ipc_message *message)
 const char *report_failure(const struct report *report)
 {
 	return report->done.text[0] ? report->done.text : strerror((int)report->done.error);
+}
+
+bool same_partition(uint16_t pkey, uint16_t other)
+{
+	return !((pkey ^ other) & INT16_MAX);
 }
 
 bool endpoint_is_on_port(const struct admin_endpoint *endpoint, const struct admin_port *port)
@@ -73,4 +87,7 @@ void report_free(struct report *report)
 	free(report->ports);
 	free(report->endpoints);
 	free(report->notes);
+	free(report->neighbours);
+	free(report->clients);
+	free(report->events);
 }

@@ -21,8 +21,14 @@ struct report {
 	size_t endpoint_count;
 	struct ipc_text *notes;
 	size_t note_count;
+	struct admin_neighbour *neighbours;
+	size_t neighbour_count;
+	struct admin_client *clients;
+	size_t client_count;
+	struct admin_event *events;
+	size_t event_count;
 	struct ipc_cache_page page;
-	struct admin_path path;
+	struct admin_answer answer;
 	struct admin_done done;
 };
 
@@ -31,6 +37,8 @@ int report_add(struct report *report, const struct ipc_message *message);
 /* Why the last command was turned down. */
 const char *report_failure(const struct report *report);
 
+/* Whatever their membership bits. */
+bool same_partition(uint16_t pkey, uint16_t other);
 bool endpoint_is_on_port(const struct admin_endpoint *endpoint, const struct admin_port *port);
 /* Whether the port has the SA's traps, from what its endpoints say. */
 enum acm_membership port_subscription(const struct report *report, const struct admin_port *port);

@@ -87,6 +87,7 @@ static void json_add_daemon(json_object *result, const struct admin_daemon *daem
 	json_add_number(object, "clients_refused", daemon->clients_refused);
 	json_add_number(object, "requests_in_flight", daemon->requests_in_flight);
 	json_add_number(object, "kernel_requests", daemon->kernel_requests);
+	json_add_number(object, "left_to_kernel", daemon->left_to_kernel);
 	json_add_number(object, "leases", daemon->leases);
 	json_add_number(object, "lease_hits", daemon->lease_hits);
 	results = json_add_object(object, "results");
@@ -128,9 +129,10 @@ static void print_daemon(const struct admin_daemon *daemon, const struct health 
 	output_line("Clients:   %" PRIu64 " connected, %" PRIu64 " refused, limit %" PRIu64,
 		    daemon->clients, daemon->clients_refused, daemon->client_limit);
 	output_line("Requests:  %" PRIu64 " resolved, %" PRIu64 " failed, %" PRIu64
-		    " in flight, %" PRIu64 " from the kernel",
-		    daemon->results[ACM_STATUS_SUCCESS], failed, daemon->requests_in_flight,
-		    daemon->kernel_requests);
+		    " left to the kernel, %" PRIu64 " in flight, %" PRIu64 " from the kernel",
+		    daemon->results[ACM_STATUS_SUCCESS],
+		    failed - MIN(failed, daemon->left_to_kernel), daemon->left_to_kernel,
+		    daemon->requests_in_flight, daemon->kernel_requests);
 	output_line("Leases:    %" PRIu64 " held, %" PRIu64 " hits", daemon->leases,
 		    daemon->lease_hits);
 }

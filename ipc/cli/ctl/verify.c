@@ -65,12 +65,14 @@ static enum path_source source_of(const struct acm_cache_entry *entry)
 	}
 }
 
-static struct ibv_path_record question_of(const struct acm_cache_entry *entry)
+static struct ibv_path_record question_of(const struct listing_row *row)
 {
+	const struct acm_cache_entry *entry = &row->entry;
 	struct ibv_path_record question = entry->question;
 
 	if (!question.dlid && is_zero(&question.dgid, sizeof(question.dgid)))
 		question.dgid = entry->path.dgid;
+	question.pkey = htobe16(row->endpoint->pkey);
 	return question;
 }
 
@@ -97,10 +99,10 @@ static uint8_t verify_row(struct verification *verification, const struct listin
 	const struct admin_command command = {
 		.verb = ADMIN_ASK_SA,
 		.endpoint = row->endpoint->id,
-		.path = question_of(&row->entry),
+		.path = question_of(row),
 	};
 	AUTO_REPORT struct report report = {0};
-	const struct admin_path *answer = &report.path;
+	const struct admin_answer *answer = &report.answer;
 	char difference[PATH_DIFFERENCES_SIZE];
 
 	wait_for_turn(verification);

@@ -1,41 +1,24 @@
 """Every command of ibacmctl, against the real daemon."""
-import json
 import os
 import re
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
-from bed import BUILD, STOCK, TOP, acm, expect, wait_until
+from bed import BUILD, STOCK, acm, expect, providers, wait_until
+from bed.ctl import (FAILED, MANUAL, NOT_FOUND, NOT_PERMITTED, NOT_RUNNING, PROBLEM_FOUND,
+                     TIMED_OUT, USAGE, expect_documented, member_names, outcome, samples)
+from bed.fabric import read_file
 
-FAILED, USAGE, NOT_RUNNING, NOT_PERMITTED, NOT_FOUND, TIMED_OUT, PROBLEM_FOUND = range(1, 8)
 OPTIONS = "/etc/rdma/ibacm_opts.cfg"
-MANUAL = f"{TOP}/docs/man/ibacmctl.8"
 # The SA's reply has its path record at byte 56, and the record its DLID at byte 40.
 DLID_IN_REPLY = 56 + 40
-
-
-def outcome(host, status, *words, **arguments):
-    """The JSON of a command that must exit with `status`."""
-    result = host.ctl(*words, "--json", check=False, **arguments)
-    expect((result.returncode, result.stderr), (status, ""), f"{words} printed {result.stdout}")
-    return json.loads(result.stdout)
 
 
 def cached(host, *destination):
     return [(entry["destination"], entry["source"])
             for entry in host.ctl_json("cache", *destination)["entries"]]
-
-
-def member_names(value):
-    if isinstance(value, dict):
-        return set(value).union(*map(member_names, value.values()))
-    return set().union(*map(member_names, value)) if isinstance(value, list) else set()
-
-
-def expect_documented(names):
-    with open(MANUAL) as manual:
-        expect(set(names) - set(re.findall(r"\w+", manual.read())), set(), "not in the manual")
 
 
 def test_says_why_it_cannot_work(fabric):
@@ -89,15 +72,10 @@ def test_status_endpoints_and_metrics(fabric):
            ["ibsim0", "1", "0xffff", "ibacmp", "open", "4"])
     expect_documented(member_names([status, endpoints]))
 
-    def samples():
-        lines = host.ctl("metrics").stdout.splitlines()
-        return {name: float(value) for name, value in (
-            line.split() for line in lines if not line.startswith("#"))}
-
-    wait_until(lambda: samples()['ibacm_sa_query_duration_seconds_count{provider="ibacmp"}'] >= 2,
+    wait_until(lambda: samples(host)['ibacm_sa_query_duration_seconds_count{provider="ibacmp"}'] >= 2,
                "the worker's statistics")
     host.kill_worker()
-    found = samples()
+    found = samples(host)
     expect([found[name] for name in ('ibacm_requests_total{result="success"}',
                                      'ibacm_cache_hits_total{cache="route"}',
                                      'ibacm_provider_failures_total{provider="ibacmp"}')], [3, 2, 1])
@@ -136,7 +114,7 @@ def test_cache_and_flush(fabric):
         outcome(host, NOT_FOUND, "cache", destination)
         expect(host.ask(request).status, acm.ENODATA, f"{destination} after its flush")
     host.resolve(acm.by_lid(52, acm.NODELAY))
-    assert host.ctl_json("flush")["flushed"] >= 98
+    assert host.ctl_json("flush", "all")["flushed"] >= 98
     expect(host.ask(acm.by_lid(52, acm.NODELAY)).status, acm.ENODATA)
 
 
@@ -210,6 +188,27 @@ def test_restart_stop_and_start(fabric):
         host.ctl("restart", "ibacmp")
         wait_until(lambda: client.ask(acm.by_lid(10)).path, "an answer from the new file")
         assert "keeps its cache to itself" in outcome(host, FAILED, "cache")["error"]["message"]
+
+
+def test_a_restart_ends_when_its_provider_is_removed(fabric):
+    host = fabric.start()
+    providers.install(host, "/run/new/libibacmp.so", "ibacmp")
+    host.write(OPTIONS, read_file(host.file(OPTIONS)) + "provider_lib_path /run/new\n")
+    os.kill(host.workers()[0], signal.SIGSTOP)  # so that it takes its time to close down
+    with ThreadPoolExecutor() as pool:
+        restart = pool.submit(host.ctl, "-t", 20, "restart", "ibacmp", check=False)
+        wait_until(lambda: "restarted by the administrator" in host.log(), "the restart", pause=0.002)
+        os.kill(host.pid, signal.SIGHUP)
+        result = restart.result()
+    assert not result.returncode or "removed meanwhile" in result.stderr, result.stderr
+
+
+def test_a_stray_cache_page_does_not_end_a_stop(fabric):
+    host = providers.start_puppet(fabric)
+    worker = host.provider("puppet")["pid"]
+    providers.obey(host, "stray-pages")
+    host.ctl("stop", "puppet")
+    assert worker not in host.workers(), "stop returned before the worker had ended"
 
 
 def test_reload_and_log_level(fabric):

@@ -101,7 +101,7 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 	else if (command->verb == ADMIN_FLUSH)
 		fake.flushed[times] = command->destination;
 	else if (command->verb == ADMIN_ASK_SA)
-		report->path = fake.sa[command->path.dgid.raw[15]];
+		report->answer = fake.sa[command->path.dgid.raw[15]];
 	else if (command->verb == ADMIN_RELOAD)
 		add_note(report);
 	return -fake.errors[command->verb];

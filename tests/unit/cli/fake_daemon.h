@@ -16,7 +16,7 @@ struct fake_daemon {
 	struct acm_cache_entry cache[FAKE_LIDS];
 	size_t cache_count;
 	bool cursor_never_ends;
-	struct admin_path sa[FAKE_LIDS]; /* by the destination GID's last byte */
+	struct admin_answer sa[FAKE_LIDS]; /* by the destination GID's last byte */
 	int errors[ADMIN_VERB_COUNT];
 
 	unsigned asked[ADMIN_VERB_COUNT];
