@@ -53,7 +53,8 @@ static bool table_is_right(const uint8_t *records, size_t size)
 		const uint16_t host = be16toh(path.dlid);
 
 		found += host >= settings.first_host &&
-			 host < settings.first_host + settings.distinct && path_leads_to(&path, host);
+			 host < settings.first_host + settings.distinct &&
+			 path_leads_to(&path, host);
 	}
 	return found == settings.distinct;
 }
