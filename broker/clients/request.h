@@ -6,13 +6,6 @@
 #include "broker/clients/totals.h"
 #include "broker/workers/provider.h"
 
-#define system_account kernel_user
-
-static inline void totals_count(uint8_t status)
-{
-	totals_record(NULL, &kernel_user, &(struct answer){.status = status}, 0);
-}
-
 struct request;
 typedef void request_done_fn(void *owner, const struct answer *answer);
 

@@ -57,7 +57,7 @@ const char *port_problem(const struct port *port)
 		return text;
 	}
 	ARRAY_FOREACH(endpoint, port->endpoints, port->endpoint_count)
-		if (!STAILQ_EMPTY(&endpoint->addresses))
+		if (!STAILQ_EMPTY(&endpoint->addresses) || port->provider->hello.resolves_paths)
 			return "";
 	return "it has no address; give it one through IPoIB or ibacm_addr.cfg";
 }
@@ -105,6 +105,9 @@ static void log_problems(void)
 		if (!port->is_infiniband || is_ending || providers_are_settling() ||
 		    (port->provider && !provider_is_running(port->provider)))
 			continue;
+		if (port->was_unserved && !*port_problem(port))
+			log_notice("%s port %d is served again", port->adapter->name, port->number);
+		port->was_unserved = *port_problem(port) != '\0';
 		snprintf(subject, sizeof(subject),
 			 "%s port %d is not served: ", port->adapter->name, port->number);
 		say_once(&port->said, port_is_usable(port) ? LOG_WARNING : LOG_NOTICE, subject,

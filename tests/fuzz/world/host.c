@@ -9,6 +9,7 @@
 #include <util/key.h>
 
 #include "broker/host/adapter.h"
+#include "broker/host/route.h"
 #include "broker/privileged.h"
 #include "world.h"
 
@@ -103,17 +104,18 @@ int __wrap_bind(int fd, const struct sockaddr_nl *address, UNUSED socklen_t size
 	return 0;
 }
 
-/* Every IPv4 destination is routed from port 1, and no IPv6 one has a route. */
-int __wrap_connect(UNUSED int fd, const struct sockaddr *peer, UNUSED socklen_t size)
-{
-	errno = ENETUNREACH;
-	return peer->sa_family == AF_INET ? 0 : -1;
-}
+const struct route *__real_route_find(const struct acm_key *destination);
 
-int __wrap_getsockname(UNUSED int fd, struct sockaddr_in *own, UNUSED socklen_t *size)
+/* Unless the input has given the kernel's reply, every IPv4 destination is routed from port 1. */
+const struct route *__wrap_route_find(const struct acm_key *destination)
 {
-	memcpy(&own->sin_addr, (uint8_t[]){192, 0, 2, 1}, sizeof(own->sin_addr));
-	return 0;
+	static const struct route direct = {.source.s6_addr = {192, 0, 2, 1},
+					    .interface_index = 1,
+					    .type = ACM_EP_INFO_ADDRESS_IP,
+					    .exists = true};
+	const struct route *route = __real_route_find(destination);
+
+	return route || destination->type != ACM_EP_INFO_ADDRESS_IP ? route : &direct;
 }
 
 int __wrap_nl_connect(UNUSED struct nl_sock *socket, UNUSED int protocol)
@@ -140,6 +142,7 @@ int __wrap_rtnl_link_alloc_cache(UNUSED struct nl_sock *socket, UNUSED int famil
 
 		rtnl_link_set_ifindex(link, number);
 		rtnl_link_set_name(link, "ib");
+		rtnl_link_set_flags(link, IFF_UP);
 		rtnl_link_set_arptype(link, ARPHRD_INFINIBAND);
 		rtnl_link_set_addr(link, address);
 		rtnl_link_set_broadcast(link, address);

@@ -11,6 +11,7 @@
 #include "broker/clients/request.h"
 #include "broker/config.h"
 #include "broker/host/addresses.h"
+#include "broker/host/route.h"
 #include "broker/turn.h"
 #include "broker/workers/reconcile.h"
 
@@ -98,6 +99,8 @@ void world_end(void)
 	for (struct provider *provider = NULL; (provider = provider_next(provider));)
 		provider_retire(provider, GOAL_REMOVE);
 	world_wait(5000);
+	routes_forget();
+	drain(world_netlink[WORLD_NEIGHBOUR_REQUESTS]);
 	REQUIRE(!provider_next(NULL) && !totals.in_flight);
 	REQUIRE(!quota_used(RESOURCE_CONNECTION) && !quota_used(RESOURCE_LOOKUP));
 	ARRAY_FOREACH(worker, workers, WORLD_PORTS)
@@ -118,7 +121,7 @@ int world_client(void)
 	int ends[2];
 
 	REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends));
-	client_adopt(ends[0], false);
+	client_adopt(ends[0]);
 	return ends[1];
 }
 
