@@ -73,7 +73,7 @@ $(BUILD)/ib_acme: $(call objects,$(ACME_SOURCES)) $(IPC_LIBRARY)
 
 $(BUILD)/ibacmctl: $(call objects,$(CTL_SOURCES)) $(IPC_LIBRARY)
 	$(call say,LINK,$@)
-	$(Q)$(call link,-pie $(call library_links,json-c))
+	$(Q)$(call link,-pie $(call library_links,json-c libcap-ng))
 
 $(DEFAULT_PROVIDER): $(call objects,$(IBACMP_SOURCES))
 	$(call say,LINK,$@)

@@ -2,12 +2,8 @@
 #include <inttypes.h>
 
 #include "ipc/cli/ctl/commands.h"
+#include "ipc/cli/ctl/confinement.h"
 #include "ipc/cli/ctl/grid.h"
-
-/* By bit of enum sandbox_layer. */
-static const char *const layer_names[] = {
-	"own_user", "no_capabilities", "no_new_privs", "rlimits", "seccomp", "landlock",
-};
 
 static const char *port_state_name(const struct admin_port *port)
 {
@@ -24,7 +20,7 @@ static const char *port_state_name(const struct admin_port *port)
 
 void json_add_provider(json_object *parent, const char *name, const struct admin_provider *provider)
 {
-	json_object *object = json_add_object(parent, name), *sandbox, *sa;
+	json_object *object = json_add_object(parent, name), *sa;
 
 	json_add_text(object, "name", provider->name);
 	json_add_text(object, "file", provider->file);
@@ -39,10 +35,7 @@ void json_add_provider(json_object *parent, const char *name, const struct admin
 				provider->last_failure[0]);
 	json_add_number_or_null(object, "retry_in_ms", provider->retry_in_ms,
 				provider->state == PROVIDER_BACKOFF);
-	sandbox = json_add_array(object, "sandbox");
-	for (size_t bit = 0; provider->pid && bit < ARRAY_SIZE(layer_names); bit++)
-		if (provider->layers & 1U << bit)
-			json_add_text(sandbox, NULL, layer_names[bit]);
+	json_add_sandbox(object, provider->pid ? provider->layers : 0);
 	sa = json_add_object(object, "sa");
 	json_add_number(sa, "queries", provider->sa.sent);
 	json_add_number(sa, "timeouts", provider->sa.timeouts);
@@ -90,6 +83,8 @@ static void json_add_daemon(json_object *result, const struct admin_daemon *daem
 	json_add_number(object, "left_to_kernel", daemon->left_to_kernel);
 	json_add_number(object, "leases", daemon->leases);
 	json_add_number(object, "lease_hits", daemon->lease_hits);
+	json_add_process(object, "monitor", &daemon->monitor);
+	json_add_process(object, "broker", &daemon->broker);
 	results = json_add_object(object, "results");
 	for (size_t status = 0; status < ADMIN_STATUS_CODES; status++)
 		if (result_name(status))
@@ -143,13 +138,8 @@ static void print_providers(const struct report *status)
 
 	grid_open(&grid, "PROVIDER STATE >PID >UID >UPTIME >RESTARTS SANDBOX");
 	ARRAY_FOREACH(provider, status->providers, status->provider_count) {
-		char uptime[DURATION_SIZE], layers[IPC_TEXT_SIZE] = "";
+		char uptime[DURATION_SIZE];
 
-		for (size_t bit = 0, used = 0; provider->pid && bit < ARRAY_SIZE(layer_names);
-		     bit++)
-			if (provider->layers & 1U << bit)
-				used += (size_t)snprintf(layers + used, sizeof(layers) - used,
-							 "%s%s", used ? "," : "", layer_names[bit]);
 		grid_add(&grid, "%s", provider->name);
 		grid_add(&grid, "%s", provider_state_name(provider->state));
 		grid_add_number(&grid, provider->pid, provider->pid);
@@ -157,7 +147,7 @@ static void print_providers(const struct report *status)
 		grid_add(&grid, "%s",
 			 provider->pid ? duration_format(provider->uptime_ms, uptime) : "");
 		grid_add_number(&grid, provider->restarts, true);
-		grid_add(&grid, "%s", layers);
+		grid_add(&grid, "%s", sandbox_text(provider->pid ? provider->layers : 0).text);
 	}
 	if (status->provider_count)
 		putchar('\n');
@@ -236,6 +226,7 @@ enum outcome command_status(const struct invocation *invocation)
 	health = health_judge(&status, 0);
 	if (!output_is_json) {
 		print_daemon(&status.daemon, &health);
+		print_processes(&status.daemon);
 		print_providers(&status);
 		print_ports(&status);
 		print_problems(&status, &health);

@@ -60,6 +60,12 @@ def test_status_endpoints_and_metrics(fabric):
            {"success": 3, "no_data": 1})
     expect(list(status["daemon"]["counters"].values()), list(host.counters()))
     assert {"own_user", "no_capabilities", "seccomp"} <= set(provider["sandbox"]), provider
+    for name in "monitor", "broker":
+        process = status["daemon"][name]
+        kernel = dict(re.findall(r"(\w+):\s*(\w+)", read_file(f"/proc/{process['pid']}/status")))
+        expect((process["uid"], len(process["capabilities"]), "seccomp" in process["sandbox"]),
+               (int(kernel["Uid"]), int(kernel["CapPrm"], 16).bit_count(), kernel["Seccomp"] == "2"),
+               name)
     expect([port[key] for key in ("device", "state", "gid", "lid", "sm_lid", "provider", "served")],
            ["ibsim0", "active", host.gid, 2, 1, "ibacmp", True])
     assert "lost" in problem and problem in host.ctl("status").stdout, problem

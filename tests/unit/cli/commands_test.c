@@ -124,6 +124,20 @@ Test(cache, selects_by_name_ip_gid_and_lid, .init = fill_cache)
 	assert_member(result, "/entries", "[ ]");
 }
 
+Test(cache, reads_only_what_it_returns, .init = fill_cache)
+{
+	fake.can_search = true;
+	cr_assert_str_eq(destinations("node12"), "node12 fe80::c");
+	cr_assert_leq(fake.entries_sent, 4);
+}
+
+Test(cache, an_ip_address_finds_the_paths_of_its_neighbour_entry, .init = fill_cache)
+{
+	fake.neighbour_lid = 12;
+	cr_assert_str_eq(destinations("10.0.0.99"), "fe80::c");
+	cr_assert_str_eq(destinations("10.0.0.12"), "10.0.0.12 fe80::c");
+}
+
 Test(cache, gives_up_on_a_list_without_end)
 {
 	const char *text;

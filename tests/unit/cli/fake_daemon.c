@@ -76,13 +76,15 @@ static void add_endpoints(struct report *report)
 	ADD(report, ADMIN_ADDRESS, address);
 }
 
-static void add_page(struct report *report, uint64_t cursor)
+static void add_page(struct report *report, uint64_t cursor, const struct acm_key *key)
 {
 	struct ipc_cache_page *page = &report->page;
 
 	*page = (struct ipc_cache_page){0};
-	while (page->count < IPC_CACHE_PAGE_SIZE && cursor < fake.cache_count)
-		page->entries[page->count++] = fake.cache[cursor++];
+	for (; page->count < IPC_CACHE_PAGE_SIZE && cursor < fake.cache_count; cursor++)
+		if (!fake.can_search || !key->type || key_equal(key, &fake.cache[cursor].key))
+			page->entries[page->count++] = fake.cache[cursor];
+	fake.entries_sent += page->count;
 	page->cursor = cursor < fake.cache_count ? cursor : fake.cursor_never_ends;
 }
 
@@ -97,7 +99,10 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 	if (command->verb == ADMIN_ENDPOINTS || command->verb == ADMIN_HEALTH)
 		add_endpoints(report);
 	else if (command->verb == ADMIN_CACHE)
-		add_page(report, command->number);
+		add_page(report, command->number, &command->destination);
+	else if (command->verb == ADMIN_NEIGHBOURS && fake.neighbour_lid)
+		ADD(report, ADMIN_NEIGHBOUR,
+		    ((struct admin_neighbour){1, path_to(fake.neighbour_lid).dgid}));
 	else if (command->verb == ADMIN_FLUSH)
 		fake.flushed[times] = command->destination;
 	else if (command->verb == ADMIN_ASK_SA)

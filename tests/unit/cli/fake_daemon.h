@@ -16,10 +16,13 @@ struct fake_daemon {
 	struct acm_cache_entry cache[FAKE_LIDS];
 	size_t cache_count;
 	bool cursor_never_ends;
+	bool can_search;	/* otherwise it sends the whole cache, whatever is asked */
+	uint16_t neighbour_lid; /* of the port that the kernel has for every IP address */
 	struct admin_answer sa[FAKE_LIDS]; /* by the destination GID's last byte */
 	int errors[ADMIN_VERB_COUNT];
 
 	unsigned asked[ADMIN_VERB_COUNT];
+	size_t entries_sent;
 	struct acm_key flushed[FAKE_LIDS];
 };
 extern struct fake_daemon fake;

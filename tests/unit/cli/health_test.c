@@ -1,0 +1,98 @@
+/* The judgement of a daemon's health. */
+#include "fake_daemon.h"
+
+static struct admin_port ports[2];
+static struct admin_provider providers[2];
+static struct endpoint_report endpoints[2];
+static struct report report;
+
+/* Two rails, each with a provider and an endpoint, and all well. */
+static void two_rails(void)
+{
+	for (uint8_t i = 0; i < 2; i++) {
+		ports[i] = (struct admin_port){.device = "mlx5_0",
+					       .number = i + 1,
+					       .is_infiniband = true,
+					       .sa_state = SA_ANSWERING};
+		providers[i] = (struct admin_provider){.state = PROVIDER_RUNNING};
+		endpoints[i].about = (struct admin_endpoint){.device = "mlx5_0", .port = i + 1};
+	}
+	report = (struct report){.ports = ports,
+				 .port_count = 2,
+				 .providers = providers,
+				 .provider_count = 2,
+				 .endpoints = endpoints,
+				 .endpoint_count = 2};
+}
+
+TestSuite(health, .init = two_rails);
+
+#define assert_judged(expected_ports, expected_state, healthy, count)                     \
+	do {                                                                              \
+		AUTO_HEALTH struct health health = health_judge(&report, expected_ports); \
+		cr_assert_eq(health.state, expected_state);                               \
+		cr_assert_eq(health.is_healthy, healthy);                                 \
+		cr_assert_eq(health.finding_count, count);                                \
+	} while (0)
+
+Test(health, a_spare_port_counts_only_if_it_is_expected_or_has_failed)
+{
+	assert_judged(2, HEALTH_OK, true, 0);
+	strcpy(ports[1].problem, "it is not active");
+	assert_judged(0, HEALTH_OK, true, 0);
+	assert_judged(2, HEALTH_CRITICAL, false, 2);
+	ports[1].has_failed = true;
+	assert_judged(0, HEALTH_WARNING, true, 1);
+	strcpy(ports[0].problem, "it is not active");
+	assert_judged(0, HEALTH_CRITICAL, false, 3);
+	report.port_count = 0;
+	assert_judged(0, HEALTH_CRITICAL, false, 1);
+}
+
+Test(health, a_dead_sa_on_one_rail_is_critical_and_hides_what_follows_from_it)
+{
+	ports[1].probe_age_ms = ADMIN_PROBE_WAIT_MS;
+	assert_judged(0, HEALTH_WARNING, true, 1);
+	ports[1].sa_state = SA_SILENT;
+	ports[1].failed_self_test = ACM_STATUS_ETIMEDOUT;
+	endpoints[1].about.status.join = ACM_MEMBERSHIP_FAILED;
+	endpoints[1].about.status.subscription = ACM_MEMBERSHIP_FAILED;
+	assert_judged(0, HEALTH_CRITICAL, false, 1);
+}
+
+Test(health, only_warnings_that_make_look_ups_fail_are_unhealthy)
+{
+	report.daemon.reload.was_refused = true;
+	endpoints[0].about.status.subscription = ACM_MEMBERSHIP_FAILED;
+	endpoints[0].about.status.join = ACM_MEMBERSHIP_PENDING;
+	assert_judged(0, HEALTH_WARNING, true, 2);
+	endpoints[0].about.status.join = ACM_MEMBERSHIP_FAILED;
+	assert_judged(0, HEALTH_WARNING, false, 3);
+	two_rails();
+	providers[1].state = PROVIDER_BACKOFF;
+	assert_judged(0, HEALTH_WARNING, false, 1);
+}
+
+Test(health, the_worst_finding_comes_first)
+{
+	AUTO_HEALTH struct health health = {0};
+
+	ports[0].probe_age_ms = ADMIN_PROBE_WAIT_MS;
+	ports[1].sa_state = SA_ABSENT;
+	health = health_judge(&report, 0);
+	cr_assert_eq(health.finding_count, 2);
+	assert_contains(health.findings[0].text, "port 2: no SA runs");
+}
+
+Test(health, outside_text_makes_no_second_line_and_no_performance_data)
+{
+	const char *text;
+
+	fake.text = "a|b=1\nc";
+	fake.port_has_problem = true;
+	fake.provider.state = PROVIDER_BACKOFF;
+	text = run(command_health, NULL, (enum outcome)HEALTH_CRITICAL);
+	assert_contains(text, "a/b=1\\x0ac");
+	cr_assert_null(strchr(text, '|'));
+	cr_assert_str_eq(strchr(text, '\n'), "\n");
+}
