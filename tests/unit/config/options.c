@@ -202,6 +202,29 @@ Test(options, providers)
 	cr_expect_str_eq(options->clean_text, "provider b default\n");
 }
 
+Test(options, providers_are_affected_only_by_what_they_may_read)
+{
+	static const char *const cases[][3] = {
+		{"timeout 2s\nv 1\nw 2", "v 1\nlog_level 2\nprovider a default\nw  2", ""},
+		{"", "server_port 1\nsupport_ips_in_addr_cfg 1\nsa_depth auto", ""},
+		{"sa_notices yes", "sa_notices no", "sa_notices"},
+		{"addr_data_file /a", "", "addr_data_file"},
+		{"v 1\nw 2", "v 1\nw 3", "w"},
+		{"v 1\nw 2", "v 1", "w"},
+		{"v 1\nv 2", "v 2\nv 1", "v"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct options old;
+		const char *name;
+
+		cr_assert_eq(options_read(&old, file_with(cases[i][0]), "f", &complaints), 0);
+		name = options_change_for_providers(&old, options_with(cases[i][1]));
+		cr_expect_str_eq(name ? name : "", cases[i][2], "%s", cases[i][1]);
+		options_free(&old);
+	}
+}
+
 Test(options, lists_have_limits)
 {
 	char *text;
