@@ -31,6 +31,7 @@ enum admin_verb {
 	ADMIN_CLIENTS,	    /* a CLIENT for each user */
 	ADMIN_EVENTS,	    /* each EVENT whose serial is above `number` */
 	ADMIN_AWAIT_EVENTS, /* likewise, once there is one or ADMIN_EVENT_WAIT_MS have passed */
+	ADMIN_CONFIG,	    /* a SETTING for each option */
 	ADMIN_VERB_COUNT
 };
 
@@ -224,6 +225,22 @@ struct admin_event {
 	struct admin_user user;
 	uint32_t kind;
 	char text[EVENT_TEXT_SIZE];
+};
+
+enum setting_source {
+	SETTING_DEFAULT,
+	SETTING_FILE,
+	SETTING_COMMAND
+};
+
+struct admin_setting {
+	char name[IPC_NAME_SIZE];
+	char value[IPC_TEXT_SIZE];
+	char origin[IPC_TEXT_SIZE];	   /* the file or the command */
+	char after_restart[IPC_TEXT_SIZE]; /* the files' value, if that is not yet in force */
+	uint64_t line;
+	uint8_t source; /* enum setting_source */
+	uint8_t is_known;
 };
 
 #endif

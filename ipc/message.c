@@ -92,6 +92,12 @@ static void terminate_texts(struct ipc_message *message)
 	case IPC_ADMIN_EVENT:
 		TERMINATE(message->ADMIN_EVENT.text);
 		break;
+	case IPC_ADMIN_SETTING:
+		TERMINATE(message->ADMIN_SETTING.name);
+		TERMINATE(message->ADMIN_SETTING.value);
+		TERMINATE(message->ADMIN_SETTING.origin);
+		TERMINATE(message->ADMIN_SETTING.after_restart);
+		break;
 	case IPC_ADMIN_DONE:
 		TERMINATE(message->ADMIN_DONE.text);
 		break;

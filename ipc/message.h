@@ -70,6 +70,7 @@ enum ipc_route {
 	X(ADMIN_NEIGHBOUR, admin_neighbour,     TO_ADMIN,              0) \
 	X(ADMIN_CLIENT,    admin_client,        TO_ADMIN,              0) \
 	X(ADMIN_EVENT,     admin_event,         TO_ADMIN,              0) \
+	X(ADMIN_SETTING,   admin_setting,       TO_ADMIN,              0) \
 	X(ADMIN_NOTE,      ipc_text,            TO_ADMIN,              0) \
 	X(ADMIN_DONE,      admin_done,          TO_ADMIN,              0)
 

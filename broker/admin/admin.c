@@ -47,14 +47,23 @@ static void admin_log_level(struct session *session)
 static void run_command(struct session *session)
 {
 	static session_fn *const verbs[ADMIN_VERB_COUNT] = {
-		[ADMIN_STATUS] = admin_status,	       [ADMIN_ENDPOINTS] = admin_endpoints,
-		[ADMIN_CACHE] = admin_list_or_flush,   [ADMIN_FLUSH] = admin_list_or_flush,
-		[ADMIN_ASK_SA] = admin_look_up,	       [ADMIN_LOG_LEVEL] = admin_log_level,
-		[ADMIN_RESTART] = admin_steer,	       [ADMIN_STOP] = admin_steer,
-		[ADMIN_START] = admin_steer,	       [ADMIN_RELOAD] = admin_reload,
-		[ADMIN_HEALTH] = admin_health,	       [ADMIN_RESOLVE] = admin_look_up,
-		[ADMIN_NEIGHBOURS] = admin_neighbours, [ADMIN_CLIENTS] = admin_clients,
-		[ADMIN_EVENTS] = admin_events,	       [ADMIN_AWAIT_EVENTS] = admin_await_events,
+		[ADMIN_STATUS] = admin_status,
+		[ADMIN_ENDPOINTS] = admin_endpoints,
+		[ADMIN_CACHE] = admin_list_or_flush,
+		[ADMIN_FLUSH] = admin_list_or_flush,
+		[ADMIN_ASK_SA] = admin_look_up,
+		[ADMIN_LOG_LEVEL] = admin_log_level,
+		[ADMIN_RESTART] = admin_steer,
+		[ADMIN_STOP] = admin_steer,
+		[ADMIN_START] = admin_steer,
+		[ADMIN_RELOAD] = admin_reload,
+		[ADMIN_HEALTH] = admin_health,
+		[ADMIN_RESOLVE] = admin_look_up,
+		[ADMIN_NEIGHBOURS] = admin_neighbours,
+		[ADMIN_CLIENTS] = admin_clients,
+		[ADMIN_CONFIG] = admin_config,
+		[ADMIN_EVENTS] = admin_events,
+		[ADMIN_AWAIT_EVENTS] = admin_await_events,
 	};
 
 	if (session->command.verb < ARRAY_SIZE(verbs))

@@ -9,6 +9,7 @@ session_fn admin_health;				    /* health.c */
 session_fn admin_clients, admin_events, admin_await_events; /* history.c */
 session_fn admin_look_up, admin_neighbours;		    /* lookup.c */
 session_fn admin_reload;				    /* reload.c */
+session_fn admin_config;				    /* settings.c */
 session_fn admin_steer;					    /* steer.c */
 
 /* The endpoint that the command names. If that is NULL, the command has been failed. */

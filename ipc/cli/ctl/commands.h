@@ -21,7 +21,7 @@ struct invocation {
 typedef enum outcome command_fn(const struct invocation *invocation);
 
 command_fn command_status, command_health, command_endpoints, command_metrics;
-command_fn command_explain, command_events, command_clients;
+command_fn command_explain, command_events, command_clients, command_config;
 command_fn command_cache, command_flush, command_verify;
 command_fn command_log_level, command_restart, command_stop, command_start, command_reload;
 

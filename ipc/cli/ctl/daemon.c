@@ -31,6 +31,7 @@ static unsigned timeout_of(uint32_t verb)
 	case ADMIN_ENDPOINTS:
 	case ADMIN_NEIGHBOURS:
 	case ADMIN_CLIENTS:
+	case ADMIN_CONFIG:
 	case ADMIN_EVENTS:
 	case ADMIN_LOG_LEVEL:
 		return broker_s;

@@ -35,6 +35,7 @@ static const struct command {
 	{"restart", "NAME", command_restart, "replace a provider's worker, loading its file again"},
 	{"stop", "NAME", command_stop, "end a provider's worker"},
 	{"start", "NAME", command_start, "start a stopped provider"},
+	{"config", "", command_config, "show the options in force, and where each came from"},
 	{"reload", "", command_reload, "read the configuration again and reopen the log"},
 	{"log-level", "N", command_log_level, "log at level 0 (quiet), 1 or 2 from now on"},
 };

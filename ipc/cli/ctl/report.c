@@ -28,6 +28,9 @@ int report_add(struct report *report, const struct ipc_message *message)
 		endpoint = &report->endpoints[report->endpoint_count - 1];
 		ARRAY_APPEND(endpoint->addresses, endpoint->address_count, message->ADMIN_ADDRESS);
 		return 0;
+	case IPC_ADMIN_SETTING:
+		ARRAY_APPEND(report->settings, report->setting_count, message->ADMIN_SETTING);
+		return 0;
 	case IPC_ADMIN_NOTE:
 		ARRAY_APPEND(report->notes, report->note_count, message->ADMIN_NOTE);
 		return 0;
@@ -86,6 +89,7 @@ void report_free(struct report *report)
 	free(report->providers);
 	free(report->ports);
 	free(report->endpoints);
+	free(report->settings);
 	free(report->notes);
 	free(report->neighbours);
 	free(report->clients);

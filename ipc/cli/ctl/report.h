@@ -19,6 +19,8 @@ struct report {
 	size_t port_count;
 	struct endpoint_report *endpoints;
 	size_t endpoint_count;
+	struct admin_setting *settings;
+	size_t setting_count;
 	struct ipc_text *notes;
 	size_t note_count;
 	struct admin_neighbour *neighbours;

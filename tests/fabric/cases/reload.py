@@ -1,4 +1,5 @@
 """A reload is all or nothing, returns when its result is in service, and keeps the cache."""
+import json
 import os
 import signal
 import threading
@@ -109,6 +110,20 @@ def test_a_provider_that_fails_to_start_is_taken_back(fabric):
     expect(host.provider()["file"], providers.built("ibacmp"))
 
 
+def test_reloads_may_overlap(fabric):
+    host, results = start(fabric), []
+    threads = [threading.Thread(target=lambda: results.append(reload(host)[0])) for _ in range(6)]
+    for retries, thread in enumerate(threads, 1):
+        host.write(f"{DROP_INS}/.new", f"retries {retries}\n")
+        os.rename(host.file(f"{DROP_INS}/.new"), host.file(DROP_IN))
+        thread.start()
+        os.kill(host.pid, signal.SIGHUP)
+    for thread in threads:
+        thread.join()
+    expect(results, [True] * 6)
+    expect(settings(host)["retries"]["value"], "6")
+
+
 def test_a_restart_ends_when_its_provider_is_removed(fabric):
     host, results = fabric.start(), []
     providers.install(host, "/run/new/libibacmp.so", "ibacmp")
@@ -155,3 +170,31 @@ def test_provider_files_and_names_that_match_nothing_are_reported(fabric):
     result = host.run(f"{BUILD}/ibacm", "--check", "--strict", check=False)
     assert result.returncode == 1 and 'unknown provider "libibacmp"' in result.stderr, result
     host.run(f"{BUILD}/ibacm", "--check")
+
+
+def settings(host):
+    return {option["name"]: option for option in json.loads(host.ctl("-j", "config").stdout)["options"]}
+
+
+def test_config_shows_what_is_in_force_and_why(fabric):
+    host = fabric.host(2)
+    host.write(DROP_IN, "\ntimeout 3s\nvendor_mode \"a b\"\n")
+    host.start("timeout 1s", "retries 4")
+    host.write(DROP_IN, read_file(host.file(DROP_IN)) + "server_mode loop\n")
+    assert "server_mode has changed; restart ibacm" in reload(host)[1]
+    host.write(DROP_IN, "timeout soon\n")
+    assert not reload(host)[0]
+    host.ctl("log-level", "2")
+
+    found = settings(host)
+    expect(found["timeout"], {"name": "timeout", "value": "3000", "source": "file", "file": DROP_IN,
+                              "line": 2, "known": True, "after_restart": None})
+    for name, field, wanted in (
+            ("retries", "file", "/etc/rdma/ibacm_opts.cfg"), ("min_mtu", "source", "default"),
+            ("vendor_mode", "known", False), ("provider", "value", "ibacmp default"),
+            ("server_mode", "value", "unix"), ("server_mode", "after_restart", "loop"),
+            ("log_level", "value", "2"), ("log_level", "source", "command"),
+            ("provider_lib_path", "value", f"{BUILD}/prov")):
+        expect(found[name][field], wanted, f"{name}'s {field}")
+    assert f"timeout 3000 {DROP_IN}:2" in " ".join(host.ctl("config").stdout.split())
+    expect(host.ctl("config", uid=65534, check=False).returncode, 4)
