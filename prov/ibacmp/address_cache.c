@@ -1,4 +1,3 @@
-/* Keeps addresses, and decides how a new claim combines with what is known. */
 #include "address_cache.h"
 
 #define ENTRY(item) CONTAINER_OF(item, struct address_entry, link)
@@ -37,7 +36,7 @@ struct address_entry *address_cache_find(struct address_cache *cache, const stru
 	return NULL;
 }
 
-/* Hearsay has never been leased, so a flood of it sends the daemon nothing. */
+/* What was only overheard has never been leased, so a flood of it sends the daemon nothing. */
 static void entry_revoke(struct address_cache *cache, const struct address_entry *entry)
 {
 	if (entry->is_wanted)
@@ -68,7 +67,7 @@ static void cache_make_room(struct address_cache *cache, bool is_wanted)
 	struct table_link *victim;
 
 	if (is_wanted ? cache->wanted_count < ADDRESSES_MAX_WANTED
-		      : cache->table.count - cache->wanted_count < ADDRESSES_MAX_HEARSAY)
+		      : cache->table.count - cache->wanted_count < ADDRESSES_MAX_OVERHEARD)
 		return;
 	victim = table_pick(&cache->table, &cache->hand, entry_is_victim, is_wanted);
 	if (victim)
@@ -104,27 +103,22 @@ static struct address_entry *entry_new(struct address_cache *cache, const struct
 		cache_make_room(cache, false);
 	entry->gid = claim->gid;
 	entry->type = key->type & 7U;
-	entry->origin = claim->origin & 7;
 	memcpy(entry->bytes, key->bytes, length);
 	table_add(&cache->table, &entry->link, entry_hash);
 	return entry;
 }
 
-/* Of two sources that agree, the one that will notice a move decides how long to trust them. */
-static enum acm_origin origin_combine(const struct address_entry *entry, const struct claim *claim)
+static bool entry_agrees(const struct address_entry *entry, const struct claim *claim)
 {
-	if (entry->origin == ACM_ORIGIN_FILE)
-		return ACM_ORIGIN_FILE;
-	if (entry->announces)
-		return ACM_ORIGIN_PEER;
-	return entry->origin == ACM_ORIGIN_NEIGHBOUR ? ACM_ORIGIN_NEIGHBOUR : claim->origin;
+	return entry->origin == claim->origin && entry->announces == claim->announces &&
+	       entry->is_contested == claim->is_contested && entry->lid == claim->lid &&
+	       entry->group == claim->group;
 }
 
 struct address_entry *address_cache_store(struct address_cache *cache, const struct acm_key *key,
 					  const struct claim *claim, bool is_wanted)
 {
 	struct address_entry *entry = address_cache_find(cache, key);
-	enum acm_origin origin;
 
 	if (entry && !gid_equal(&entry->gid, &claim->gid)) {
 		is_wanted |= entry->is_wanted;
@@ -133,32 +127,28 @@ struct address_entry *address_cache_store(struct address_cache *cache, const str
 	}
 	if (!entry && !(entry = entry_new(cache, key, claim, is_wanted)))
 		return NULL;
-	if (claim->origin == ACM_ORIGIN_PEER) {
-		if (entry->group && (entry->lid != claim->lid || entry->group != claim->group))
-			entry_revoke(cache, entry);
-		entry->lid = claim->lid;
-		entry->group = claim->group & 3U;
-		entry->announces = claim->announces;
-		entry->is_beyond_kernel |= claim->is_beyond_kernel;
-		entry->news = claim->news;
-	}
-	origin = origin_combine(entry, claim);
-	/* A lease that was granted on a peer's word outlasts a neighbour's second. */
-	if (origin == ACM_ORIGIN_NEIGHBOUR && entry->origin != origin)
+	if (!entry_agrees(entry, claim))
 		entry_revoke(cache, entry);
-	entry->origin = origin & 7;
+	entry->origin = claim->origin & 7;
+	entry->qpn = claim->qpn;
+	entry->lid = claim->lid;
+	entry->group = claim->group & 3U;
+	entry->announces = claim->announces;
+	entry->is_contested = claim->is_contested;
+	entry->serial = claim->serial;
 	entry->checked = stamp_now();
-	entry->is_disputed = false;
+	entry->doubt = DOUBT_NONE;
 	if (is_wanted)
 		entry_want(cache, entry);
 	return entry;
 }
 
-void address_cache_dispute(struct address_cache *cache, struct address_entry *entry)
+void address_cache_doubt(struct address_cache *cache, struct address_entry *entry, enum doubt doubt)
 {
-	if (!entry->is_disputed)
+	if (entry->doubt == DOUBT_NONE)
 		entry_revoke(cache, entry);
-	entry->is_disputed = true;
+	if (doubt > entry->doubt)
+		entry->doubt = doubt & 3U;
 }
 
 static void entry_release(struct table_link *link)
@@ -172,6 +162,7 @@ size_t address_cache_clear(struct address_cache *cache)
 
 	table_clear(&cache->table, entry_release);
 	cache->wanted_count = 0;
-	acm_revoke_leases(cache->endpoint, NULL);
+	if (count)
+		acm_revoke_leases(cache->endpoint, NULL);
 	return count;
 }

@@ -1,4 +1,4 @@
-/* Time, trust and small helpers that all of the default provider shares. */
+/* Time, users and small helpers that all of the default provider shares. */
 #ifndef IBACMP_COMMON_H
 #define IBACMP_COMMON_H
 
@@ -6,11 +6,12 @@
 #include <errno.h>
 
 #include <infiniband/acm_ext.h>
+#include <infiniband/umad_types.h>
 #include <util/key.h>
 #include <util/table.h>
 
 #define FOREVER UINT64_MAX
-#define PEER_QKEY 0x80010000U
+#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 
 enum {
 	PKEY_FULL_MEMBER = 0x8000,
@@ -18,13 +19,17 @@ enum {
 	STAMP_TICK_MS = 64,
 };
 
-/* How far a cached entry can be relied on. */
-enum trust {
-	TRUST_NONE,    /* unusable */
-	TRUST_DOUBTED, /* check it first, and use it only if nobody answers */
-	TRUST_AGED,    /* check it if that can be done politely */
-	TRUST_FRESH,
-};
+/* Joins, subscriptions and the like. No process has this user id. */
+#define USER_PROVIDER UINT32_MAX
+
+/* Work that nobody waits for is queued as another user's, so it never delays work that is. */
+static inline uint32_t user_in_background(uint32_t user)
+{
+	return user | 1U << 31;
+}
+
+struct port;
+struct endpoint;
 
 /* A coarse time that keeps cache entries small. Ages come out up to one tick too high. */
 typedef uint32_t stamp_t;
@@ -47,25 +52,25 @@ static inline uint64_t time_left(uint64_t limit, uint64_t used)
 	return limit > used ? limit - used : 0;
 }
 
-/* A rate limit that needs no timer: one token for each `interval_ms`, saved up to `burst`. */
-static inline bool token_take(uint64_t *full_at_ms, uint64_t interval_ms, uint64_t burst)
-{
-	const uint64_t now = acm_now_ms();
-
-	if (time_left(*full_at_ms, now) > (burst - 1) * interval_ms)
-		return false;
-	*full_at_ms = MAX(*full_at_ms, now) + interval_ms;
-	return true;
-}
-
 static inline bool gid_equal(const union ibv_gid *a, const union ibv_gid *b)
 {
 	return !memcmp(a, b, sizeof(*a));
 }
 
+static inline uint64_t gid_hash(const union ibv_gid *gid)
+{
+	return hash_bytes(gid, sizeof(*gid));
+}
+
 static inline bool gid_is_set(const union ibv_gid *gid)
 {
 	return gid->global.subnet_prefix || gid->global.interface_id;
+}
+
+/* The company id of its GUID. */
+static inline uint32_t gid_company(const union ibv_gid *gid)
+{
+	return (uint32_t)(be64toh(gid->global.interface_id) >> 40);
 }
 
 static inline bool lid_is_unicast(uint16_t lid)
@@ -77,6 +82,14 @@ static inline bool pkey_same_partition(__be16 a, __be16 b)
 {
 	return !(be16toh(a ^ b) & ~PKEY_FULL_MEMBER);
 }
+
+/* Visits every item. The current one may be removed, and `break` only ends its bucket. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `link` is being declared
+#define TABLE_FOREACH_SAFE(link, table) \
+	for (size_t link##_bucket = 0; link##_bucket <= (table)->mask; link##_bucket++) \
+		for (struct table_link *link = *table_bucket(table, link##_bucket), *link##_next; \
+		     link && (link##_next = link->next, true); link = link##_next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /*
  * Picks an item to evict, going round the buckets from `*hand`. `victim` may spare an item once,

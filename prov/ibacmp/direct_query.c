@@ -1,17 +1,22 @@
-/* Ask-the-SA: the caller's own record goes to the SA, and no cache is read or written. */
-#include "ibacmp.h"
+#include "direct_query.h"
 
-struct query {
+#include "endpoint.h"
+#include "quota.h"
+#include "sa_messages.h"
+
+struct direct_query {
+	struct sa_query query;
 	struct endpoint *endpoint;
 	struct account *account;
 	uint64_t id;
+	uint64_t started_ms;
 	struct acm_hdr header;
 	struct acm_ep_addr_data entry;
 	struct ibv_path_record question;
 };
 
 /* An error keeps the request's body. */
-static void query_answer(const struct query *query, uint8_t status)
+static void query_answer(const struct direct_query *query, uint8_t status, struct acm_trace trace)
 {
 	struct acm_msg reply = {.hdr = query->header};
 
@@ -19,31 +24,37 @@ static void query_answer(const struct query *query, uint8_t status)
 	reply.hdr.status = status;
 	reply.hdr.length = ACM_MSG_HDR_LENGTH + ACM_MSG_EP_LENGTH;
 	memcpy(reply.data, &query->entry, sizeof(query->entry));
+	trace.gid = query->entry.info.path.dgid;
+	trace.path_origin = ACM_ORIGIN_SA;
+	trace.path_us = (uint32_t)MIN((acm_now_ms() - query->started_ms) * 1000, UINT32_MAX);
 	endpoint_count_status(query->endpoint, status);
+	acm_resolve_trace(query->id, &trace);
 	acm_query_response(query->id, &reply);
 }
 
-static void query_answered(struct acm_sa_mad *mad)
+static void query_answered(struct sa_query *sa_query, const struct acm_sa_mad *reply)
 {
-	struct query *query = mad->context;
+	struct direct_query *query = CONTAINER_OF(sa_query, struct direct_query, query);
+	const uint8_t status = sa_parse_path(reply, &query->question, &query->entry.info.path);
 
-	query_answer(query, sa_parse_path(mad, &query->question, &query->entry.info.path));
+	query_answer(query, status,
+		     (struct acm_trace){.cause = (uint8_t)sa_failure_cause(reply, status),
+					.mad_status = sa_mad_status(reply)});
 	account_refund(query->account);
 	free(query);
-	acm_free_sa_mad(mad);
 }
 
-static int query_send(const struct query *draft, uint32_t user)
+static int query_send(const struct direct_query *draft, uint32_t user)
 {
-	struct query *query = malloc(sizeof(*query));
+	struct direct_query *query = malloc(sizeof(*query));
 	struct umad_sa_packet packet;
 
 	if (!query)
 		return -ENOMEM;
 	*query = *draft;
-	query->account = request_charge(user, false);
+	query->account = quota_charge(user, false);
 	sa_build_path_query(&packet, &query->question);
-	if (query->account && sa_send(query->endpoint->host, &packet, user, query_answered, query))
+	if (query->account && !sa_query_send(&query->query, query->endpoint->acm, &packet, user))
 		return 0;
 	if (query->account)
 		account_refund(query->account);
@@ -51,9 +62,15 @@ static int query_send(const struct query *draft, uint32_t user)
 	return -ENOMEM;
 }
 
-int direct_query(struct endpoint *endpoint, struct acm_msg *msg, uint64_t id)
+void direct_query_start(struct endpoint *endpoint, const struct acm_msg *msg, uint64_t id)
 {
-	struct query query = {.endpoint = endpoint, .id = id, .header = msg->hdr};
+	struct direct_query query = {
+		.query = {.activity = &endpoint->port->sa.activity, .done = query_answered},
+		.endpoint = endpoint,
+		.id = id,
+		.started_ms = acm_now_ms(),
+		.header = msg->hdr,
+	};
 
 	memcpy(&query.entry, msg->data, sizeof(query.entry));
 	query.question = query.entry.info.path;
@@ -63,8 +80,7 @@ int direct_query(struct endpoint *endpoint, struct acm_msg *msg, uint64_t id)
 		query.question.slid = endpoint->paths.plain.slid;
 	}
 	if (query_send(&query, acm_current_user()))
-		query_answer(&query, ACM_STATUS_ENOMEM);
+		query_answer(&query, ACM_STATUS_ENOMEM, (struct acm_trace){.cause = ACM_CAUSE_LIMIT});
 	else
 		endpoint_count(endpoint, ACM_CNTR_ROUTE_QUERY);
-	return 0;
 }

@@ -1,53 +1,53 @@
 /*
- * Destinations that were just found not to exist. The table is a fixed array in which a newcomer
+ * Destinations that were just found not to exist. It is a fixed array in which a newcomer
  * overwrites, so no number of bad destinations can cost memory or a good entry. Keys are seeded
- * 64-bit hashes. A zeroed table is empty.
+ * 64-bit hashes. A zeroed cache is empty.
  */
-#ifndef IBACMP_ABSENCES_H
-#define IBACMP_ABSENCES_H
+#ifndef IBACMP_NEGATIVE_CACHE_H
+#define IBACMP_NEGATIVE_CACHE_H
 
-#include "common.h"
+#include "settings.h"
 
 enum {
-	ABSENCE_SLOTS = 4096,
-	ABSENCE_MS = 5000,
+	NEGATIVE_SLOTS = 4096
 };
 
-struct absence {
+struct negative_entry {
 	uint64_t key;
 	stamp_t noted;
-	uint32_t era;
+	uint32_t generation;
 };
 
-struct absences {
-	uint32_t era; /* moves on when everything is forgotten */
-	struct absence slots[ABSENCE_SLOTS];
+struct negative_cache {
+	uint32_t generation; /* moves on when everything is forgotten */
+	struct negative_entry slots[NEGATIVE_SLOTS];
 };
 
-/* `era` is from when the search began: news that came since then outweighs its result. */
-static inline void absence_note(struct absences *absences, uint64_t key, uint32_t era)
+/* `generation` is from when the search began: what has happened since outweighs its result. */
+static inline void negative_add(struct negative_cache *cache, uint64_t key, uint32_t generation)
 {
-	if (era == absences->era)
-		absences->slots[key % ABSENCE_SLOTS] = (struct absence){key, stamp_now(), era};
+	if (generation == cache->generation)
+		cache->slots[key % NEGATIVE_SLOTS] =
+			(struct negative_entry){key, stamp_now(), generation};
 }
 
-static inline bool absence_is_known(const struct absences *absences, uint64_t key)
+static inline bool negative_has(const struct negative_cache *cache, uint64_t key)
 {
-	const struct absence *slot = &absences->slots[key % ABSENCE_SLOTS];
+	const struct negative_entry *slot = &cache->slots[key % NEGATIVE_SLOTS];
 
-	return slot->key == key && slot->era == absences->era &&
-	       stamp_age_ms(slot->noted) < ABSENCE_MS;
+	return slot->key == key && slot->generation == cache->generation &&
+	       stamp_age_ms(slot->noted) < settings.failure_life_ms;
 }
 
-static inline void absence_forget(struct absences *absences, uint64_t key)
+static inline void negative_remove(struct negative_cache *cache, uint64_t key)
 {
-	if (absence_is_known(absences, key))
-		absences->slots[key % ABSENCE_SLOTS].key = ~key;
+	if (negative_has(cache, key))
+		cache->slots[key % NEGATIVE_SLOTS].key = ~key;
 }
 
-static inline void absences_forget_all(struct absences *absences)
+static inline void negative_clear(struct negative_cache *cache)
 {
-	absences->era++;
+	cache->generation++;
 }
 
 #endif

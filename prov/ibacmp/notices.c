@@ -1,40 +1,18 @@
-/*
- * Subscribes to the SA's notices of ports coming and going, acts on them, and asks whether the SA
- * routes by service id. Nothing unsubscribes: a worker can be killed at any time, and the SA keeps
- * one subscription however often it is repeated.
- */
-#include "ibacmp.h"
+#include "notices.h"
+
+#include "endpoint.h"
+#include "sa_messages.h"
+#include "status.h"
 
 enum {
-	/* A path that was fetched while the subscription was on its way counts as covered. */
-	COVER_SLACK_MS = 2 * STAMP_TICK_MS,
+	/* k ports that come or go cost the SA k Reports for each subscriber. */
+	MAX_SUBNET_SIZE = 256,
 	FAILURES_BEFORE_WARNING = 2,
-	MAX_REFUSALS = 6,
-	LATELY_MS = 2000,
+	MAX_HURRIED_FAILURES = 6,
 };
 
-static const uint16_t traps[] = {TRAP_PORT_OUT_OF_SERVICE, TRAP_PORT_IN_SERVICE};
-
-static size_t news_slot(const union ibv_gid *gid)
-{
-	return hash_bytes(&gid->global.interface_id, sizeof(gid->global.interface_id)) % NEWS_SLOTS;
-}
-
-bool notices_since(const struct port *port, const union ibv_gid *gid, uint32_t news)
-{
-	const uint32_t elapsed = port->news - news;
-
-	return port->news - port->news_of_all < elapsed ||
-	       port->news - port->news_of_gid[news_slot(gid)] < elapsed;
-}
-
-enum cover notices_cover(const struct port *port, uint64_t age_ms)
-{
-	if (port->subscribed_count < ARRAY_SIZE(traps))
-		return port->is_subscribing ? COVER_GAP : COVER_NONE;
-	return age_ms <= acm_now_ms() - port->subscribed_ms + COVER_SLACK_MS ? COVER_FULL
-									     : COVER_GAP;
-}
+static const uint16_t traps[TRAP_COUNT] = {UMAD_SM_GID_OUT_OF_SERVICE_TRAP,
+					   UMAD_SM_GID_IN_SERVICE_TRAP};
 
 /* A port that comes into service may have a new LID, so both traps end its paths. */
 void notices_report(void *port_context, const struct umad_sa_packet *report)
@@ -46,13 +24,30 @@ void notices_report(void *port_context, const struct umad_sa_packet *report)
 
 	if (!sa_parse_report(report, &trap, &gid))
 		return;
-	port->news_of_gid[news_slot(&gid)] = ++port->news;
+	change_log_add(&port->path_changes, &gid);
+	change_log_add(&port->address_changes, &gid);
+	if (trap == UMAD_SM_GID_IN_SERVICE_TRAP)
+		negative_clear(&port->failures);
 	TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
-		if (!path_cache_remove_gid(&endpoint->paths, gid) && settings.routes_from_peers)
-			acm_revoke_leases(endpoint->host, &gid);
-		if (trap == TRAP_PORT_IN_SERVICE)
-			absences_forget_all(&endpoint->absences);
+		if (path_cache_remove_gid(&endpoint->paths, gid))
+			status_report_soon(endpoint);
+		else if (settings.routes_from_peers)
+			acm_revoke_leases(endpoint->acm, &gid);
 	}
+}
+
+static void set_state(struct port *port, enum acm_membership state, const char *problem)
+{
+	port->notices.state = state;
+	port->notices.problem = problem;
+	status_report_port(port);
+}
+
+static bool are_wanted(const struct port *port)
+{
+	if (settings.notices != CHOICE_AUTO)
+		return settings.notices == CHOICE_YES;
+	return port_subnet_size(port) <= MAX_SUBNET_SIZE && !port->is_virtual;
 }
 
 static const struct acm_endpoint *subscription_prepare(struct sa_task *task,
@@ -60,103 +55,154 @@ static const struct acm_endpoint *subscription_prepare(struct sa_task *task,
 {
 	struct port *port = task->owner;
 
-	sa_build_subscription(packet, traps[task - port->subscriptions]);
-	return TAILQ_FIRST(&port->endpoints)->host;
+	port->history.has_no_subscription = false;
+	sa_build_subscription(packet, traps[task - port->notices.subscriptions], true);
+	return port_any_endpoint(port);
+}
+
+static void subscription_fail(struct port *port, const struct sa_task *task)
+{
+	port->notices.may_have_gap = true;
+	if (task->failures < FAILURES_BEFORE_WARNING || port->notices.state == ACM_MEMBERSHIP_FAILED)
+		return;
+	acm_write(0,
+		  "%s: the SA has not accepted our subscription to port notices; still trying, and "
+		  "checking cached paths more often meanwhile\n",
+		  TAILQ_FIRST(&port->endpoints)->name);
+	set_state(port, ACM_MEMBERSHIP_FAILED, "the SA has not accepted the subscription to traps");
 }
 
 static bool subscription_accept(struct sa_task *task, const struct acm_sa_mad *reply)
 {
 	struct port *port = task->owner;
-	const uint8_t status = sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_ATTR_INFORM_INFO);
-	const bool is_refusal = status != ACM_STATUS_ETIMEDOUT ||
-				port->sa_answered_ms + LATELY_MS >= task->tried_ms;
 	struct endpoint *endpoint;
 
-	if (status) {
-		/* An SA that keeps refusing, or answers all else, is not going to send notices. */
-		if (is_refusal && ++port->refusals >= MAX_REFUSALS)
-			port->is_subscribing = false;
-		if (task == port->subscriptions && task->failures == FAILURES_BEFORE_WARNING)
-			acm_write(0,
-				  "%s: the SA has not accepted our subscription to port notices; "
-				  "still trying, and checking cached paths more often meanwhile\n",
-				  TAILQ_FIRST(&port->endpoints)->name);
+	if (sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_ATTR_INFORM_INFO)) {
+		subscription_fail(port, task);
 		return false;
 	}
-	if (++port->subscribed_count < ARRAY_SIZE(traps))
+	if (++port->notices.accepted < TRAP_COUNT)
 		return true;
-	port->is_subscribing = port->sa_is_silent = false;
-	port->subscribed_ms = acm_now_ms();
-	port->subscribed_news = ++port->news;
-	TAILQ_FOREACH(endpoint, &port->endpoints, sibling)
-		preload_renew(endpoint);
+	/* The worker repeats a lost request by itself, so a late reply may also mean a gap. */
+	port->notices.may_have_gap |= acm_now_ms() - task->tried_ms >= settings.timeout_ms;
+	/* A LID that a peer gave has not waited for the subscription, as a query does. */
+	if (settings.routes_from_peers)
+		change_log_add(&port->address_changes, NULL);
+	TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
+		if (port->notices.may_have_gap)
+			path_cache_suspect_older(&endpoint->paths, stamp_now() + 1, false);
+		if (settings.routes_from_peers)
+			acm_revoke_leases(endpoint->acm, NULL);
+	}
+	set_state(port, ACM_MEMBERSHIP_ACTIVE, NULL);
 	return true;
 }
 
-static const struct acm_endpoint *class_prepare(struct sa_task *task, struct umad_sa_packet *packet)
+/* If one is lost, the query for leftovers finds it when the port next opens. */
+static void unsubscribe(const struct port *port)
 {
-	struct port *port = task->owner;
+	struct umad_sa_packet packet;
 
-	sa_build_class_query(packet);
-	return TAILQ_FIRST(&port->endpoints)->host;
+	ARRAY_FOREACH(trap, traps, TRAP_COUNT) {
+		sa_build_subscription(&packet, *trap, false);
+		acm_post_sa_mad(port->acm, &packet);
+	}
 }
 
-static bool class_accept(struct sa_task *task, const struct acm_sa_mad *reply)
+/* OpenSM logs an error for each subscription that is ended and never was, so ask first. */
+static const struct acm_endpoint *leftover_prepare(struct sa_task *task,
+						   struct umad_sa_packet *packet)
 {
 	struct port *port = task->owner;
 
-	if (sa_parse_class(reply, &port->may_use_qos))
-		return false;
-	if (settings.service_routing == SERVICE_ROUTING_AUTO)
-		port->service_id_counts = port->may_use_qos;
-	port_report_status(port);
+	sa_build_subscription_query(packet, &port->gid);
+	return port_any_endpoint(port);
+}
+
+static bool leftover_accept(struct sa_task *task, const struct acm_sa_mad *reply)
+{
+	struct port *port = task->owner;
+	const uint16_t status = sa_mad_status(reply);
+
+	if (!sa_was_reached(reply))
+		return task->failures >= MAX_HURRIED_FAILURES;
+	if (!status || status >> 8 == UMAD_SA_STATUS_TOO_MANY_RECORDS)
+		unsubscribe(port);
+	else
+		port->history.has_no_subscription = true;
 	return true;
+}
+
+static void tasks_stop(struct notices *notices)
+{
+	ARRAY_FOREACH(task, notices->subscriptions, TRAP_COUNT)
+		sa_task_stop(task);
+	sa_task_stop(&notices->leftover_query);
+	notices->accepted = 0;
+	notices->may_have_gap = false;
+}
+
+void notices_start(struct port *port, uint64_t delay_ms)
+{
+	struct notices *notices = &port->notices;
+
+	tasks_stop(notices);
+	if (!are_wanted(port)) {
+		set_state(port, ACM_MEMBERSHIP_UNWANTED, NULL);
+		/* With another program taking the Reports, the subscriptions would be its own. */
+		if (!port->history.has_no_subscription &&
+		    (settings.notices == CHOICE_NO || acm_port_gets_reports(port->acm)))
+			sa_task_start(&notices->leftover_query, delay_ms);
+	} else if (acm_port_gets_reports(port->acm)) {
+		set_state(port, ACM_MEMBERSHIP_PENDING, NULL);
+		ARRAY_FOREACH(task, notices->subscriptions, TRAP_COUNT)
+			sa_task_start(task, delay_ms);
+	} else {
+		set_state(port, ACM_MEMBERSHIP_FAILED,
+			  "another program takes the port's Reports from the SA");
+	}
+}
+
+void notices_stop(struct port *port)
+{
+	const struct sa_task *first = port->notices.subscriptions;
+
+	if (port->notices.accepted || first->query.mad || (first->is_pending && first->failures))
+		unsubscribe(port);
+	tasks_stop(&port->notices);
+	set_state(port, ACM_MEMBERSHIP_UNWANTED, NULL);
+}
+
+void notices_note_lid(struct port *port, uint16_t lid)
+{
+	if (lid <= port->history.largest_lid || !lid_is_unicast(lid))
+		return;
+	port->history.largest_lid = lid;
+	if (port->notices.state != ACM_MEMBERSHIP_UNWANTED && !are_wanted(port))
+		notices_stop(port);
+}
+
+void notices_hurry(struct port *port)
+{
+	ARRAY_FOREACH(task, port->notices.subscriptions, TRAP_COUNT)
+		if (task->failures < MAX_HURRIED_FAILURES)
+			sa_task_hurry(task);
 }
 
 int notices_init(struct port *port)
 {
 	static const struct sa_task_kind subscription = {subscription_prepare, subscription_accept};
-	static const struct sa_task_kind class_query = {class_prepare, class_accept};
+	static const struct sa_task_kind leftovers = {leftover_prepare, leftover_accept};
 
-	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
-		if (sa_task_init(&port->subscriptions[i], &subscription, port))
+	ARRAY_FOREACH(task, port->notices.subscriptions, TRAP_COUNT)
+		if (sa_task_init(task, &subscription, port, &port->sa.activity))
 			return -ENOMEM;
-	return sa_task_init(&port->class_query, &class_query, port);
+	return sa_task_init(&port->notices.leftover_query, &leftovers, port, &port->sa.activity);
 }
 
 void notices_destroy(struct port *port)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
-		sa_task_destroy(&port->subscriptions[i]);
-	sa_task_destroy(&port->class_query);
-}
-
-void notices_start(struct port *port, uint64_t delay_ms)
-{
-	port->subscribed_count = port->refusals = 0;
-	port->is_subscribing = acm_port_gets_reports(port->host);
-	port->sa_is_silent = false;
-	/* Until the SA says otherwise, the safe guess is that it routes by service id. */
-	port->service_id_counts = settings.service_routing != SERVICE_ROUTING_NO;
-	for (size_t i = 0; i < ARRAY_SIZE(traps) && port->is_subscribing; i++)
-		sa_task_start(&port->subscriptions[i], delay_ms);
-	port->may_use_qos = true;
-	port_report_status(port);
-	sa_task_start(&port->class_query, delay_ms);
-}
-
-void notices_stop(struct port *port)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(traps); i++)
-		sa_task_stop(&port->subscriptions[i]);
-	sa_task_stop(&port->class_query);
-}
-
-/* An SA that answers and still refuses is left to the back-off. */
-void notices_hurry(struct port *port)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(traps) && port->is_subscribing; i++)
-		sa_task_hurry(&port->subscriptions[i]);
-	if (port->class_query.failures <= FAILURES_BEFORE_WARNING)
-		sa_task_hurry(&port->class_query);
+	ARRAY_FOREACH(task, port->notices.subscriptions, TRAP_COUNT)
+		sa_task_destroy(task);
+	sa_task_destroy(&port->notices.leftover_query);
 }

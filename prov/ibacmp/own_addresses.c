@@ -1,14 +1,21 @@
-/* An endpoint's own addresses. Peers are told of each one that comes or goes. */
-#include "ibacmp.h"
+/*
+ * Datagrams get lost, so everything is sent twice. One withdrawal covers any number of addresses,
+ * since it makes peers ask again for all that they know of this port.
+ */
+#include "own_addresses.h"
+
+#include "endpoint.h"
 
 #define OWN(item) CONTAINER_OF(item, struct own_address, link)
 
 enum {
-	ANNOUNCEMENTS = 2, /* datagrams get lost */
+	COPIES = 2,
 	REPEAT_MS = 1000,
-	BATCH = 64,
-	BATCH_INTERVAL_MS = 20,
-	MAX_WITHDRAWN = 4096,
+	WITHDRAWAL_INTERVAL_MS = 100,
+	BURST = 16,
+	/* Past the burst, this many a second from one endpoint, and from all of a subnet's. */
+	ENDPOINT_RATE = 200,
+	SUBNET_RATE = 100000,
 };
 
 static uint64_t own_hash(const struct table_link *link)
@@ -16,124 +23,135 @@ static uint64_t own_hash(const struct table_link *link)
 	return address_hash(&OWN(link)->key);
 }
 
-static struct own_address *own_find_any(struct endpoint *endpoint, const struct acm_key *key)
+struct own_address *own_address_find(struct endpoint *endpoint, const struct acm_key *key)
 {
-	TABLE_FOREACH_MATCH(link, &endpoint->own_by_key, address_hash(key))
+	TABLE_FOREACH_MATCH(link, &endpoint->own.table, address_hash(key))
 		if (key_equal(&OWN(link)->key, key))
 			return OWN(link);
 	return NULL;
 }
 
-struct own_address *own_address_find(struct endpoint *endpoint, const struct acm_key *key)
+static void own_move(struct own_address *address, struct own_queue *queue, uint64_t due_ms)
 {
-	struct own_address *own = own_find_any(endpoint, key);
-
-	return own && own->uses ? own : NULL;
+	if (address->queue)
+		TAILQ_REMOVE(address->queue, address, place);
+	if (queue)
+		TAILQ_INSERT_TAIL(queue, address, place);
+	address->queue = queue;
+	address->due_ms = due_ms;
 }
 
-static void own_forget(struct own_address *own)
+static void send_withdrawal(struct endpoint *endpoint)
 {
-	struct endpoint *endpoint = own->endpoint;
+	struct own_addresses *own = &endpoint->own;
+	struct peer_message message = {.kind = PEER_WITHDRAWAL, .source = own->withdrawn};
 
-	endpoint->withdrawn_count--;
-	table_remove(&endpoint->own_by_key, &own->link, own_hash);
-	TAILQ_REMOVE(&endpoint->own, own, sibling);
-	free(own);
+	groups_multicast(endpoint, &message);
+	own->withdrawals_left--;
+	own->withdrawal_sent_ms = acm_now_ms();
 }
 
-/* Every receiver learns the source of a request, so asking for our own address announces it. */
-static void own_announce(struct own_address *own)
+static void send_announcement(struct own_address *address)
 {
-	struct endpoint *endpoint = own->endpoint;
-	struct peer_message message = {.kind = PEER_WITHDRAWAL, .source = own->spelling};
+	struct own_addresses *own = &address->endpoint->own;
+	struct peer_message message = {.kind = PEER_ANNOUNCEMENT,
+				       .source = address->key,
+				       .is_started = !own->has_announced};
 
-	if (own->uses) {
-		message.kind = PEER_REQUEST;
-		message.destination = own->spelling;
-		message.is_started = !endpoint->has_announced;
-	}
-	peers_tell(endpoint, &message);
-	own->announcements_left--;
-	own->announce_ms = acm_now_ms() + REPEAT_MS;
+	groups_multicast(address->endpoint, &message);
+	own->has_announced = true;
+	own_move(address, address->queue == &own->repeats ? NULL : &own->repeats,
+		 acm_now_ms() + REPEAT_MS);
+}
+
+static uint64_t withdrawal_due_ms(const struct own_addresses *own)
+{
+	if (!own->withdrawals_left)
+		return FOREVER;
+	return own->withdrawal_sent_ms +
+	       (own->withdrawals_left == COPIES ? WITHDRAWAL_INTERVAL_MS : REPEAT_MS);
 }
 
 void own_addresses_announce(void *endpoint_context)
 {
 	struct endpoint *endpoint = endpoint_context;
+	struct own_addresses *own = &endpoint->own;
+	const uint32_t share = SUBNET_RATE / MAX(port_subnet_size(endpoint->port), 1U);
+	const struct rate rate = {MIN(share, (uint32_t)ENDPOINT_RATE), 1000, BURST};
 	const uint64_t now = acm_now_ms();
-	uint64_t next = FOREVER;
-	size_t sent = 0;
 
-	if (!groups_are_ready(endpoint))
-		return;
-	QUEUE_FOREACH_SAFE(own, &endpoint->own, sibling) {
-		if (own->announcements_left && own->announce_ms <= now && sent < BATCH) {
-			own_announce(own);
-			sent++;
+	while (groups_are_ready(endpoint)) {
+		struct own_address *next = TAILQ_EMPTY(&own->unannounced)
+						   ? TAILQ_FIRST(&own->repeats)
+						   : TAILQ_FIRST(&own->unannounced);
+		const uint64_t due_ms = MIN(withdrawal_due_ms(own), next ? next->due_ms : FOREVER);
+
+		if (due_ms == FOREVER)
+			return;
+		if (due_ms > now || !rate_limit_allows(&own->limit, rate, now)) {
+			acm_timer_start(own->timer, MAX(time_left(due_ms, now),
+							rate_limit_wait_ms(&own->limit, rate, now)));
+			return;
 		}
-		if (own->announcements_left)
-			next = MIN(next, own->announce_ms);
-		else if (!own->uses)
-			own_forget(own);
+		if (!next || withdrawal_due_ms(own) <= now)
+			send_withdrawal(endpoint);
+		else
+			send_announcement(next);
 	}
-	endpoint->has_announced |= sent > 0;
-	if (next != FOREVER)
-		acm_timer_start(endpoint->announcer, MAX(time_left(next, now), BATCH_INTERVAL_MS));
 }
 
-static void own_note_change(struct own_address *own)
+/* A link-local address is made from the port's GUID. */
+static bool can_move(const struct acm_key *key)
 {
-	own->announcements_left = ANNOUNCEMENTS;
-	own->announce_ms = 0;
-	acm_timer_start(own->endpoint->announcer, 0);
+	struct in6_addr address;
+
+	memcpy(&address, key->bytes, sizeof(address));
+	return key->type != ACM_EP_INFO_ADDRESS_IP6 || !IN6_IS_ADDR_LINKLOCAL(&address);
 }
 
-int own_address_add(const struct acm_address *address, void *endpoint_context, void **context)
+struct own_address *own_address_add(struct endpoint *endpoint, const struct acm_key *key)
 {
-	struct endpoint *endpoint = endpoint_context;
-	const struct acm_key key = key_make(address->type, address->info.addr);
-	struct own_address *own = own_find_any(endpoint, &key);
+	struct own_addresses *own = &endpoint->own;
+	struct own_address *address = own_address_find(endpoint, key);
 
-	if (!own) {
-		own = calloc(1, sizeof(*own));
-		if (!own)
-			return -ENOMEM;
-		own->endpoint = endpoint;
-		own->key = own->spelling = key;
-		table_add(&endpoint->own_by_key, &own->link, own_hash);
-		TAILQ_INSERT_TAIL(&endpoint->own, own, sibling);
-	} else if (!own->uses) {
-		endpoint->withdrawn_count--;
+	if (!address) {
+		address = malloc(sizeof(*address));
+		if (!address)
+			return NULL;
+		*address = (struct own_address){.endpoint = endpoint, .key = *key};
+		table_add(&own->table, &address->link, own_hash);
+		own_move(address, can_move(key) ? &own->unannounced : NULL, 0);
+		acm_timer_start(own->timer, 0);
 	}
-	memcpy(own->spelling.bytes, address->info.addr, key_length(key.type, key.bytes));
-	own->uses++;
-	own_note_change(own);
-	address_adopted(endpoint, &key);
-	*context = own;
-	return 0;
+	address->uses++;
+	return address;
 }
 
-void own_address_remove(void *context)
+void own_address_remove(void *address_context)
 {
-	struct own_address *own = context;
-	struct endpoint *endpoint = own->endpoint;
+	struct own_address *address = address_context;
+	struct endpoint *endpoint = address->endpoint;
+	struct own_addresses *own = &endpoint->own;
 
-	if (--own->uses)
+	if (--address->uses)
 		return;
-	acm_revoke_leases(endpoint->host, &endpoint->port->gid);
-	own_note_change(own);
-	/* At once, since the endpoint may be about to close. */
-	if (groups_are_ready(endpoint))
-		own_announce(own);
-	if (++endpoint->withdrawn_count > MAX_WITHDRAWN)
-		own_forget(own);
+	acm_revoke_leases(endpoint->acm, &endpoint->port->gid);
+	own->withdrawn = address->key;
+	own->withdrawals_left = COPIES;
+	acm_timer_start(own->timer, 0);
+	own_move(address, NULL, 0);
+	table_remove(&own->table, &address->link, own_hash);
+	free(address);
 }
 
 int own_addresses_init(struct endpoint *endpoint)
 {
-	TAILQ_INIT(&endpoint->own);
-	endpoint->announcer = acm_timer_new(own_addresses_announce, endpoint);
-	return endpoint->announcer ? 0 : -ENOMEM;
+	struct own_addresses *own = &endpoint->own;
+
+	TAILQ_INIT(&own->unannounced);
+	TAILQ_INIT(&own->repeats);
+	own->timer = acm_timer_new(own_addresses_announce, endpoint);
+	return own->timer ? 0 : -ENOMEM;
 }
 
 static void own_release(struct table_link *link)
@@ -143,7 +161,11 @@ static void own_release(struct table_link *link)
 
 void own_addresses_destroy(struct endpoint *endpoint)
 {
-	table_clear(&endpoint->own_by_key, own_release);
-	if (endpoint->announcer)
-		acm_timer_free(endpoint->announcer);
+	struct own_addresses *own = &endpoint->own;
+
+	if (own->withdrawals_left == COPIES && groups_are_ready(endpoint))
+		send_withdrawal(endpoint);
+	table_clear(&own->table, own_release);
+	if (own->timer)
+		acm_timer_free(own->timer);
 }

@@ -8,55 +8,44 @@ enum {
 	SLOT_MS = 50
 };
 
-static void ticket_make_idle(struct pacer *pacer, struct ticket *ticket)
+static void slot_make_idle(struct pacer *pacer, struct pacer_slot *slot)
 {
-	struct account *account = ticket->account;
-
-	if (account) {
-		TAILQ_REMOVE(&account->tickets, ticket, link);
-		if (TAILQ_EMPTY(&account->tickets))
-			TAILQ_REMOVE(&pacer->turns, account, turn);
-		account_refund(account);
-	} else if (ticket->is_sent) {
-		TAILQ_REMOVE(&pacer->sent, ticket, link);
+	if (pacer_is_waiting(slot)) {
+		account_refund(ticket_remove(&slot->ticket));
+	} else if (slot->is_sent) {
+		TAILQ_REMOVE(&pacer->sent, slot, link);
 		pacer->sent_count--;
 	}
-	ticket->account = NULL;
-	ticket->is_sent = false;
+	slot->is_sent = false;
 }
 
 static void pacer_run(void *context)
 {
 	struct pacer *pacer = context;
 	const uint64_t now = acm_now_ms();
-	struct ticket *ticket;
+	struct pacer_slot *slot;
 
-	while ((ticket = TAILQ_FIRST(&pacer->sent)) && now >= ticket->sent_ms + SLOT_MS)
-		ticket_make_idle(pacer, ticket);
-	while (pacer->is_open && !TAILQ_EMPTY(&pacer->turns)) {
-		struct account *account = TAILQ_FIRST(&pacer->turns);
-
+	while ((slot = TAILQ_FIRST(&pacer->sent)) && now >= slot->sent_ms + SLOT_MS)
+		slot_make_idle(pacer, slot);
+	while (pacer->is_open && ledger_has_tickets(&pacer->waiting)) {
 		if (pacer->sent_count >= pacer->depth) {
-			ticket = TAILQ_FIRST(&pacer->sent);
-			acm_timer_start(pacer->timer, time_left(ticket->sent_ms + SLOT_MS, now));
+			slot = TAILQ_FIRST(&pacer->sent);
+			acm_timer_start(pacer->timer, time_left(slot->sent_ms + SLOT_MS, now));
 			return;
 		}
-		TAILQ_REMOVE(&pacer->turns, account, turn);
-		TAILQ_INSERT_TAIL(&pacer->turns, account, turn);
-		ticket = TAILQ_FIRST(&account->tickets);
-		ticket_make_idle(pacer, ticket);
-		ticket->is_sent = true;
-		ticket->sent_ms = now;
-		TAILQ_INSERT_TAIL(&pacer->sent, ticket, link);
+		slot = CONTAINER_OF(ledger_next_ticket(&pacer->waiting), struct pacer_slot, ticket);
+		slot_make_idle(pacer, slot);
+		slot->is_sent = true;
+		slot->sent_ms = now;
+		TAILQ_INSERT_TAIL(&pacer->sent, slot, link);
 		pacer->sent_count++;
-		pacer->send(ticket);
+		slot->send(slot);
 	}
 }
 
-int pacer_init(struct pacer *pacer, size_t depth, void (*send)(struct ticket *ticket))
+int pacer_init(struct pacer *pacer, size_t depth)
 {
-	*pacer = (struct pacer){.depth = depth, .send = send};
-	TAILQ_INIT(&pacer->turns);
+	*pacer = (struct pacer){.depth = depth};
 	TAILQ_INIT(&pacer->sent);
 	pacer->timer = acm_timer_new(pacer_run, pacer);
 	return pacer->timer ? 0 : -ENOMEM;
@@ -74,28 +63,25 @@ void pacer_set_open(struct pacer *pacer, bool is_open)
 	pacer_run(pacer);
 }
 
-void pacer_submit(struct pacer *pacer, struct ticket *ticket, uint32_t user)
+void pacer_submit(struct pacer *pacer, struct pacer_slot *slot, uint32_t user)
 {
 	struct account *account;
 
-	if (ticket->account && ticket->account->user == user)
+	if (pacer_is_waiting(slot) && slot->ticket.account->user == user)
 		return;
-	ticket_make_idle(pacer, ticket);
-	account = ledger_charge(&pacer->ledger, user, SIZE_MAX);
+	slot_make_idle(pacer, slot);
+	account = ledger_charge(&pacer->waiting, user, SIZE_MAX);
 	if (!account)
 		return; /* as if the packet had been lost */
-	if (TAILQ_EMPTY(&account->tickets))
-		TAILQ_INSERT_TAIL(&pacer->turns, account, turn);
-	TAILQ_INSERT_TAIL(&account->tickets, ticket, link);
-	ticket->account = account;
+	ticket_queue(&slot->ticket, account);
 	pacer_run(pacer);
 }
 
-void pacer_cancel(struct pacer *pacer, struct ticket *ticket)
+void pacer_cancel(struct pacer *pacer, struct pacer_slot *slot)
 {
-	const bool frees_slot = ticket->is_sent;
+	const bool makes_room = slot->is_sent;
 
-	ticket_make_idle(pacer, ticket);
-	if (frees_slot && !TAILQ_EMPTY(&pacer->turns))
+	slot_make_idle(pacer, slot);
+	if (makes_room && ledger_has_tickets(&pacer->waiting))
 		acm_timer_start(pacer->timer, 0);
 }

@@ -1,13 +1,8 @@
-/* Entries are hashed by destination alone, so that news of a port finds every path to it. */
+/* Entries are hashed by destination alone, so that a trap about a port finds every path to it. */
 #include "path_cache.h"
 
 #define BY_GID(link) CONTAINER_OF(link, struct path_entry, gid_link)
 #define BY_LID(link) CONTAINER_OF(link, struct path_entry, lid_link)
-
-static uint64_t gid_hash(const union ibv_gid *gid)
-{
-	return hash_bytes(gid, sizeof(*gid));
-}
 
 static uint64_t lid_hash(__be16 lid)
 {
@@ -164,29 +159,29 @@ size_t path_cache_remove_gid(struct path_cache *cache, union ibv_gid gid)
 	return remove_gid_except(cache, &gid, 0);
 }
 
-size_t path_cache_remove_lid(struct path_cache *cache, __be16 lid)
+struct path_entry *path_cache_any_to_lid(struct path_cache *cache, __be16 lid)
 {
 	TABLE_FOREACH_MATCH(link, &cache->by_lid, lid_hash(lid))
-		if (BY_LID(link)->dlid == lid) {
-			const size_t count = path_cache_remove_gid(cache, BY_LID(link)->dgid);
-
-			return count + path_cache_remove_lid(cache, lid);
-		}
-	return 0;
+		if (BY_LID(link)->dlid == lid)
+			return BY_LID(link);
+	return NULL;
 }
 
-size_t path_cache_remove_origin(struct path_cache *cache, enum acm_origin origin)
+bool path_cache_has_gid(struct path_cache *cache, const union ibv_gid *gid)
+{
+	TABLE_FOREACH_MATCH(link, &cache->by_gid, gid_hash(gid))
+		if (gid_equal(&BY_GID(link)->dgid, gid))
+			return true;
+	return false;
+}
+
+size_t path_cache_remove_origins(struct path_cache *cache, unsigned int origins)
 {
 	const size_t before = cache->by_gid.count;
 
-	for (size_t bucket = 0; bucket <= cache->by_gid.mask; bucket++)
-		for (struct table_link *link = *table_bucket(&cache->by_gid, bucket); link;) {
-			struct path_entry *entry = BY_GID(link);
-
-			link = link->next;
-			if (entry->origin == origin)
-				entry_free(cache, entry);
-		}
+	TABLE_FOREACH_SAFE(link, &cache->by_gid)
+		if (origins >> BY_GID(link)->origin & 1)
+			entry_free(cache, BY_GID(link));
 	acm_revoke_leases(cache->endpoint, NULL);
 	return before - cache->by_gid.count;
 }
@@ -214,6 +209,34 @@ static void entry_suspect(struct path_cache *cache, struct path_entry *entry)
 	entry->is_suspect = true;
 }
 
+void path_cache_suspect_older(struct path_cache *cache, stamp_t stamp, bool only_plain)
+{
+	TABLE_FOREACH_SAFE(link, &cache->by_gid) {
+		struct path_entry *entry = BY_GID(link);
+
+		if ((int32_t)(entry->checked - stamp) < 0 && !(only_plain && entry->is_special))
+			entry_suspect(cache, entry);
+	}
+}
+
+size_t path_cache_flush_gid(struct path_cache *cache, union ibv_gid gid)
+{
+	const size_t before = cache->by_gid.count;
+
+	for (struct table_link *link = *table_bucket(&cache->by_gid, gid_hash(&gid)); link;) {
+		struct path_entry *entry = BY_GID(link);
+
+		link = link->next;
+		if (!gid_equal(&entry->dgid, &gid))
+			continue;
+		if (entry->origin == ACM_ORIGIN_FILE)
+			entry_suspect(cache, entry);
+		else
+			path_cache_remove(cache, entry);
+	}
+	return before - cache->by_gid.count;
+}
+
 void path_cache_suspect(struct path_cache *cache, const union ibv_gid *gid, uint16_t lid, bool all)
 {
 	const __be16 seen = htobe16(lid);
@@ -229,7 +252,7 @@ void path_cache_suspect(struct path_cache *cache, const union ibv_gid *gid, uint
 		else
 			pair_is_known = true;
 	}
-	/* Virtual functions share a LID, which is no news once the SA has said so. */
+	/* Virtual functions share a LID, which proves nothing once the SA has said so. */
 	if (pair_is_known)
 		return;
 	TABLE_FOREACH_MATCH(link, &cache->by_lid, lid_hash(seen))
@@ -319,7 +342,7 @@ static void entry_update(struct path_cache *cache, struct path_entry *entry,
 	entry->preference = path->preference;
 	entry->origin = (uint8_t)origin;
 	entry->checked = stamp_now();
-	entry->is_suspect = false;
+	entry->is_suspect = entry->wants_check = false;
 	after = path_entry_record(cache, entry);
 	if ((entry->serves_gid || entry->serves_lid) && memcmp(&before, &after, sizeof(after)))
 		acm_revoke_leases(cache->endpoint, &entry->dgid);

@@ -35,6 +35,7 @@ struct path_entry {
 	bool serves_lid : 1;
 	bool is_suspect : 1; /* something hints that it has changed */
 	bool is_used : 1;    /* since eviction last passed it over */
+	bool wants_check : 1; /* it has been used since it became due for one */
 	bool is_special : 1; /* it has a selector of its own, or leads to another subnet */
 	struct ibv_path_record selector[];
 };
@@ -52,6 +53,8 @@ struct path_cache {
 bool path_cache_is_plain(const struct path_cache *cache, const struct ibv_path_record *question);
 struct path_entry *path_cache_find(struct path_cache *cache,
 				   const struct ibv_path_record *question);
+struct path_entry *path_cache_any_to_lid(struct path_cache *cache, __be16 lid);
+bool path_cache_has_gid(struct path_cache *cache, const union ibv_gid *gid);
 struct ibv_path_record path_entry_record(const struct path_cache *cache,
 					 const struct path_entry *entry);
 struct ibv_path_record path_entry_question(const struct path_cache *cache,
@@ -64,12 +67,16 @@ struct path_entry *path_cache_store(struct path_cache *cache,
 
 /* Marks the paths that do not fit a port having `gid` and `lid`; with `all`, any path to it. */
 void path_cache_suspect(struct path_cache *cache, const union ibv_gid *gid, uint16_t lid, bool all);
+/* Marks the paths that the SA has not confirmed since `stamp`. */
+void path_cache_suspect_older(struct path_cache *cache, stamp_t stamp, bool only_plain);
 
 void path_cache_remove(struct path_cache *cache, struct path_entry *entry);
 /* These return how many entries went. */
 size_t path_cache_remove_gid(struct path_cache *cache, union ibv_gid gid);
-size_t path_cache_remove_lid(struct path_cache *cache, __be16 lid);
-size_t path_cache_remove_origin(struct path_cache *cache, enum acm_origin origin);
+/* The same, but a path from the route file is only marked as suspect. */
+size_t path_cache_flush_gid(struct path_cache *cache, union ibv_gid gid);
+/* `origins` has one bit for each enum acm_origin. */
+size_t path_cache_remove_origins(struct path_cache *cache, unsigned int origins);
 size_t path_cache_clear(struct path_cache *cache);
 
 #endif

@@ -9,7 +9,7 @@ enum {
 	MULTICAST_DEPTH = 32,
 	MAX_BACKLOG = 2048, /* packets in each lane */
 	PEER_HANDLES = 64,
-	SMALL_RECV_DEPTH = 64,
+	SMALL_DEPTH = 64,
 	POLL_BATCH = 32,
 	BATCHES_PER_TURN = 4, /* then clients get a turn, however hard peers send */
 	CLOSING_WAIT_MS = 20,
@@ -43,8 +43,8 @@ struct lane {
 	size_t depth;
 };
 
-struct link {
-	struct link_config config;
+struct peer_qp {
+	struct peer_qp_config config;
 	struct ibv_pd *pd;
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *cq;
@@ -60,29 +60,40 @@ struct link {
 	struct lane multicasts;
 	struct lane unicasts;
 	struct handle *group;
+	int logged_error;
 	bool is_attached;
 	bool is_broken;
 	bool is_closing;
 	struct handle *peers[PEER_HANDLES];
 };
 
-static size_t pinned_bytes; /* by all links */
+static size_t pinned_bytes; /* by all queue pairs */
 
 static int verbs_error(void)
 {
 	return errno ? -errno : -EIO;
 }
 
-static struct handle *handle_new(struct link *link, const struct ibv_ah_attr *target)
+/* Logs once for each run of one error. */
+static void send_note_result(struct peer_qp *queue, int error)
+{
+	if (error && error != queue->logged_error)
+		acm_write(0, "%s: cannot send to peers: %s (errno %d)\n", queue->config.name,
+			  strerror(-error), -error);
+	queue->logged_error = error;
+}
+
+static struct handle *handle_new(struct peer_qp *queue, const struct ibv_ah_attr *target)
 {
 	struct handle *handle = malloc(sizeof(*handle));
 
 	if (!handle)
 		return NULL;
 	*handle = (struct handle){.target = *target, .uses = 1};
-	handle->ah = ibv_create_ah(link->pd, &handle->target);
+	handle->ah = ibv_create_ah(queue->pd, &handle->target);
 	if (handle->ah)
 		return handle;
+	send_note_result(queue, verbs_error());
 	free(handle);
 	return NULL;
 }
@@ -102,10 +113,10 @@ static void outgoing_free(struct outgoing *outgoing)
 	free(outgoing);
 }
 
-static int outgoing_post(struct link *link, struct outgoing *outgoing, size_t slot)
+static int outgoing_post(struct peer_qp *queue, struct outgoing *outgoing, size_t slot)
 {
-	uint8_t *packet = link->buffers[slot].packet;
-	struct ibv_sge part = {(uintptr_t)packet, PEER_PACKET_SIZE, link->mr->lkey};
+	uint8_t *packet = queue->buffers[slot].packet;
+	struct ibv_sge part = {(uintptr_t)packet, PEER_PACKET_SIZE, queue->mr->lkey};
 	struct ibv_send_wr *refused,
 		request = {
 			.wr_id = slot,
@@ -113,11 +124,11 @@ static int outgoing_post(struct link *link, struct outgoing *outgoing, size_t sl
 			.num_sge = 1,
 			.opcode = IBV_WR_SEND,
 			.send_flags = IBV_SEND_SIGNALED,
-			.wr.ud = {outgoing->handle->ah, outgoing->qpn, PEER_QKEY},
+			.wr.ud = {outgoing->handle->ah, outgoing->qpn, UMAD_QKEY},
 		};
 
 	memcpy(packet, outgoing->packet, PEER_PACKET_SIZE);
-	return -ibv_post_send(link->qp, &request, &refused);
+	return -abs(ibv_post_send(queue->qp, &request, &refused));
 }
 
 static struct outgoing *lane_take(struct lane *lane)
@@ -131,24 +142,28 @@ static struct outgoing *lane_take(struct lane *lane)
 	return outgoing;
 }
 
-static void lane_run(struct link *link, struct lane *lane)
+static void lane_run(struct peer_qp *queue, struct lane *lane)
 {
 	struct outgoing *outgoing;
 	size_t slot = 0;
 
 	while (lane->posted < lane->depth && (outgoing = lane_take(lane))) {
-		while (link->sending[slot])
+		int error;
+
+		while (queue->sending[slot])
 			slot++;
-		if (outgoing_post(link, outgoing, slot)) {
+		error = outgoing_post(queue, outgoing, slot);
+		send_note_result(queue, error);
+		if (error) {
 			outgoing_free(outgoing);
 			continue;
 		}
-		link->sending[slot] = outgoing;
+		queue->sending[slot] = outgoing;
 		lane->posted++;
 	}
 }
 
-static void lane_send(struct link *link, struct lane *lane, struct handle *handle, uint32_t qpn,
+static void lane_send(struct peer_qp *queue, struct lane *lane, struct handle *handle, uint32_t qpn,
 		      const struct peer_message *message)
 {
 	struct outgoing *outgoing = malloc(sizeof(*outgoing));
@@ -160,13 +175,13 @@ static void lane_send(struct link *link, struct lane *lane, struct handle *handl
 	peer_packet_build(outgoing->packet, message);
 	STAILQ_INSERT_TAIL(&lane->backlog, outgoing, link);
 	lane->waiting++;
-	lane_run(link, lane);
+	lane_run(queue, lane);
 }
 
-void link_multicast(struct link *link, const struct peer_message *message)
+void peer_qp_multicast(struct peer_qp *queue, const struct peer_message *message)
 {
-	if (link->is_attached && link->multicasts.waiting < MAX_BACKLOG)
-		lane_send(link, &link->multicasts, link->group, MULTICAST_QPN, message);
+	if (queue->is_attached && queue->multicasts.waiting < MAX_BACKLOG)
+		lane_send(queue, &queue->multicasts, queue->group, MULTICAST_QPN, message);
 }
 
 static bool target_equal(const struct ibv_ah_attr *a, const struct ibv_ah_attr *b)
@@ -175,16 +190,16 @@ static bool target_equal(const struct ibv_ah_attr *a, const struct ibv_ah_attr *
 	       a->src_path_bits == b->src_path_bits && a->static_rate == b->static_rate;
 }
 
-void link_unicast(struct link *link, const struct ibv_ah_attr *peer, uint32_t qpn,
+void peer_qp_unicast(struct peer_qp *queue, const struct ibv_ah_attr *peer, uint32_t qpn,
 		  const struct peer_message *message)
 {
 	const union ibv_gid *gid = &peer->grh.dgid;
-	struct handle **kept = &link->peers[hash_bytes(gid, sizeof(*gid)) % PEER_HANDLES];
+	struct handle **kept = &queue->peers[gid_hash(gid) % PEER_HANDLES];
 
-	if (link->unicasts.waiting >= MAX_BACKLOG)
+	if (queue->unicasts.waiting >= MAX_BACKLOG)
 		return;
 	if (!*kept || !target_equal(&(*kept)->target, peer)) {
-		struct handle *handle = handle_new(link, peer);
+		struct handle *handle = handle_new(queue, peer);
 
 		/* Without a new handle, this peer's old one stays in use. */
 		if (handle) {
@@ -193,154 +208,157 @@ void link_unicast(struct link *link, const struct ibv_ah_attr *peer, uint32_t qp
 		}
 	}
 	if (*kept && gid_equal(&(*kept)->target.grh.dgid, gid))
-		lane_send(link, &link->unicasts, *kept, qpn, message);
+		lane_send(queue, &queue->unicasts, *kept, qpn, message);
 }
 
-static void link_detach(struct link *link)
+static void queue_detach(struct peer_qp *queue)
 {
-	if (link->is_attached)
-		ibv_detach_mcast(link->qp, &link->group->target.grh.dgid, link->group->target.dlid);
-	link->is_attached = false;
+	if (queue->is_attached)
+		ibv_detach_mcast(queue->qp, &queue->group->target.grh.dgid, queue->group->target.dlid);
+	queue->is_attached = false;
 }
 
-int link_attach(struct link *link, const struct ibv_ah_attr *group)
+int peer_qp_attach(struct peer_qp *queue, const struct ibv_ah_attr *group)
 {
 	struct handle *handle;
 	int error;
 
-	if (link->is_attached && target_equal(&link->group->target, group))
+	if (queue->is_attached && target_equal(&queue->group->target, group))
 		return 0;
-	handle = handle_new(link, group);
+	handle = handle_new(queue, group);
 	if (!handle)
 		return verbs_error();
 	/* Adapters know a group by its GID alone, so detaching afterwards would undo the attach. */
-	link_detach(link);
-	handle_release(link->group);
-	link->group = handle;
-	error = ibv_attach_mcast(link->qp, &group->grh.dgid, group->dlid);
-	link->is_attached = !error;
+	queue_detach(queue);
+	handle_release(queue->group);
+	queue->group = handle;
+	error = ibv_attach_mcast(queue->qp, &group->grh.dgid, group->dlid);
+	queue->is_attached = !error;
 	return -abs(error);
 }
 
-static int receive_post(struct link *link, size_t index)
+static int receive_post(struct peer_qp *queue, size_t index)
 {
-	struct buffer *buffer = &link->buffers[index];
-	struct ibv_sge part = {(uintptr_t)buffer, sizeof(*buffer), link->mr->lkey};
+	struct buffer *buffer = &queue->buffers[index];
+	struct ibv_sge part = {(uintptr_t)buffer, sizeof(*buffer), queue->mr->lkey};
 	struct ibv_recv_wr *refused, request = {.wr_id = index, .sg_list = &part, .num_sge = 1};
 
-	return -abs(ibv_post_recv(link->qp, &request, &refused));
+	return -abs(ibv_post_recv(queue->qp, &request, &refused));
 }
 
-static void receive_complete(struct link *link, const struct ibv_wc *done)
+static void receive_complete(struct peer_qp *queue, const struct ibv_wc *done)
 {
-	const struct buffer *buffer = &link->buffers[done->wr_id];
+	const struct buffer *buffer = &queue->buffers[done->wr_id];
 
 	if (done->status == IBV_WC_SUCCESS && done->wc_flags & IBV_WC_GRH &&
-	    done->byte_len >= sizeof(buffer->grh) && !link->is_closing) {
+	    done->byte_len >= sizeof(buffer->grh) && !queue->is_closing) {
 		const struct sender sender = {buffer->grh.sgid, done->src_qp, done->slid, done->sl,
 					      done->dlid_path_bits};
 
-		link->config.received(link->config.context, &sender, buffer->packet,
+		queue->config.received(queue->config.context, &sender, buffer->packet,
 				      done->byte_len - sizeof(buffer->grh));
 	}
 	/* An oversized packet fails one receive; a flush means that the queue pair has failed. */
-	if (done->status == IBV_WC_WR_FLUSH_ERR || receive_post(link, done->wr_id))
-		link->is_broken = true;
+	if (done->status == IBV_WC_WR_FLUSH_ERR || receive_post(queue, done->wr_id))
+		queue->is_broken = true;
 }
 
-static void send_complete(struct link *link, const struct ibv_wc *done)
+static void send_complete(struct peer_qp *queue, const struct ibv_wc *done)
 {
-	struct outgoing *outgoing = link->sending[done->wr_id];
+	struct outgoing *outgoing = queue->sending[done->wr_id];
 	struct lane *lane = outgoing->lane;
 
-	link->sending[done->wr_id] = NULL;
+	queue->sending[done->wr_id] = NULL;
 	lane->posted--;
 	outgoing_free(outgoing);
+	if (done->status != IBV_WC_SUCCESS && done->status != IBV_WC_WR_FLUSH_ERR)
+		acm_write(0, "%s: a send to peers failed with completion status %d\n",
+			  queue->config.name, done->status);
 	if (done->status == IBV_WC_SUCCESS)
-		lane_run(link, lane);
+		lane_run(queue, lane);
 	else
-		link->is_broken = true;
+		queue->is_broken = true;
 }
 
 /* Returns true if there may be more. */
-static bool link_poll(struct link *link)
+static bool queue_poll(struct peer_qp *queue)
 {
 	struct ibv_wc batch[POLL_BATCH];
-	const int count = ibv_poll_cq(link->cq, POLL_BATCH, batch);
+	const int count = ibv_poll_cq(queue->cq, POLL_BATCH, batch);
 
-	link->is_broken |= count < 0;
+	queue->is_broken |= count < 0;
 	for (int i = 0; i < count; i++)
-		if (batch[i].wr_id < link->send_slots)
-			send_complete(link, &batch[i]);
+		if (batch[i].wr_id < queue->send_slots)
+			send_complete(queue, &batch[i]);
 		else
-			receive_complete(link, &batch[i]);
-	return count == POLL_BATCH && !link->is_broken;
+			receive_complete(queue, &batch[i]);
+	return count == POLL_BATCH && !queue->is_broken;
 }
 
-static void link_drain(void *context)
+static void queue_drain(void *context)
 {
-	struct link *link = context;
+	struct peer_qp *queue = context;
 	int batches = 0;
 
-	while (link_poll(link))
+	while (queue_poll(queue))
 		if (++batches == BATCHES_PER_TURN) {
-			acm_timer_start(link->resume, 0);
+			acm_timer_start(queue->resume, 0);
 			return;
 		}
-	if (link->is_broken)
-		link->config.broken(link->config.context);
+	if (queue->is_broken)
+		queue->config.broken(queue->config.context);
 }
 
-static void link_notified(void *context)
+static void queue_notified(void *context)
 {
-	struct link *link = context;
+	struct peer_qp *queue = context;
 	struct ibv_cq *cq;
 	void *unused;
 
-	if (!ibv_get_cq_event(link->channel, &cq, &unused)) {
+	if (!ibv_get_cq_event(queue->channel, &cq, &unused)) {
 		ibv_ack_cq_events(cq, 1);
-		link->is_broken |= ibv_req_notify_cq(cq, 0) != 0;
+		queue->is_broken |= ibv_req_notify_cq(cq, 0) != 0;
 	} else if (errno != EAGAIN && errno != EINTR) {
-		link->is_broken = true; /* the adapter is gone, and its descriptor stays readable */
+		queue->is_broken = true; /* the adapter is gone, and its descriptor stays readable */
 	}
-	link_drain(link);
+	queue_drain(queue);
 }
 
-static int queues_create(struct link *link)
+static int queues_create(struct peer_qp *queue)
 {
 	struct ibv_qp_init_attr shape = {
 		.qp_type = IBV_QPT_UD,
-		.cap = {.max_send_wr = (uint32_t)link->send_slots,
-			.max_recv_wr = link->config.recv_depth,
+		.cap = {.max_send_wr = (uint32_t)queue->send_slots,
+			.max_recv_wr = queue->config.recv_depth,
 			.max_send_sge = 1,
 			.max_recv_sge = 1},
 	};
-	struct ibv_context *verbs = link->config.verbs;
-	const size_t size = link->buffer_count * sizeof(struct buffer);
+	struct ibv_context *verbs = queue->config.verbs;
+	const size_t size = queue->buffer_count * sizeof(struct buffer);
 
-	if (!(link->pd = ibv_alloc_pd(verbs)) || !(link->channel = ibv_create_comp_channel(verbs)))
+	if (!(queue->pd = ibv_alloc_pd(verbs)) || !(queue->channel = ibv_create_comp_channel(verbs)))
 		return verbs_error();
-	if (fcntl(link->channel->fd, F_SETFL, O_NONBLOCK))
+	if (fcntl(queue->channel->fd, F_SETFL, O_NONBLOCK))
 		return -errno;
-	link->cq = ibv_create_cq(verbs, (int)link->buffer_count, link, link->channel, 0);
-	shape.send_cq = shape.recv_cq = link->cq;
-	if (!link->cq || !(link->qp = ibv_create_qp(link->pd, &shape)))
+	queue->cq = ibv_create_cq(verbs, (int)queue->buffer_count, queue, queue->channel, 0);
+	shape.send_cq = shape.recv_cq = queue->cq;
+	if (!queue->cq || !(queue->qp = ibv_create_qp(queue->pd, &shape)))
 		return verbs_error();
-	link->mr = ibv_reg_mr(link->pd, link->buffers, size, IBV_ACCESS_LOCAL_WRITE);
-	if (!link->mr)
+	queue->mr = ibv_reg_mr(queue->pd, queue->buffers, size, IBV_ACCESS_LOCAL_WRITE);
+	if (!queue->mr)
 		return -ENOMEM; /* also where a locked-memory limit of 0 gives EPERM */
 	pinned_bytes += size;
 	return 0;
 }
 
-static int queues_start(struct link *link)
+static int queues_start(struct peer_qp *queue)
 {
-	const struct link_config *config = &link->config;
+	const struct peer_qp_config *config = &queue->config;
 	const int index =
 		ibv_get_pkey_index(config->verbs, config->port_number, htobe16(config->pkey));
 	struct ibv_qp_attr state = {
 		.qp_state = IBV_QPS_INIT,
-		.qkey = PEER_QKEY,
+		.qkey = UMAD_QKEY,
 		.pkey_index = (uint16_t)index,
 		.port_num = config->port_number,
 	};
@@ -348,112 +366,121 @@ static int queues_start(struct link *link)
 
 	if (index < 0)
 		return -ENOENT;
-	error = ibv_modify_qp(link->qp, &state,
+	error = ibv_modify_qp(queue->qp, &state,
 			      IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
 	state.qp_state = IBV_QPS_RTR;
 	if (!error)
-		error = ibv_modify_qp(link->qp, &state, IBV_QP_STATE);
+		error = ibv_modify_qp(queue->qp, &state, IBV_QP_STATE);
 	state.qp_state = IBV_QPS_RTS;
 	if (!error)
-		error = ibv_modify_qp(link->qp, &state, IBV_QP_STATE | IBV_QP_SQ_PSN);
-	for (size_t i = link->send_slots; !error && i < link->buffer_count; i++)
-		error = receive_post(link, i);
+		error = ibv_modify_qp(queue->qp, &state, IBV_QP_STATE | IBV_QP_SQ_PSN);
+	for (size_t i = queue->send_slots; !error && i < queue->buffer_count; i++)
+		error = receive_post(queue, i);
 	if (!error)
-		error = ibv_req_notify_cq(link->cq, 0);
+		error = ibv_req_notify_cq(queue->cq, 0);
 	return -abs(error);
 }
 
-static int link_create(const struct link_config *config, struct link **opened)
+static int queue_create(const struct peer_qp_config *config, struct peer_qp **opened)
 {
-	struct link *link = calloc(1, sizeof(*link));
+	struct peer_qp *queue = calloc(1, sizeof(*queue));
 	int error = -ENOMEM;
 
-	if (!link)
+	if (!queue)
 		return error;
-	link->config = *config;
-	link->multicasts.depth = MULTICAST_DEPTH;
-	link->unicasts.depth = config->send_depth;
-	STAILQ_INIT(&link->multicasts.backlog);
-	STAILQ_INIT(&link->unicasts.backlog);
-	link->send_slots = MULTICAST_DEPTH + config->send_depth;
-	link->buffer_count = link->send_slots + config->recv_depth;
-	link->buffers = calloc(link->buffer_count, sizeof(*link->buffers));
-	link->sending = calloc(link->send_slots, sizeof(struct outgoing *));
-	link->resume = acm_timer_new(link_drain, link);
-	if (link->buffers && link->sending && link->resume)
-		error = queues_create(link);
+	queue->config = *config;
+	queue->multicasts.depth = MULTICAST_DEPTH;
+	queue->unicasts.depth = config->send_depth;
+	STAILQ_INIT(&queue->multicasts.backlog);
+	STAILQ_INIT(&queue->unicasts.backlog);
+	queue->send_slots = MULTICAST_DEPTH + config->send_depth;
+	queue->buffer_count = queue->send_slots + config->recv_depth;
+	queue->buffers = calloc(queue->buffer_count, sizeof(*queue->buffers));
+	queue->sending = calloc(queue->send_slots, sizeof(struct outgoing *));
+	queue->resume = acm_timer_new(queue_drain, queue);
+	if (queue->buffers && queue->sending && queue->resume)
+		error = queues_create(queue);
 	if (!error)
-		error = queues_start(link);
-	if (!error && !(link->watch = acm_watch_new(link->channel->fd, link_notified, link)))
+		error = queues_start(queue);
+	if (!error && !(queue->watch = acm_watch_new(queue->channel->fd, queue_notified, queue)))
 		error = -ENOMEM;
 	if (error)
-		link_close(link);
+		peer_qp_close(queue);
 	else
-		*opened = link;
+		*opened = queue;
 	return error;
 }
 
-int link_open(const struct link_config *config, struct link **opened)
+static void depths_limit(struct peer_qp_config *config, uint32_t limit)
 {
-	struct link_config small = *config;
+	config->recv_depth = MIN(config->recv_depth, limit);
+	config->send_depth = MIN(config->send_depth, MAX(limit, 2 * MULTICAST_DEPTH) - MULTICAST_DEPTH);
+}
+
+int peer_qp_open(const struct peer_qp_config *wanted, struct peer_qp **opened)
+{
+	struct peer_qp_config config = *wanted;
+	struct ibv_device_attr device;
 	struct rlimit lockable;
 
-	small.recv_depth = MIN(config->recv_depth, SMALL_RECV_DEPTH);
-	small.send_depth = MIN(config->send_depth, SMALL_RECV_DEPTH);
+	/* Sends and receives share one completion queue. */
+	if (!ibv_query_device(config.verbs, &device) && device.max_qp_wr > 0 && device.max_cqe > 1)
+		depths_limit(&config, (uint32_t)MIN(device.max_qp_wr, device.max_cqe / 2));
 	/* Once a quarter of the lockable memory is used, make the rest last for many endpoints. */
 	if (getrlimit(RLIMIT_MEMLOCK, &lockable) || pinned_bytes <= lockable.rlim_cur / 4) {
-		const int error = link_create(config, opened);
+		const int error = queue_create(&config, opened);
 
 		if (error != -ENOMEM && error != -EINVAL)
 			return error;
 	}
-	return link_create(&small, opened);
+	depths_limit(&config, SMALL_DEPTH);
+	return queue_create(&config, opened);
 }
 
-static void link_flush(struct link *link)
+static void queue_flush(struct peer_qp *queue)
 {
-	link->is_closing = true;
+	queue->is_closing = true;
 	for (int waited = 0;
-	     link->multicasts.posted && !link->is_broken && waited < CLOSING_WAIT_MS; waited++)
-		if (!link_poll(link) && link->multicasts.posted)
+	     queue->multicasts.posted && !queue->is_broken && waited < CLOSING_WAIT_MS; waited++)
+		if (!queue_poll(queue) && queue->multicasts.posted)
 			usleep(1000);
 }
 
-void link_close(struct link *link)
+void peer_qp_close(struct peer_qp *queue)
 {
-	link_flush(link);
-	if (link->watch)
-		acm_watch_free(link->watch);
-	if (link->resume)
-		acm_timer_free(link->resume);
-	link_detach(link);
-	if (link->qp)
-		ibv_destroy_qp(link->qp);
-	for (size_t slot = 0; link->sending && slot < link->send_slots; slot++)
-		outgoing_free(link->sending[slot]);
-	while (link->multicasts.waiting)
-		outgoing_free(lane_take(&link->multicasts));
-	while (link->unicasts.waiting)
-		outgoing_free(lane_take(&link->unicasts));
+	queue_flush(queue);
+	if (queue->watch)
+		acm_watch_free(queue->watch);
+	if (queue->resume)
+		acm_timer_free(queue->resume);
+	queue_detach(queue);
+	if (queue->qp)
+		ibv_destroy_qp(queue->qp);
+	for (size_t slot = 0; queue->sending && slot < queue->send_slots; slot++)
+		outgoing_free(queue->sending[slot]);
+	while (queue->multicasts.waiting)
+		outgoing_free(lane_take(&queue->multicasts));
+	while (queue->unicasts.waiting)
+		outgoing_free(lane_take(&queue->unicasts));
 	for (size_t i = 0; i < PEER_HANDLES; i++)
-		handle_release(link->peers[i]);
-	handle_release(link->group);
-	if (link->mr) {
-		ibv_dereg_mr(link->mr);
-		pinned_bytes -= link->buffer_count * sizeof(struct buffer);
+		handle_release(queue->peers[i]);
+	handle_release(queue->group);
+	if (queue->mr) {
+		ibv_dereg_mr(queue->mr);
+		pinned_bytes -= queue->buffer_count * sizeof(struct buffer);
 	}
-	if (link->cq)
-		ibv_destroy_cq(link->cq);
-	if (link->channel)
-		ibv_destroy_comp_channel(link->channel);
-	if (link->pd)
-		ibv_dealloc_pd(link->pd);
-	free(link->sending);
-	free(link->buffers);
-	free(link);
+	if (queue->cq)
+		ibv_destroy_cq(queue->cq);
+	if (queue->channel)
+		ibv_destroy_comp_channel(queue->channel);
+	if (queue->pd)
+		ibv_dealloc_pd(queue->pd);
+	free(queue->sending);
+	free(queue->buffers);
+	free(queue);
 }
 
-uint32_t link_qpn(const struct link *link)
+uint32_t peer_qp_number(const struct peer_qp *queue)
 {
-	return link->qp->qp_num;
+	return queue->qp->qp_num;
 }

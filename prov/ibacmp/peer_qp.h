@@ -13,31 +13,34 @@ struct sender {
 	uint8_t path_bits; /* of the local LID that it went to */
 };
 
-struct link_config {
+typedef void peer_receive_fn(void *context, const struct sender *sender, const void *packet,
+ size_t length);
+
+struct peer_qp_config {
+	const char *name; /* for the log */
 	struct ibv_context *verbs;
 	uint8_t port_number;
 	uint16_t pkey;
 	uint32_t send_depth;
 	uint32_t recv_depth;
 	void *context;
-	void (*received)(void *context, const struct sender *sender, const void *packet,
-			 size_t length);
-	/* The queue pair has failed. The link may be closed from within this call. */
+	peer_receive_fn *received;
+	/* The queue pair has failed. It may be closed from within this call. */
 	void (*broken)(void *context);
 };
 
-struct link;
+struct peer_qp;
 
-int link_open(const struct link_config *config, struct link **opened);
+int peer_qp_open(const struct peer_qp_config *config, struct peer_qp **opened);
 /* Gives packets that are still queued a moment to leave. */
-void link_close(struct link *link);
-uint32_t link_qpn(const struct link *link);
+void peer_qp_close(struct peer_qp *queue);
+uint32_t peer_qp_number(const struct peer_qp *queue);
 
 /* Receives from and sends to this group, in place of any other. */
-int link_attach(struct link *link, const struct ibv_ah_attr *group);
+int peer_qp_attach(struct peer_qp *queue, const struct ibv_ah_attr *group);
 /* Both may lose the packet, as the fabric may. */
-void link_multicast(struct link *link, const struct peer_message *message);
-void link_unicast(struct link *link, const struct ibv_ah_attr *peer, uint32_t qpn,
+void peer_qp_multicast(struct peer_qp *queue, const struct peer_message *message);
+void peer_qp_unicast(struct peer_qp *queue, const struct ibv_ah_attr *peer, uint32_t qpn,
 		  const struct peer_message *message);
 
 #endif

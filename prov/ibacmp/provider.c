@@ -1,5 +1,14 @@
 /* The provider's entry points, and the life of its ports and endpoints. */
-#include "ibacmp.h"
+#include "address_lookup.h"
+#include "direct_query.h"
+#include "endpoint.h"
+#include "hosts_file.h"
+#include "listing.h"
+#include "path_lookup.h"
+#include "peers.h"
+#include "request.h"
+#include "route_file.h"
+#include "trust.h"
 
 enum {
 	JITTER_MS = 250,
@@ -8,32 +17,11 @@ enum {
 	OPENING_SPREAD_DIVISOR = 5,
 	WORKER_START_MS = 2000,
 	/* Making a queue pair is slow, and requests that outlived the last worker come first. */
-	LINK_DELAY_MS = 10,
+	JOIN_DELAY_MS = 10,
+	SPEED_NDR = 128,
 };
 
-/* The daemon adds resolves, errors and no-data to the totals itself. */
-void endpoint_count(struct endpoint *endpoint, int counter)
-{
-	endpoint->counters[counter]++;
-	if (counter >= ACM_CNTR_ADDR_QUERY)
-		acm_increment_counter(counter);
-}
-
-void endpoint_count_status(struct endpoint *endpoint, uint8_t status)
-{
-	if (status)
-		endpoint_count(endpoint,
-			       status == ACM_STATUS_ENODATA ? ACM_CNTR_NODATA : ACM_CNTR_ERROR);
-}
-
-void port_report_status(const struct port *port)
-{
-	const struct acm_endpoint_status status = {.may_use_qos = port->may_use_qos};
-	const struct endpoint *endpoint;
-
-	TAILQ_FOREACH(endpoint, &port->endpoints, sibling)
-		acm_report_status(endpoint->host, &status);
-}
+static LIST_HEAD(, port) ports;
 
 /* Going by LID spreads a large subnet over five seconds, without making a small one wait. */
 static uint64_t port_jitter_ms(const struct port *port)
@@ -60,105 +48,177 @@ static void device_close(void *context UNUSED)
 {
 }
 
-static void port_close(void *context)
+static void ports_count(void)
 {
-	notices_destroy(context);
-	free(context);
+	struct port *port;
+	size_t count = 0;
+
+	LIST_FOREACH(port, &ports, sibling)
+		count++;
+	LIST_FOREACH(port, &ports, sibling)
+		port->open_ports = count;
 }
 
-static int port_open(const struct acm_port *host, void *device_context UNUSED, void **context)
+static void port_free(struct port *port)
+{
+	notices_destroy(port);
+	sa_state_destroy(port);
+	free(port);
+}
+
+static void port_close(void *context)
+{
+	struct port *port = context;
+
+	port_history_keep(&port->history);
+	LIST_REMOVE(port, sibling);
+	ports_count();
+	port_free(port);
+}
+
+/* active_speed cannot express more than NDR, and older libraries have nothing wider. Sysfs can. */
+static enum ibv_rate port_read_rate(const struct port *port)
+{
+	const enum ibv_rate rate =
+		acm_get_rate(port->attributes.active_width, port->attributes.active_speed);
+	char path[IBV_SYSFS_PATH_MAX + 32], text[32] = "";
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/ports/%d/rate", port->acm->dev->verbs->device->ibdev_path,
+		 port->acm->port_num);
+	file = port->attributes.active_speed == SPEED_NDR ? fopen(path, "re") : NULL;
+	if (!file)
+		return rate;
+	if (!fgets(text, sizeof(text), file))
+		text[0] = '\0';
+	fclose(file);
+	return strstr(text, "XDR") ? acm_convert_rate((int)strtol(text, NULL, 10)) : rate;
+}
+
+static void port_note_lids(struct port *port)
+{
+	notices_note_lid(port, port->attributes.lid);
+	notices_note_lid(port, port->attributes.sm_lid);
+}
+
+static int port_open(const struct acm_port *acm, void *device_context UNUSED, void **context)
 {
 	struct port *port = calloc(1, sizeof(*port));
 	int error;
 
 	if (!port)
 		return -ENOMEM;
-	port->host = host;
+	port->acm = acm;
 	TAILQ_INIT(&port->endpoints);
-	error = notices_init(port);
-	if (!error && (ibv_query_port(host->dev->verbs, host->port_num, &port->attributes) ||
-		       ibv_query_gid(host->dev->verbs, host->port_num, 0, &port->gid)))
+	error = notices_init(port) || sa_state_init(port, path_lookups_note_silence) ? -ENOMEM : 0;
+	if (!error && (ibv_query_port(acm->dev->verbs, acm->port_num, &port->attributes) ||
+		       ibv_query_gid(acm->dev->verbs, acm->port_num, 0, &port->gid)))
 		error = -ENODEV;
-	if (error)
-		port_close(port);
-	else
-		*context = port;
-	return error;
+	if (error) {
+		port_free(port);
+		return error;
+	}
+	port->rate = port_read_rate(port);
+	port->is_virtual = port_looks_virtual(port);
+	port_history_recall(&port->history, &port->gid);
+	port_note_lids(port);
+	LIST_INSERT_HEAD(&ports, port, sibling);
+	ports_count();
+	*context = port;
+	return 0;
 }
 
 /* A new SM knows nothing of our joins and subscriptions, and reports nothing that we missed. */
 static int port_event(void *context, enum ibv_event_type type)
 {
 	struct port *port = context;
-	struct ibv_port_attr attributes;
+	struct ibv_port_attr attributes = {0};
 	struct endpoint *endpoint;
 	uint64_t delay;
 
-	if (type != IBV_EVENT_CLIENT_REREGISTER)
+	if (type != IBV_EVENT_CLIENT_REREGISTER || TAILQ_EMPTY(&port->endpoints))
 		return 0;
 	/* If the LID has changed, the daemon is about to reopen the port. */
-	if (!ibv_query_port(port->host->dev->verbs, port->host->port_num, &attributes) &&
+	if (!ibv_query_port(port->acm->dev->verbs, port->acm->port_num, &attributes) &&
 	    attributes.lid == port->attributes.lid)
 		port->attributes = attributes;
 	delay = port_jitter_ms(port);
-	port->news_of_all = ++port->news;
-	if (!TAILQ_EMPTY(&port->endpoints))
-		notices_start(port, delay);
+	port_note_lids(port);
+	change_log_add(&port->path_changes, NULL);
+	change_log_add(&port->address_changes, NULL);
+	negative_clear(&port->failures);
+	sa_state_start(port, delay);
+	notices_start(port, delay);
 	TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
 		path_cache_clear(&endpoint->paths);
-		absences_forget_all(&endpoint->absences);
-		if (!endpoint->has_started)
-			continue;
-		groups_join(endpoint, endpoint->address_lookups.count ? 0 : delay);
-		preload_table(endpoint, delay);
+		status_report_soon(endpoint);
+		if (endpoint->groups.state != ACM_MEMBERSHIP_UNWANTED)
+			groups_join(endpoint, endpoint->address_lookups.count ? 0 : delay);
+		if (endpoint->has_preloaded)
+			path_table_start(endpoint, delay);
 	}
 	return 0;
 }
 
 static void endpoint_free(struct endpoint *endpoint)
 {
+	path_table_destroy(endpoint);
+	address_lookups_close(endpoint);
+	path_lookups_close(endpoint);
 	own_addresses_destroy(endpoint);
 	groups_destroy(endpoint);
-	preload_destroy(endpoint);
-	pacer_destroy(&endpoint->pacer);
+	address_cache_clear(&endpoint->addresses);
+	path_cache_clear(&endpoint->paths);
+	status_destroy(endpoint);
 	free(endpoint);
 }
 
-static int endpoint_open(const struct acm_endpoint *host, void *port_context, void **context)
+/* An endpoint costs the fabric nothing until it has an address or a request. */
+static int endpoint_open(const struct acm_endpoint *acm, void *port_context, void **context)
 {
 	struct port *port = port_context;
 	struct endpoint *endpoint = calloc(1, sizeof(*endpoint));
-	const uint64_t delay = port_opening_delay_ms(port);
 	const bool is_first = TAILQ_EMPTY(&port->endpoints);
 
 	if (!endpoint)
 		return -ENOMEM;
-	endpoint->host = host;
+	endpoint->acm = acm;
 	endpoint->port = port;
 	snprintf(endpoint->name, sizeof(endpoint->name), "%s port %d pkey 0x%04x",
-		 port->host->dev->verbs->device->name, port->host->port_num, host->pkey);
-	endpoint->addresses.endpoint = host;
+		 port->acm->dev->verbs->device->name, port->acm->port_num, acm->pkey);
+	endpoint->addresses.endpoint = acm;
 	endpoint->paths = (struct path_cache){
-		.endpoint = host,
+		.endpoint = acm,
 		.plain = {.sgid = port->gid,
 			  .slid = htobe16(port->attributes.lid),
-			  .pkey = htobe16(host->pkey),
+			  .pkey = htobe16(acm->pkey),
 			  .reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1},
 		.lmc_mask = (uint16_t)((1U << port->attributes.lmc) - 1),
 	};
-	if (own_addresses_init(endpoint) || groups_init(endpoint) || preload_init(endpoint) ||
-	    pacer_init(&endpoint->pacer, settings.resolve_depth, address_lookup_send)) {
+	if (path_table_init(endpoint) || status_init(endpoint) || own_addresses_init(endpoint) ||
+	    groups_init(endpoint, peers_receive, own_addresses_announce)) {
 		endpoint_free(endpoint);
 		return -ENOMEM;
 	}
 	TAILQ_INSERT_TAIL(&port->endpoints, endpoint, sibling);
-	if (is_first)
+	if (is_first) {
+		const uint64_t delay = port_opening_delay_ms(port);
+
+		sa_state_start(port, delay);
 		notices_start(port, delay);
-	else
-		acm_report_status(host,
-				  &(struct acm_endpoint_status){.may_use_qos = port->may_use_qos});
+	}
+	status_report(endpoint);
 	*context = endpoint;
 	return 0;
+}
+
+static void endpoint_preload(struct endpoint *endpoint)
+{
+	if (endpoint->has_preloaded)
+		return;
+	endpoint->has_preloaded = true;
+	route_file_load(endpoint);
+	path_table_start(endpoint, port_opening_delay_ms(endpoint->port));
 }
 
 static void endpoint_close(void *context)
@@ -167,13 +227,10 @@ static void endpoint_close(void *context)
 	struct port *port = endpoint->port;
 
 	TAILQ_REMOVE(&port->endpoints, endpoint, sibling);
-	if (TAILQ_EMPTY(&port->endpoints))
+	if (TAILQ_EMPTY(&port->endpoints)) {
 		notices_stop(port);
-	requests_resume(&endpoint->table_waiters, ACM_STATUS_ENOTCONN);
-	address_lookups_close(endpoint);
-	path_lookups_close(endpoint);
-	address_cache_clear(&endpoint->addresses);
-	path_cache_clear(&endpoint->paths);
+		sa_state_stop(port);
+	}
 	endpoint_free(endpoint);
 }
 
@@ -186,42 +243,53 @@ static void endpoint_read_counters(void *context, uint64_t *values, uint8_t *cou
 	*count = ACM_MAX_COUNTER;
 }
 
-/* An endpoint costs the fabric nothing until it has an address. */
 static int address_add(const struct acm_address *address, void *endpoint_context, void **context)
 {
 	struct endpoint *endpoint = endpoint_context;
+	const struct acm_key key = key_make(address->type, address->info.addr);
 
-	if (!endpoint->has_started) {
-		const uint64_t delay = port_opening_delay_ms(endpoint->port);
+	*context = own_address_add(endpoint, &key);
+	if (!*context)
+		return -ENOMEM;
+	hosts_file();
+	endpoint_preload(endpoint);
+	if (endpoint->groups.state == ACM_MEMBERSHIP_UNWANTED)
+		groups_join(endpoint, port_opening_delay_ms(endpoint->port) + JOIN_DELAY_MS);
+	address_adopted(endpoint, &key);
+	return 0;
+}
 
-		endpoint->has_started = true;
-		preload_files(endpoint);
-		groups_join(endpoint, delay + LINK_DELAY_MS);
-		preload_table(endpoint, delay);
+static int endpoint_resolve(void *context, struct acm_msg *msg, uint64_t id)
+{
+	struct acm_ep_addr_data first;
+
+	memcpy(&first, msg->data, sizeof(first));
+	if (first.type == ACM_EP_INFO_PATH && first.flags & ACM_FLAGS_QUERY_SA) {
+		direct_query_start(context, msg, id);
+	} else {
+		endpoint_preload(context);
+		request_start(context, msg, id);
 	}
-	return own_address_add(address, endpoint, context);
+	return 0;
 }
 
 static int address_resolve(void *context, struct acm_msg *msg, uint64_t id)
 {
-	const struct own_address *source = context;
-
-	return request_start(source->endpoint, &source->key, msg, id);
+	return endpoint_resolve(((struct own_address *)context)->endpoint, msg, id);
 }
 
-static int address_query(void *context, struct acm_msg *msg, uint64_t id)
+static void files_reload(void)
 {
-	return direct_query(((struct own_address *)context)->endpoint, msg, id);
-}
+	struct endpoint *endpoint;
+	struct port *port;
 
-static int endpoint_resolve_path(void *context, struct acm_msg *msg, uint64_t id)
-{
-	uint32_t flags;
-
-	memcpy(&flags, msg->data, sizeof(flags));
-	if (flags & ACM_FLAGS_QUERY_SA)
-		return direct_query(context, msg, id);
-	return request_start(context, &(struct acm_key){0}, msg, id);
+	hosts_file_reload();
+	LIST_FOREACH(port, &ports, sibling)
+		TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
+			hosts_file_apply(endpoint);
+			if (endpoint->has_preloaded)
+				route_file_reload(endpoint);
+		}
 }
 
 int provider_query(struct acm_provider **info, uint32_t *version)
@@ -239,12 +307,14 @@ int provider_query(struct acm_provider **info, uint32_t *version)
 		.add_address = address_add,
 		.remove_address = own_address_remove,
 		.resolve = address_resolve,
-		.query = address_query,
+		.query = address_resolve,
 		.handle_event = port_event,
 		.query_perf = endpoint_read_counters,
 	};
 
 	settings_load();
+	port_history_forget_all();
+	hosts_file_forget();
 	*info = &provider;
 	*version = ACM_PROV_VERSION;
 	return 0;
@@ -255,10 +325,12 @@ const struct acm_provider_ext *provider_query_ext(void)
 	static const struct acm_provider_ext extensions = {
 		.size = sizeof(extensions),
 		.sa_report = notices_report,
-		.neighbour = address_confirmed,
+		.neighbour = address_seen_by_kernel,
 		.cache_list = listing_read,
 		.cache_flush = listing_flush,
-		.resolve_path = endpoint_resolve_path,
+		.resolve_path = endpoint_resolve,
+		.cache_find = listing_find,
+		.reload_files = files_reload,
 	};
 
 	return &extensions;

@@ -1,36 +1,70 @@
-/*
- * Takes a request from its address to a GID, and from there to a path. Each step answers from a
- * cache or leaves the request with a look-up, which later hands it back to be tried again.
- */
-#include "ibacmp.h"
+#include "request.h"
+
+#include <time.h>
+
+#include "address_lookup.h"
+#include "endpoint.h"
+#include "hosts_file.h"
+#include "path_lookup.h"
+#include "question.h"
+#include "quota.h"
+#include "trust.h"
 
 enum {
 	MAX_ADDRESS_LOOKUPS = 3, /* for one request, when its address keeps moving */
 	OWN_LEASE_MS = 10 * 60 * 1000,
-	/* The polite rates at which aged entries are checked. */
-	PATH_CHECK_INTERVAL_MS = 1000,
-	ADDRESS_CHECK_INTERVAL_MS = 10 * 1000,
-	CHECK_BURST = 8,
-	/* How long a request waits for the SA before it gets the cached path after all. */
-	AGED_PATIENCE_MS = 50,
-	DOUBTED_PATIENCE_MS = 1000,
 };
 
-struct account *request_charge(uint32_t user, bool is_background)
-{
-	static struct ledger waiting, background;
+/* It is in at most one queue of waiters, and is freed when it finishes. */
+struct request {
+	struct waiter waiter;
+	struct endpoint *endpoint;
+	uint64_t id;
+	struct acm_hdr header;
+	struct question question;
+	uint32_t user;
+	struct account *account; /* once it has had to wait */
+	struct acm_trace trace;
+	uint64_t started_us;
+	uint8_t address_lookups; /* how many it has waited for */
+	bool wants_fresh;
+	bool any_service;
+	bool is_answered; /* but goes on, to fill the cache */
+	bool has_waited_for_path;
+	bool has_waited_for_table;
+};
 
-	return is_background ? ledger_charge(&background, user, MAX_BACKGROUND_REQUESTS)
-			     : ledger_charge(&waiting, user, MAX_WAITING_REQUESTS);
+static void request_advance(struct request *request);
+
+static uint64_t clock_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
-uint32_t request_payer(const struct request *request)
+static uint32_t request_age_us(const struct request *request)
 {
-	return request->no_delay ? user_in_background(request->user) : request->user;
+	return (uint32_t)MIN(clock_us() - request->started_us, UINT32_MAX);
 }
 
-static void request_answer(struct request *request, uint8_t status,
-			   const struct ibv_path_record *path, uint64_t lease_ms)
+static void trace_send(struct request *request, const struct outcome *outcome)
+{
+	struct acm_trace *trace = &request->trace;
+	const uint32_t age_us = request_age_us(request);
+
+	if (request->question.address.type && !trace->has_address)
+		trace->address_us = age_us;
+	trace->path_us = age_us - trace->address_us;
+	trace->cause = outcome->cause;
+	trace->mad_status = outcome->mad_status;
+	trace->path_origin = (uint8_t)outcome->origin;
+	trace->gid = outcome->path ? outcome->path->dgid : request->question.path.dgid;
+	acm_resolve_trace(request->id, trace);
+}
+
+static void request_answer(struct request *request, const struct outcome *outcome)
 {
 	struct acm_msg reply = {.hdr = request->header};
 
@@ -38,336 +72,394 @@ static void request_answer(struct request *request, uint8_t status,
 		return;
 	request->is_answered = true;
 	memset(reply.hdr.data, 0, sizeof(reply.hdr.data));
-	reply.hdr.status = status;
+	/* A caller who will not wait has not timed out. */
+	reply.hdr.status = request->question.no_delay && outcome->status == ACM_STATUS_ETIMEDOUT
+				   ? ACM_STATUS_ENODATA
+				   : outcome->status;
 	reply.hdr.length = ACM_MSG_HDR_LENGTH;
-	if (!status) {
+	if (outcome->path) {
 		struct acm_ep_addr_data entry = {
 			.flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY |
 				 IBV_PATH_FLAG_BIDIRECTIONAL,
 			.type = ACM_EP_INFO_PATH,
-			.info.path = *path,
+			.info.path = *outcome->path,
 		};
 
-		entry.info.path.service_id = request->service_id;
+		entry.info.path.service_id = request->question.service_id;
 		memcpy(reply.data, &entry, sizeof(entry));
 		reply.hdr.length += ACM_MSG_EP_LENGTH;
+		if (!request->account)
+			endpoint_count(request->endpoint, ACM_CNTR_ROUTE_CACHE);
 	}
-	endpoint_count_status(request->endpoint, status);
-	if (lease_ms)
-		acm_resolve_response_leased(request->id, &reply, (uint32_t)lease_ms,
-					    request->any_service ? ACM_LEASE_ANY_SERVICE : 0);
-	else
-		acm_resolve_response(request->id, &reply);
+	endpoint_count_status(request->endpoint, reply.hdr.status);
+	trace_send(request, outcome);
+	acm_resolve_response_leased(request->id, &reply,
+				    request->trace.is_contested ? 0 : (uint32_t)outcome->lease_ms,
+				    request->any_service ? ACM_LEASE_ANY_SERVICE : 0);
 }
 
-static void request_free(struct request *request)
+static void request_finish(struct request *request, const struct outcome *outcome)
 {
+	request_answer(request, outcome);
 	if (request->account)
 		account_refund(request->account);
 	free(request);
 }
 
-void request_finish(struct request *request, uint8_t status)
+/* The user whose turn is used up by work for this request. */
+static uint32_t request_payer(const struct request *request)
 {
-	request_answer(request, status, NULL, 0);
-	request_free(request);
-}
-
-static void request_succeed(struct request *request, const struct ibv_path_record *path,
-			    uint64_t lease_ms)
-{
-	if (!request->account && !request->is_answered)
-		endpoint_count(request->endpoint, ACM_CNTR_ROUTE_CACHE);
-	request_answer(request, ACM_STATUS_SUCCESS, path, lease_ms);
-	request_free(request);
+	return request->question.no_delay ? user_in_background(request->user) : request->user;
 }
 
 /* Prepares a request to wait. If it may not, it is finished and this returns false. */
 static bool request_admit(struct request *request, bool is_under_way)
 {
-	if (request->no_delay)
-		request_answer(request, ACM_STATUS_ENODATA, NULL, 0);
-	if (!request->account && !(request->no_delay && is_under_way))
-		request->account = request_charge(request->user, request->no_delay);
+	const bool no_delay = request->question.no_delay;
+
+	if (no_delay)
+		request_answer(request, &(struct outcome){.status = ACM_STATUS_ENODATA});
+	if (!request->account && !(no_delay && is_under_way))
+		request->account = quota_charge(request->user, no_delay);
 	if (request->account)
 		return true;
-	request_finish(request, ACM_STATUS_ENOMEM);
+	request_finish(request, OUTCOME_LIMIT);
 	return false;
 }
 
-static void request_await_address(struct request *request, bool is_brief)
+/* With a name, a client has nowhere else to turn. */
+static enum wait_limit request_wait_limit(const struct request *request)
 {
-	struct address_lookup *lookup =
-		address_lookup_find(request->endpoint, &request->destination);
+	return request->question.address.type == ACM_EP_INFO_NAME ? WAIT_TO_THE_END
+								  : WAIT_FOR_A_WHILE;
+}
 
+static void request_resume(struct waiter *waiter, const struct outcome *outcome)
+{
+	struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+
+	if (outcome->status)
+		request_finish(request, outcome);
+	else
+		request_advance(request);
+}
+
+static void await_address(struct request *request)
+{
+	struct endpoint *endpoint = request->endpoint;
+	const struct acm_key *address = &request->question.address;
+	struct address_lookup *lookup = address_lookup_find(endpoint, address);
+
+	request->trace.has_address = 0;
+	request->question.path.dgid = (union ibv_gid){0};
 	if (request->address_lookups++ == MAX_ADDRESS_LOOKUPS) {
-		request_finish(request, ACM_STATUS_ENODATA);
+		request_finish(request, &(struct outcome){.status = ACM_STATUS_ENODATA,
+							  .cause = ACM_CAUSE_NO_HOLDER});
 		return;
 	}
 	if (!request_admit(request, lookup != NULL))
 		return;
 	if (!lookup)
-		lookup = address_lookup_start(request, is_brief, request_payer(request));
+		lookup = address_lookup_start(endpoint, address, request_payer(request));
+	request->waiter = (struct waiter){.resume = request_resume, .limit = request_wait_limit(request)};
 	if (lookup)
-		address_lookup_wait(lookup, request, is_brief);
+		address_lookup_wait(lookup, &request->waiter, request_payer(request));
 	else
-		request_finish(request, ACM_STATUS_ENODATA);
-}
-
-/* Whether a brief look-up of the address is worth the wait. */
-static bool request_may_check_address(const struct request *request)
-{
-	return !request->address_lookups &&
-	       !address_is_absent(request->endpoint, &request->destination, true);
+		request_finish(request, OUTCOME_LIMIT);
 }
 
 /* The address may have moved while the request waited for its path. */
-static void request_take_path_by_address(struct request *request, uint8_t status,
-					 const struct ibv_path_record *path, uint64_t lease_ms)
+static void take_path_by_address(struct request *request, struct outcome outcome)
 {
 	struct endpoint *endpoint = request->endpoint;
-	const struct address_entry *entry =
-		address_cache_find(&endpoint->addresses, &request->destination);
-	const bool has_moved = entry && (!gid_equal(&entry->gid, &request->question.dgid) ||
-					 (entry->is_disputed && entry->origin != ACM_ORIGIN_FILE));
-	/* A port that is gone may have been replaced by one that does not announce itself. */
-	const bool may_be_replaced =
-		status == ACM_STATUS_ENODATA && entry && request_may_check_address(request);
+	const struct acm_key *address = &request->question.address;
+	const union ibv_gid *gid = &request->question.path.dgid;
+	struct address_entry *entry = address_cache_find(&endpoint->addresses, address);
 	uint64_t address_lease = 0;
 
-	if (!status && has_moved) {
-		request_advance(request);
-	} else if (may_be_replaced) {
-		request_await_address(request, true);
-	} else if (status) {
-		request_finish(request, status);
-	} else {
-		if (entry)
-			address_trust(endpoint, entry, &address_lease);
-		else if (own_address_find(endpoint, &request->destination) &&
-			 gid_equal(&path->dgid, &endpoint->port->gid))
-			address_lease = OWN_LEASE_MS;
-		request_succeed(request, path, MIN(lease_ms, address_lease));
+	if (entry && outcome.status == ACM_STATUS_ENODATA && !request->address_lookups &&
+	    !address_is_absent(endpoint, address)) {
+		/* The port may have been replaced by one that does not announce itself. */
+		address_cache_doubt(&endpoint->addresses, entry, DOUBT_ASK_SOURCE);
+		await_address(request);
+		return;
 	}
+	if (entry && outcome.path &&
+	    (!gid_equal(&entry->gid, gid) ||
+	     (entry->doubt != DOUBT_NONE && entry->origin != ACM_ORIGIN_FILE))) {
+		request_advance(request);
+		return;
+	}
+	if (entry)
+		address_trust(endpoint, entry, &address_lease);
+	else if (own_address_find(endpoint, address) && gid_equal(gid, &endpoint->port->gid))
+		address_lease = OWN_LEASE_MS;
+	outcome.lease_ms = MIN(outcome.lease_ms, address_lease);
+	request_finish(request, &outcome);
 }
 
-void request_take_path(struct request *request, uint8_t status, const struct ibv_path_record *path,
-		       uint64_t lease_ms)
+static void take_path(struct request *request, struct outcome outcome)
 {
-	if (request->destination.type)
-		request_take_path_by_address(request, status, path, lease_ms);
-	else if (status)
-		request_finish(request, status);
-	else if (!gid_is_set(&request->expected_gid) ||
-		 gid_equal(&request->expected_gid, &path->dgid))
-		request_succeed(request, path, lease_ms);
+	const union ibv_gid *expected = &request->question.expected_gid;
+
+	if (request->question.address.type) {
+		take_path_by_address(request, outcome);
+		return;
+	}
 	/* The LID and the GID disagree. As in rdma-core, the LID wins if its path was cached. */
-	else if (request->has_waited_for_path)
-		request_finish(request, ACM_STATUS_EINVAL);
-	else
-		request_succeed(request, path, 0);
+	if (outcome.path && gid_is_set(expected) && !gid_equal(expected, &outcome.path->dgid)) {
+		outcome.lease_ms = 0;
+		if (request->has_waited_for_path)
+			outcome = (struct outcome){.status = ACM_STATUS_EINVAL,
+						   .cause = ACM_CAUSE_NO_PATH};
+	}
+	request_finish(request, &outcome);
 }
 
-static void request_await_path(struct request *request, uint64_t patience_ms)
+static void take_cached_path(struct request *request, struct path_entry *entry, uint64_t lease_ms)
+{
+	const struct ibv_path_record path = path_entry_record(&request->endpoint->paths, entry);
+
+	entry->is_used = true;
+	take_path(request,
+		  (struct outcome){.path = &path, .origin = entry->origin, .lease_ms = lease_ms});
+}
+
+/* An SA that cannot answer has said nothing against what is cached. */
+static void take_sa_failure(struct request *request, const struct outcome *failure)
 {
 	struct endpoint *endpoint = request->endpoint;
-	struct path_lookup *lookup = path_lookup_find(endpoint, &request->question);
+	struct path_entry *entry = path_cache_find(&endpoint->paths, &request->question.path);
+	uint64_t lease_ms;
 
-	if (request->destination.type && !request->account)
+	if (entry && !request->wants_fresh && failure->cause != ACM_CAUSE_NO_PATH &&
+	    path_trust(endpoint, entry, &lease_ms) != TRUST_NONE)
+		take_cached_path(request, entry, lease_ms);
+	else
+		take_path(request, *failure);
+}
+
+static void path_arrived(struct waiter *waiter, const struct outcome *outcome)
+{
+	struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+	/* The question may have been put to an SA that ignored service ids, before a new one. */
+	const bool sa_differs = request->any_service && request->endpoint->port->sa.routes_by_service;
+
+	request->any_service &= !sa_differs;
+	if (outcome->status && !outcome->cause)
+		request_finish(request, outcome);
+	else if (outcome->status)
+		take_sa_failure(request, outcome);
+	else if (!outcome->path || (sa_differs && request->question.service_id))
+		request_advance(request);
+	else
+		take_path(request, *outcome);
+}
+
+static void await_path(struct request *request, enum wait_limit limit)
+{
+	struct endpoint *endpoint = request->endpoint;
+	const struct ibv_path_record *question = &request->question.path;
+	struct path_lookup *lookup = path_lookup_find(endpoint, question);
+
+	if (request->question.address.type && !request->account)
 		endpoint_count(endpoint, ACM_CNTR_ADDR_CACHE);
 	if (!request_admit(request, lookup != NULL))
 		return;
-	if (!lookup && !patience_ms && endpoint->table_is_awaited &&
-	    !request->has_waited_for_table &&
-	    path_cache_is_plain(&endpoint->paths, &request->question)) {
+	request->waiter = (struct waiter){.resume = path_arrived, .limit = limit};
+	if (!lookup && !request->has_waited_for_table && !request->wants_fresh &&
+	    path_cache_is_plain(&endpoint->paths, question) && path_table_replaces_query(endpoint)) {
 		request->has_waited_for_table = true;
-		preload_wait(endpoint, request);
+		path_table_wait(endpoint, &request->waiter);
 		return;
 	}
 	if (!lookup)
-		lookup = path_lookup_start(endpoint, &request->question, request_payer(request));
+		lookup = path_lookup_start(endpoint, question, request_payer(request));
 	request->has_waited_for_path = true;
 	if (lookup)
-		path_lookup_wait(lookup, request, patience_ms);
+		path_lookup_wait(lookup, &request->waiter);
 	else
-		request_finish(request, ACM_STATUS_ENOMEM);
+		request_finish(request, OUTCOME_LIMIT);
 }
 
-/* Has the SA check a cached path. Returns how long the request should wait for that, if at all. */
-static uint64_t request_check_path(struct request *request, enum trust trust)
+static void ask_sa(struct request *request, bool is_cached)
 {
 	struct endpoint *endpoint = request->endpoint;
-	const struct path_lookup *lookup = path_lookup_find(endpoint, &request->question);
-	const bool is_urgent = trust == TRUST_DOUBTED && !endpoint->port->sa_is_silent;
+	const enum wait_limit limit = is_cached ? WAIT_FOR_A_WHILE : request_wait_limit(request);
 
-	if (lookup)
-		return is_urgent && !path_lookup_is_overdue(lookup) ? DOUBTED_PATIENCE_MS : 0;
-	if (is_urgent)
-		return DOUBTED_PATIENCE_MS;
-	if (!token_take(&endpoint->path_tokens, PATH_CHECK_INTERVAL_MS, CHECK_BURST))
-		return 0;
-	if (!path_lookup_start(endpoint, &request->question, USER_PROVIDER))
-		return 0;
-	return request->no_delay || endpoint->port->sa_is_silent ? 0 : AGED_PATIENCE_MS;
+	if (request->wants_fresh) {
+		await_path(request, limit);
+	} else if (path_is_absent(endpoint, &request->question.path) && !is_cached) {
+		take_path(request, (struct outcome){.status = ACM_STATUS_ENODATA,
+						    .cause = ACM_CAUSE_NO_PATH,
+						    .mad_status = UMAD_SA_STATUS_NO_RECORDS << 8});
+	} else if (endpoint->port->sa.activity.is_silent && limit != WAIT_TO_THE_END) {
+		sa_state_hurry(endpoint->port);
+		take_sa_failure(request, OUTCOME_SA_SILENT);
+	} else {
+		await_path(request, limit);
+	}
 }
 
-/* Virtual functions share a LID, so a pair that the SA has confirmed is served by its GID. */
-static void request_prefer_gid(struct request *request)
-{
-	struct ibv_path_record by_gid = request->question;
-	const struct path_entry *entry;
-	uint64_t lease_ms;
-
-	by_gid.dlid = 0;
-	by_gid.dgid = request->expected_gid;
-	entry = path_cache_find(&request->endpoint->paths, &by_gid);
-	if (entry && !entry->serves_lid && entry->dlid == request->question.dlid &&
-	    path_trust(request->endpoint, entry, &lease_ms) == TRUST_FRESH)
-		request->question = by_gid;
-}
-
-static void request_find_path(struct request *request)
+static void find_path(struct request *request)
 {
 	struct endpoint *endpoint = request->endpoint;
-	struct path_entry *entry = path_cache_find(&endpoint->paths, &request->question);
-	uint64_t lease_ms = 0, patience_ms = 0;
+	const struct ibv_path_record *question = &request->question.path;
+	struct path_entry *entry = path_cache_find(&endpoint->paths, question);
+	uint64_t lease_ms = 0;
 	const enum trust trust = entry ? path_trust(endpoint, entry, &lease_ms) : TRUST_NONE;
-	struct ibv_path_record path = {0};
 
-	if (trust == TRUST_NONE) {
-		if (path_is_absent(endpoint, &request->question))
-			request_take_path(request, ACM_STATUS_ENODATA, &path, 0);
-		else
-			request_await_path(request, 0);
-		return;
-	}
-	entry->is_used = true;
-	if (trust != TRUST_FRESH && !request->has_waited_for_path)
-		patience_ms = request_check_path(request, trust);
-	if (patience_ms) {
-		request_await_path(request, patience_ms);
-		return;
-	}
-	path = path_entry_record(&endpoint->paths, entry);
-	request_take_path(request, ACM_STATUS_SUCCESS, &path, lease_ms);
+	if (trust == TRUST_NONE || trust == TRUST_DOUBTED || request->wants_fresh)
+		ask_sa(request, trust != TRUST_NONE);
+	else if (trust == TRUST_AGED && !request->has_waited_for_path &&
+		 path_check_routinely(endpoint, entry, question) && !request->question.no_delay)
+		await_path(request, WAIT_BRIEFLY);
+	else
+		take_cached_path(request, entry, lease_ms);
 }
 
-static void request_loop_back(struct request *request)
+static void set_address(struct request *request, const union ibv_gid *gid, enum acm_origin origin)
+{
+	if (!request->trace.has_address)
+		request->trace.address_us = request_age_us(request);
+	request->trace.has_address = 1;
+	request->trace.address_origin = (uint8_t)origin;
+	request->question.path.dgid = *gid;
+}
+
+static void loop_back(struct request *request)
 {
 	const struct endpoint *endpoint = request->endpoint;
-	const struct ibv_port_attr *attributes = &endpoint->port->attributes;
 	struct ibv_path_record path = endpoint->paths.plain;
 
-	request->question.dgid = path.sgid;
+	set_address(request, &path.sgid, ACM_ORIGIN_LOCAL);
 	if (!settings.local_loopback ||
-	    !path_cache_is_plain(&endpoint->paths, &request->question)) {
-		request_find_path(request);
+	    !path_cache_is_plain(&endpoint->paths, &request->question.path)) {
+		find_path(request);
 		return;
 	}
 	path.dgid = path.sgid;
 	path.dlid = path.slid;
 	path.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE;
-	path.mtu = (uint8_t)attributes->active_mtu;
-	path.rate = (uint8_t)acm_get_rate(attributes->active_width, attributes->active_speed);
-	request_succeed(request, &path, OWN_LEASE_MS);
+	path.mtu = (uint8_t)endpoint->port->attributes.active_mtu;
+	path.rate = (uint8_t)endpoint->port->rate;
+	request_finish(request, &(struct outcome){.path = &path, .lease_ms = OWN_LEASE_MS});
 }
 
 /* Under route_prot acm. A group knows nothing of QoS, and the SA's word on a LID comes first. */
-static bool request_can_use_group(struct request *request, const struct address_entry *entry)
+static bool can_use_group(struct request *request, const struct address_entry *entry)
 {
 	struct endpoint *endpoint = request->endpoint;
 	const struct path_entry *known;
 
-	if (!address_lid_is_current(endpoint, entry) ||
-	    !path_cache_is_plain(&endpoint->paths, &request->question))
+	if (!entry->group || !path_cache_is_plain(&endpoint->paths, &request->question.path) ||
+	    changed_since(&endpoint->port->address_changes, &entry->gid, entry->serial))
 		return false;
-	known = path_cache_find(&endpoint->paths, &request->question);
+	known = path_cache_find(&endpoint->paths, &request->question.path);
 	return !known || known->dlid == htobe16(entry->lid);
 }
 
-static void request_find_address(struct request *request)
+static bool address_needs_lookup(struct request *request, const struct address_entry *entry,
+				 enum trust trust)
 {
 	struct endpoint *endpoint = request->endpoint;
-	struct address_entry *entry =
-		address_cache_find(&endpoint->addresses, &request->destination);
-	uint64_t lease_ms = 0;
-	const enum trust trust = entry ? address_trust(endpoint, entry, &lease_ms) : TRUST_NONE;
+	const struct acm_key *address = &request->question.address;
+
 	/* What a look-up has just found is good for its waiters, even with a timeout of 0. */
-	const bool is_checked = request->address_lookups && entry && !entry->is_disputed;
+	if (request->address_lookups)
+		return entry->doubt != DOUBT_NONE && entry->origin != ACM_ORIGIN_FILE;
+	if (request->wants_fresh && entry->origin != ACM_ORIGIN_FILE)
+		return true;
+	if (trust != TRUST_AGED || !request->question.no_delay)
+		return trust != TRUST_FRESH;
+	if (!address_lookup_find(endpoint, address))
+		address_lookup_start(endpoint, address, request_payer(request));
+	return false;
+}
 
-	if (trust == TRUST_NONE && !is_checked) {
-		if (address_is_absent(endpoint, &request->destination, false))
-			request_finish(request, request->no_delay ? ACM_STATUS_ENODATA
-								  : ACM_STATUS_ETIMEDOUT);
-		else
-			request_await_address(request, false);
+static void find_address(struct request *request)
+{
+	struct endpoint *endpoint = request->endpoint;
+	const struct acm_key *address = &request->question.address;
+	struct address_entry *entry = address_find(endpoint, address);
+	uint64_t lease_ms = 0;
+
+	if (!entry && !request->wants_fresh && address_is_absent(endpoint, address)) {
+		const struct outcome failure = address_failure(endpoint);
+
+		request_finish(request, &failure);
 		return;
 	}
-	if (trust == TRUST_DOUBTED && request_may_check_address(request)) {
-		request_await_address(request, true);
+	if (!entry || address_needs_lookup(request, entry, address_trust(endpoint, entry, &lease_ms))) {
+		await_address(request);
 		return;
 	}
-	if (trust == TRUST_AGED && !address_lookup_find(endpoint, &request->destination) &&
-	    token_take(&endpoint->address_tokens, ADDRESS_CHECK_INTERVAL_MS, CHECK_BURST))
-		address_lookup_start(request, true, USER_PROVIDER);
-
 	address_cache_use(&endpoint->addresses, entry);
-	request->question.dgid = entry->gid;
-	if (request_can_use_group(request, entry)) {
+	set_address(request, &entry->gid, entry->origin);
+	request->trace.is_contested = entry->is_contested;
+	if (can_use_group(request, entry)) {
 		const struct ibv_path_record path = group_path(endpoint, entry);
 
-		request_succeed(request, &path, lease_ms);
+		request_finish(request, &(struct outcome){.path = &path,
+							  .origin = ACM_ORIGIN_PEER,
+							  .lease_ms = lease_ms});
 	} else {
-		request_find_path(request);
+		find_path(request);
 	}
 }
 
-void request_advance(struct request *request)
+static void request_advance(struct request *request)
 {
+	struct question *question = &request->question;
+
 	/* A new SM may route by service id where the old one did not. */
-	request->any_service = !request->endpoint->port->service_id_counts;
-	request->question.service_id = request->any_service ? 0 : request->service_id;
-	if (!request->destination.type)
-		request_find_path(request);
-	else if (own_address_find(request->endpoint, &request->destination))
-		request_loop_back(request);
+	request->any_service = !request->endpoint->port->sa.routes_by_service;
+	question->path.service_id = request->any_service ? 0 : question->service_id;
+	if (!question->address.type)
+		find_path(request);
+	else if (own_address_find(request->endpoint, &question->address))
+		loop_back(request);
 	else
-		request_find_address(request);
+		find_address(request);
 }
 
-void requests_resume(struct request_queue *waiters, uint8_t status)
+/* Virtual functions share a LID, so a pair that the SA has confirmed is served by its GID. */
+static void prefer_gid(struct request *request)
 {
-	struct request_queue taken = TAILQ_HEAD_INITIALIZER(taken);
+	struct endpoint *endpoint = request->endpoint;
+	struct ibv_path_record by_gid = request->question.path;
+	const struct path_entry *entry;
+	uint64_t lease_ms;
 
-	TAILQ_CONCAT(&taken, waiters, link);
-	QUEUE_FOREACH_SAFE(request, &taken, link)
-		if (status)
-			request_finish(request, status);
-		else
-			request_advance(request);
+	by_gid.dlid = 0;
+	by_gid.dgid = request->question.expected_gid;
+	by_gid.service_id = endpoint->port->sa.routes_by_service ? request->question.service_id : 0;
+	entry = path_cache_find(&endpoint->paths, &by_gid);
+	if (entry && !entry->serves_lid && entry->dlid == request->question.path.dlid &&
+	    path_trust(endpoint, entry, &lease_ms) >= TRUST_AGED)
+		request->question.path = by_gid;
 }
 
-int request_start(struct endpoint *endpoint, const struct acm_key *source, struct acm_msg *msg,
-		  uint64_t id)
+void request_start(struct endpoint *endpoint, const struct acm_msg *msg, uint64_t id)
 {
 	struct request parsed = {
 		.endpoint = endpoint,
 		.id = id,
 		.header = msg->hdr,
 		.user = acm_current_user(),
-		.source = *source,
+		.started_us = clock_us(),
+		.wants_fresh = acm_request_wants_fresh(),
 	};
-	const uint8_t status = question_read(&parsed, msg);
+	const uint8_t status = question_read(&parsed.question, endpoint, msg);
 	struct request *request = status ? NULL : malloc(sizeof(*request));
 
-	endpoint_count(parsed.endpoint, ACM_CNTR_RESOLVE);
+	endpoint_count(endpoint, ACM_CNTR_RESOLVE);
 	if (!request) {
-		request_answer(&parsed, status ? status : ACM_STATUS_ENOMEM, NULL, 0);
-		return 0;
+		request_answer(&parsed, status ? &(const struct outcome){.status = status} : OUTCOME_LIMIT);
+		return;
 	}
 	*request = parsed;
-	if (gid_is_set(&request->expected_gid))
-		request_prefer_gid(request);
+	if (gid_is_set(&request->question.expected_gid))
+		prefer_gid(request);
 	request_advance(request);
-	return 0;
 }

@@ -1,18 +1,17 @@
 /* SA requests and replies, laid out as in chapters 13 to 15 of the InfiniBand specification. */
 #include "sa_messages.h"
 
-#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define PATH_MASK_NUMPATH (1ULL << 12)
+#define INFORM_RECORD_MASK_SUBSCRIBER 1ULL
 
 enum {
 	SL_MASK = 0xf,
-	MAD_STATUS_BUSY = 0x0001,
 	NOTICE_IS_GENERIC = 0x80,
 	ANY_16 = 0xffff,
 	ANY_PRODUCER = 0xffffff,
 	REPORT_QPN = 1,
 	REPORT_RESPONSE_TIME = 19, /* 4.096 us << 19 is about 2 s */
-	CLASS_RESPONSE_TIME_BITS = 5,
+	OMNI_PATH_COMPANY = 0x00066a,
 };
 
 struct inform_info {
@@ -78,7 +77,7 @@ struct umad_sa_mcmember_record sa_group_record(const union ibv_gid *port_gid, ui
 	struct umad_sa_mcmember_record group = {
 		.mgid = {0xff, 0x15, 0x40, 0x01, (uint8_t)(partition >> 8), (uint8_t)partition, 0,
 			 rate, mtu},
-		.qkey = htobe32(PEER_QKEY),
+		.qkey = htobe32(UMAD_QKEY),
 		.pkey = htobe16(pkey),
 		.mtu = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, mtu),
 		.rate = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, rate),
@@ -103,12 +102,12 @@ void sa_build_join(struct umad_sa_packet *packet, const struct umad_sa_mcmember_
 				    UMAD_SA_MCM_COMP_MASK_JOIN_STATE);
 }
 
-void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap)
+void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap, bool subscribe)
 {
 	const struct inform_info inform = {
 		.first_lid = htobe16(ANY_16),
 		.is_generic = 1,
-		.subscribe = 1,
+		.subscribe = subscribe,
 		.type = htobe16(ANY_16),
 		.trap = htobe16(trap),
 		.qpn_and_response_time = htobe32(REPORT_QPN << 8 | REPORT_RESPONSE_TIME),
@@ -116,6 +115,12 @@ void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap)
 	};
 
 	sa_build(packet, UMAD_METHOD_SET, UMAD_ATTR_INFORM_INFO, &inform, sizeof(inform));
+}
+
+void sa_build_subscription_query(struct umad_sa_packet *packet, const union ibv_gid *port_gid)
+{
+	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_INFORM_INFO_REC, port_gid, sizeof(*port_gid));
+	packet->comp_mask = htobe64(INFORM_RECORD_MASK_SUBSCRIBER);
 }
 
 void sa_build_class_query(struct umad_sa_packet *packet)
@@ -130,10 +135,10 @@ uint8_t sa_reply_status(const struct acm_sa_mad *reply, uint8_t method, uint16_t
 
 	if (reply->umad.status)
 		return reply->umad.status == ETIMEDOUT ? ACM_STATUS_ETIMEDOUT : ACM_STATUS_ENOTCONN;
-	if (status & MAD_STATUS_BUSY)
+	if (status & UMAD_STATUS_BUSY)
 		return ACM_STATUS_ETIMEDOUT;
 	/* The low byte is the MAD layer's: a host whose SM has stopped answers with 0x0c. */
-	if (status & 0xff || header->base_version != UMAD_BASE_VERSION ||
+	if (status & ~UMAD_STATUS_CLASS_MASK || header->base_version != UMAD_BASE_VERSION ||
 	    header->mgmt_class != UMAD_CLASS_SUBN_ADM || header->method != method ||
 	    header->attr_id != htobe16(attribute))
 		return ACM_STATUS_ENOTCONN;
@@ -148,6 +153,29 @@ uint8_t sa_reply_status(const struct acm_sa_mad *reply, uint8_t method, uint16_t
 	default:
 		return ACM_STATUS_EINVAL;
 	}
+}
+
+uint16_t sa_mad_status(const struct acm_sa_mad *reply)
+{
+	return reply->umad.status ? 0 : be16toh(reply->sa_mad.mad_hdr.status);
+}
+
+enum acm_cause sa_failure_cause(const struct acm_sa_mad *reply, uint8_t status)
+{
+	if (!status)
+		return ACM_CAUSE_NONE;
+	if (status == ACM_STATUS_ENODATA)
+		return ACM_CAUSE_NO_PATH;
+	if (reply->umad.status)
+		return ACM_CAUSE_SA_SILENT;
+	if (!sa_was_reached(reply))
+		return ACM_CAUSE_SA_ABSENT;
+	return sa_mad_status(reply) ? ACM_CAUSE_SA_REFUSED : ACM_CAUSE_SA_BAD_REPLY;
+}
+
+bool sa_was_reached(const struct acm_sa_mad *reply)
+{
+	return !reply->umad.status && sa_mad_status(reply) != UMAD_STATUS_ATTR_NOT_SUPPORTED;
 }
 
 /* Asked for a link-local GID, the SA answers with the subnet's own prefix. */
@@ -165,19 +193,38 @@ static bool lid_answers(__be16 asked, __be16 given)
 	return given && (!asked || asked == given);
 }
 
+/* Where a LID needs more than 16 bits, Omni-Path's manager puts both LIDs in place of the GUIDs. */
+static bool has_extended_lids(const struct ibv_path_record *path)
+{
+	const uint64_t source = be64toh(path->sgid.global.interface_id);
+	const uint64_t destination = be64toh(path->dgid.global.interface_id);
+
+	return source >> 24 == (uint64_t)OMNI_PATH_COMPANY << 16 && destination >> 24 == source >> 24 &&
+	       MAX((uint32_t)source, (uint32_t)destination) >= LID_FIRST_MULTICAST;
+}
+
+static bool ends_answer(const struct ibv_path_record *question, const struct ibv_path_record *path)
+{
+	const bool to_group = path->dgid.raw[0] == 0xff;
+
+	if (!lid_answers(question->dlid, path->dlid))
+		return false;
+	if (has_extended_lids(path))
+		return true;
+	if (!gid_answers(&question->dgid, &path->dgid) ||
+	    to_group == lid_is_unicast(be16toh(path->dlid)))
+		return false;
+	/* A record for a group only echoes the source, and that may be half empty. */
+	return to_group || (gid_answers(&question->sgid, &path->sgid) &&
+			    lid_answers(question->slid, path->slid));
+}
+
 static bool path_answers(const struct ibv_path_record *question, const struct ibv_path_record *path)
 {
 	const int sl = be16toh(question->qosclass_sl) & SL_MASK;
 	const uint8_t mtu = umad_sa_get_rate_mtu_or_life(path->mtu);
-	const bool to_group = path->dgid.raw[0] == 0xff;
 
-	if (!gid_answers(&question->dgid, &path->dgid) || !lid_answers(question->dlid, path->dlid))
-		return false;
-	if (to_group == lid_is_unicast(be16toh(path->dlid)))
-		return false;
-	/* A record for a group only echoes the source, and that may be half empty. */
-	if (!to_group && (!gid_answers(&question->sgid, &path->sgid) ||
-			  !lid_answers(question->slid, path->slid)))
+	if (!ends_answer(question, path))
 		return false;
 	if (question->pkey && !pkey_same_partition(question->pkey, path->pkey))
 		return false;
@@ -250,7 +297,7 @@ uint8_t sa_parse_class(const struct acm_sa_mad *reply, bool *has_qos)
 	if (status)
 		return status;
 	memcpy(&info, reply->sa_mad.data, sizeof(info));
-	*has_qos = be32toh(info.cap_mask2_resp_time) >> CLASS_RESPONSE_TIME_BITS &
+	*has_qos = umad_class_cap_mask2(&info) &
 		   UMAD_SA_CAP_MASK2_IS_QOS_SUP;
 	return ACM_STATUS_SUCCESS;
 }
@@ -265,5 +312,5 @@ bool sa_parse_report(const struct umad_sa_packet *report, uint16_t *trap, union 
 	return report->mad_hdr.method == UMAD_METHOD_REPORT &&
 	       report->mad_hdr.attr_id == htobe16(UMAD_ATTR_NOTICE) &&
 	       notice.generic_and_type & NOTICE_IS_GENERIC &&
-	       (*trap == TRAP_PORT_IN_SERVICE || *trap == TRAP_PORT_OUT_OF_SERVICE);
+	       (*trap == UMAD_SM_GID_IN_SERVICE_TRAP || *trap == UMAD_SM_GID_OUT_OF_SERVICE_TRAP);
 }

@@ -3,19 +3,17 @@
 #define IBACMP_SA_MESSAGES_H
 
 #include <infiniband/umad_sa_mcm.h>
+#include <infiniband/umad_sm.h>
 
 #include "common.h"
-
-enum {
-	TRAP_PORT_IN_SERVICE = 64,
-	TRAP_PORT_OUT_OF_SERVICE = 65,
-};
 
 void sa_build_path_query(struct umad_sa_packet *packet, const struct ibv_path_record *question);
 /* Asks for one path to every destination that fits `selector`. */
 void sa_build_table_query(struct umad_sa_packet *packet, const struct ibv_path_record *selector);
 void sa_build_join(struct umad_sa_packet *packet, const struct umad_sa_mcmember_record *group);
-void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap);
+void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap, bool subscribe);
+/* Asks whether a port has any subscription. */
+void sa_build_subscription_query(struct umad_sa_packet *packet, const union ibv_gid *port_gid);
 void sa_build_class_query(struct umad_sa_packet *packet);
 
 /* The record with which a port asks to join the peers' group of this rate and MTU. */
@@ -37,6 +35,13 @@ uint8_t sa_parse_table(const struct acm_sa_mad *reply, const void *records, size
 		       const struct ibv_path_record *selector,
 		       void (*each)(void *context, const struct ibv_path_record *path),
 		       void *context);
+
+/* In host order, or 0 if there was no reply. */
+uint16_t sa_mad_status(const struct acm_sa_mad *reply);
+/* `status` is what one of the functions above made of the reply. */
+enum acm_cause sa_failure_cause(const struct acm_sa_mad *reply, uint8_t status);
+/* Whether a running SA replied, be it with a refusal. */
+bool sa_was_reached(const struct acm_sa_mad *reply);
 
 /* True if the Report says that a port came into service or left it. */
 bool sa_parse_report(const struct umad_sa_packet *report, uint16_t *trap, union ibv_gid *gid);

@@ -2,7 +2,7 @@
 #ifndef IBACMP_SA_TASK_H
 #define IBACMP_SA_TASK_H
 
-#include "common.h"
+#include "sa_query.h"
 
 struct sa_task;
 
@@ -17,13 +17,14 @@ struct sa_task {
 	const struct sa_task_kind *kind;
 	void *owner;
 	struct acm_timer *timer;
-	struct acm_sa_mad *mad; /* in flight */
+	struct sa_query query;
 	bool is_pending;
 	unsigned int failures;
 	uint64_t tried_ms;
 };
 
-int sa_task_init(struct sa_task *task, const struct sa_task_kind *kind, void *owner);
+int sa_task_init(struct sa_task *task, const struct sa_task_kind *kind, void *owner,
+ struct sa_activity *activity);
 /* Also safe on a zeroed task. */
 void sa_task_destroy(struct sa_task *task);
 /* Starting and stopping both disown a request in flight. */
@@ -31,12 +32,5 @@ void sa_task_start(struct sa_task *task, uint64_t delay_ms);
 void sa_task_stop(struct sa_task *task);
 /* A client is waiting: cuts jitter and back-off short. */
 void sa_task_hurry(struct sa_task *task);
-
-/*
- * Sends `packet` and returns the MAD in flight, or NULL. To disown the MAD, clear its context; the
- * handler still has to free it.
- */
-struct acm_sa_mad *sa_send(const struct acm_endpoint *endpoint, const struct umad_sa_packet *packet,
-			   uint32_t user, void (*handler)(struct acm_sa_mad *), void *context);
 
 #endif

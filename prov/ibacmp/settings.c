@@ -43,7 +43,11 @@ void settings_load(void)
 		.recv_depth = option_depth("recv_depth", AUTO_RECV_DEPTH, MAX_DEPTH),
 		.address_life_ms = address_life,
 		.path_life_ms = MIN(address_life, route_life),
-		.has_route_timeout = route_life != FOREVER,
+		.client_wait_ms = (uint64_t)acm_option_number("client_wait"),
+		.failure_life_ms = (uint64_t)acm_option_number("failure_timeout"),
+		.uses_tables = acm_option_number("sa_tables") && address_life && route_life,
+		.notices = (enum choice)acm_option_number("sa_notices"),
+		.service_routing = (enum choice)acm_option_number("service_id_routing"),
 		.routes_from_peers = option_is("route_prot", "acm"),
 		.local_loopback = option_is("loopback_prot", "local"),
 		.preload_hosts = option_is("addr_preload", "acm_hosts"),
@@ -51,12 +55,8 @@ void settings_load(void)
 		.min_rate = acm_convert_rate((int)acm_option_number("min_rate")),
 		.loaded_ms = acm_now_ms(),
 	};
-	if (option_is("route_preload", "opensm_full_v1"))
-		settings.route_preload = ROUTE_PRELOAD_FILE;
-	else if (option_is("route_preload", "sa"))
+	if (option_is("route_preload", "sa"))
 		settings.route_preload = ROUTE_PRELOAD_SA;
-	if (option_is("service_id_routing", "yes"))
-		settings.service_routing = SERVICE_ROUTING_YES;
-	else if (option_is("service_id_routing", "no"))
-		settings.service_routing = SERVICE_ROUTING_NO;
+	else if (!option_is("route_preload", "none"))
+		settings.route_preload = ROUTE_PRELOAD_FILE;
 }

@@ -1,90 +1,165 @@
-/* How far a cached entry is trusted, and how long the daemon may repeat it without asking us. */
-#include "ibacmp.h"
+/* The whole policy is the table below. docs/freshness.md mirrors it. */
+#include "trust.h"
 
-enum {
-	/* Entries in use are checked at this age, for the changes that nobody announces. */
-	CHECK_AGE_MS = 30 * 1000,
-	CHECK_AGE_WITHOUT_NOTICES_MS = 5 * 1000,
-	MAX_AGE_WITHOUT_NOTICES_MS = 5 * 60 * 1000,
-	/* However many reasons there are to doubt a path, it is checked at most this often. */
-	DOUBT_AGE_MS = 1000,
-	NEIGHBOUR_LIFE_MS = 1000,
-	DOUBTED_LEASE_MS = 1000,
+#include "endpoint.h"
+
+enum entry_kind {
+	PATH_WITH_TRAPS,
+	PATH_WITHOUT_TRAPS,
+	PATH_FROM_FILE,
+	PATH_SUSPECT,
+	ADDRESS_FROM_FILE,
+	NAME_FROM_PEER,
+	IP_FROM_ANNOUNCING_PEER,
+	IP_FROM_OTHERS,
+	ADDRESS_IN_DOUBT,
 };
 
-/* `life` is the age at which an entry is useless, `doubt` and `check` those of the two checks. */
-static enum trust trust_by_age(uint64_t age, uint64_t life, uint64_t doubt, uint64_t check,
-			       uint64_t *lease_ms)
+struct rule {
+	uint64_t aged_ms;    /* from this age it gets routine checks */
+	uint64_t doubted_ms; /* from this age it is not used unchecked */
+};
+
+/*
+ * What changes an entry's kind, or ends it:
+ *
+ *   trap 64 or 65 for a port       its paths end, and its addresses are in doubt
+ *   a new SM                       all paths end, and all addresses are in doubt
+ *   a peer that has just started   its paths are suspect, and its addresses in doubt
+ *   a packet from another LID      its paths are suspect
+ *   a check finds other attributes all paths are suspect
+ *   a withdrawal                   the sender's addresses are in doubt
+ *   another source disagrees       the address is in doubt
+ *   the SA has no path to a port   its paths end, and the address that led there is in doubt
+ *   nobody answers for an address  it ends, unless it is in the hosts file
+ *   route_timeout, addr_timeout    it ends, unless it is in the hosts file
+ */
+/* clang-format off */
+static const struct rule policy[] = {
+	/*                           aged     doubted */
+	[PATH_WITH_TRAPS]         = {30000,   FOREVER},
+	[PATH_WITHOUT_TRAPS]      = {5000,    FOREVER},
+	[PATH_FROM_FILE]          = {30000,   FOREVER},
+	[PATH_SUSPECT]            = {FOREVER, 1000}, /* so that no peer can make us flood the SA */
+	[ADDRESS_FROM_FILE]       = {FOREVER, FOREVER},
+	[NAME_FROM_PEER]          = {30000,   FOREVER},
+	[IP_FROM_ANNOUNCING_PEER] = {5000,    FOREVER},
+	[IP_FROM_OTHERS]          = {FOREVER, 1000}, /* nobody would say that it has moved */
+	[ADDRESS_IN_DOUBT]        = {FOREVER, 0},
+};
+/* clang-format on */
+
+enum {
+	/* Routine checks of paths: at most this many a second on a subnet, and one on a host. */
+	SUBNET_CHECKS_PER_SECOND = 1000,
+	HOST_CHECK_INTERVAL_MS = 1000,
+	/* Only requests set off checks, so leases on aged paths must not keep them all away. */
+	AGED_LEASE_IN_CHECKS = 4,
+	UNCHECKED_LEASE_MS = 1000,
+	MAX_LEASE_MS = 10 * 60 * 1000,
+	COMPANY_OPENSM = 0x001405,
+	COMPANY_LOCAL_OR_GROUP = 0x030000,
+};
+
+uint32_t path_check_interval_ms(const struct port *port)
 {
+	return MAX(HOST_CHECK_INTERVAL_MS * (uint32_t)port->open_ports,
+		   port_subnet_size(port) * 1000 / SUBNET_CHECKS_PER_SECOND);
+}
+
+/* `overdue_lease_ms` is for an entry that is used although its check is due. */
+static enum trust trust_by_age(const struct rule *rule, uint64_t age, uint64_t life,
+			       uint64_t overdue_lease_ms, uint64_t *lease_ms)
+{
+	const uint64_t due = MIN(rule->aged_ms, rule->doubted_ms);
+
+	*lease_ms = MIN(time_left(life, age), age < due ? due - age : overdue_lease_ms);
+	*lease_ms = MIN(*lease_ms, MAX_LEASE_MS);
 	if (age >= life)
 		return TRUST_NONE;
-	if (age >= doubt) {
-		*lease_ms = MIN(life - age, DOUBTED_LEASE_MS);
+	if (age >= rule->doubted_ms)
 		return TRUST_DOUBTED;
-	}
-	*lease_ms = MIN(MIN(life, doubt) - age, age < check ? check - age : check);
-	return age < check ? TRUST_FRESH : TRUST_AGED;
+	return age >= rule->aged_ms ? TRUST_AGED : TRUST_FRESH;
+}
+
+/* An alias GUID has OpenSM's company id, or one that no company can have. */
+static bool looks_assigned(const struct port *port, const union ibv_gid *gid)
+{
+	const uint32_t company = gid_company(gid);
+
+	return company & COMPANY_LOCAL_OR_GROUP ||
+	       (company == COMPANY_OPENSM && company != gid_company(&port->gid));
+}
+
+bool port_looks_virtual(const struct port *port)
+{
+	/* A physical port's GUID differs from its adapter's only at the end. */
+	const uint64_t difference = be64toh(port->gid.global.interface_id ^ port->acm->dev->dev_guid);
+
+	return port->attributes.flags & IBV_QPF_GRH_REQUIRED || looks_assigned(port, &port->gid) ||
+	       (gid_company(&port->gid) == COMPANY_OPENSM && difference > UINT8_MAX);
+}
+
+/* The SA reports only the base GUIDs of its own subnet. Other GIDs need a GRH, or share a LID. */
+static bool traps_cover(const struct port *port, const struct path_entry *entry)
+{
+	const bool needs_grh = (be32toh(entry->flowlabel_hoplimit) & 0xff) > 1;
+
+	return port->notices.state == ACM_MEMBERSHIP_ACTIVE && !port->is_virtual &&
+	       entry->dgid.global.subnet_prefix == port->gid.global.subnet_prefix &&
+	       entry->serves_lid && !needs_grh && !looks_assigned(port, &entry->dgid);
+}
+
+static enum entry_kind path_kind(const struct port *port, const struct path_entry *entry)
+{
+	if (entry->is_suspect)
+		return PATH_SUSPECT;
+	if (entry->origin == ACM_ORIGIN_FILE)
+		return PATH_FROM_FILE;
+	return traps_cover(port, entry) ? PATH_WITH_TRAPS : PATH_WITHOUT_TRAPS;
 }
 
 enum trust path_trust(const struct endpoint *endpoint, const struct path_entry *entry,
 		      uint64_t *lease_ms)
 {
-	const uint64_t age = stamp_age_ms(entry->checked);
-	const enum cover cover = notices_cover(endpoint->port, age);
-	uint64_t life = settings.path_life_ms, doubt = FOREVER;
+	const uint64_t overdue_lease_ms =
+		entry->is_suspect
+			? UNCHECKED_LEASE_MS
+			: (uint64_t)AGED_LEASE_IN_CHECKS * path_check_interval_ms(endpoint->port);
 
-	/* A file is older than any subscription, and is taken on the administrator's word. */
-	if (cover == COVER_GAP && entry->origin != ACM_ORIGIN_FILE)
-		life = MIN(life, DOUBT_AGE_MS);
-	if (entry->is_suspect)
-		doubt = DOUBT_AGE_MS;
-	else if (cover == COVER_NONE && !settings.has_route_timeout)
-		doubt = MAX_AGE_WITHOUT_NOTICES_MS;
-	return trust_by_age(age, life, doubt,
-			    cover == COVER_NONE ? CHECK_AGE_WITHOUT_NOTICES_MS : CHECK_AGE_MS,
-			    lease_ms);
+	return trust_by_age(&policy[path_kind(endpoint->port, entry)], stamp_age_ms(entry->checked),
+			    settings.path_life_ms, overdue_lease_ms, lease_ms);
 }
 
-/* The age at which the LID that a peer gave comes into doubt. */
-static uint64_t lid_doubt_age(const struct port *port, const struct address_entry *entry)
+static enum entry_kind address_kind(const struct port *port, const struct address_entry *entry)
 {
-	/* The kernel renews a neighbour's entry without vouching for its LID. */
-	const bool age_is_of_lid = entry->origin != ACM_ORIGIN_NEIGHBOUR;
-	const bool predates_notices =
-		port->is_subscribing || (int32_t)(entry->news - port->subscribed_news) < 0;
-
-	if (notices_since(port, &entry->gid, entry->news))
-		return 0;
-	if (predates_notices)
-		return age_is_of_lid ? DOUBT_AGE_MS : 0;
-	if (!settings.has_route_timeout && notices_cover(port, 0) == COVER_NONE)
-		return age_is_of_lid ? MAX_AGE_WITHOUT_NOTICES_MS : 0;
-	return age_is_of_lid || !settings.has_route_timeout ? settings.path_life_ms : 0;
-}
-
-bool address_lid_is_current(const struct endpoint *endpoint, const struct address_entry *entry)
-{
-	const uint64_t doubt = lid_doubt_age(endpoint->port, entry);
-
-	return entry->group && stamp_age_ms(entry->checked) < doubt;
+	if (entry->doubt != DOUBT_NONE)
+		return ADDRESS_IN_DOUBT;
+	if (entry->origin == ACM_ORIGIN_FILE)
+		return ADDRESS_FROM_FILE;
+	if (changed_since(&port->address_changes, &entry->gid, entry->serial))
+		return ADDRESS_IN_DOUBT;
+	if (entry->type == ACM_EP_INFO_NAME)
+		return NAME_FROM_PEER;
+	return entry->announces ? IP_FROM_ANNOUNCING_PEER : IP_FROM_OTHERS;
 }
 
 enum trust address_trust(const struct endpoint *endpoint, const struct address_entry *entry,
 			 uint64_t *lease_ms)
 {
-	const uint64_t age = stamp_age_ms(entry->checked);
-	uint64_t life = settings.address_life_ms, doubt = FOREVER;
+	/* Under route_prot acm the entry is also the route. */
+	const uint64_t life = entry->group ? settings.path_life_ms : settings.address_life_ms;
 
-	if (entry->origin == ACM_ORIGIN_FILE)
-		return trust_by_age(0, FOREVER, entry->is_disputed ? 0 : FOREVER, CHECK_AGE_MS,
-				    lease_ms);
-	if (entry->is_disputed)
-		return TRUST_NONE;
-	/* If its holder would not tell us that an IP address has moved, the kernel has to. */
-	if (entry->origin == ACM_ORIGIN_NEIGHBOUR ||
-	    (entry->type != ACM_EP_INFO_NAME && !entry->announces && !entry->is_beyond_kernel))
-		life = MIN(life, NEIGHBOUR_LIFE_MS);
-	if (entry->group)
-		doubt = lid_doubt_age(endpoint->port, entry);
-	return trust_by_age(age, life, doubt, CHECK_AGE_MS, lease_ms);
+	return trust_by_age(&policy[address_kind(endpoint->port, entry)],
+			    stamp_age_ms(entry->checked),
+			    entry->origin == ACM_ORIGIN_FILE ? FOREVER : life, 0, lease_ms);
+}
+
+enum authority authority_of(enum acm_origin origin, bool announces)
+{
+	if (origin == ACM_ORIGIN_FILE)
+		return AUTHORITY_HOSTS_FILE;
+	if (origin == ACM_ORIGIN_PEER)
+		return announces ? AUTHORITY_ANNOUNCING_PEER : AUTHORITY_STOCK_PEER;
+	return origin == ACM_ORIGIN_NEIGHBOUR ? AUTHORITY_NEIGHBOUR : AUTHORITY_NONE;
 }

@@ -47,7 +47,7 @@ static void peer_send(void)
 	uint8_t packet[2 * PEER_PACKET_SIZE] = {0};
 	const uint8_t shape = input_byte(&input);
 
-	message.kind = shape % 3;
+	message.kind = shape % 4;
 	message.announces = shape & 4;
 	message.is_started = shape & 8;
 	message.source = key_parse(address_take());
@@ -63,7 +63,7 @@ static void report_send(void)
 {
 	const uint8_t choice = input_byte(&input);
 	struct umad_sa_packet report =
-		sa_report_of(TRAP_PORT_IN_SERVICE + choice % 2, choice / 2 % PEERS);
+		sa_report_of(UMAD_SM_GID_IN_SERVICE_TRAP + choice % 2, choice / 2 % PEERS);
 
 	damage(&report, sizeof(report));
 	world.extensions->sa_report(world.port, &report);

@@ -167,21 +167,20 @@ Test(addresses, a_replaced_host_is_found_without_an_announcement)
 	node_unplug(3);
 	address_move("service", 4);
 	EXPECT_EQ(lid_of("service"), 4);
-	EXPECT_EQ(lid_of("node3"), NO_DATA);
-	EXPECT_EQ(outcome(ask(by_address("node3", 0))), NO_DATA);
+	EXPECT_EQ(delay_of(by_address("node3", 0)), 1000);
+	EXPECT_EQ(outcome(ask(by_address("node3", 0))), TIMED_OUT);
 	node_plug(3, 500);
 	EXPECT_EQ(lid_of("node3"), 500);
 }
 
-Test(addresses, a_silent_move_is_found_in_the_background)
+Test(addresses, a_silent_move_is_found_by_a_routine_check)
 {
 	start_with_peers(STOCK_DAEMON, "");
 	address_move("service", 3);
 	EXPECT_EQ(lid_of("service"), 3);
 	address_move("service", 4);
 	world_pass(30 * 1000);
-	EXPECT_EQ(delay_of(by_address("service", 0)), SA_LATENCY_MS);
-	world_pass(10);
+	cr_assert_lt(delay_of(by_address("service", 0)), 110);
 	EXPECT_EQ(lid_of("service"), 4);
 }
 
@@ -189,12 +188,16 @@ Test(addresses, addr_timeout_ends_an_address_and_its_route)
 {
 	start_with_peers(OUR_DAEMON, "addr_timeout 1");
 	EXPECT_EQ(lid_of("node3"), 3);
-	world.nodes[3].daemon = NO_DAEMON;
+	world.sa.is_down = true;
 	world_pass(59 * 1000);
-	EXPECT_EQ(lid_of("node3"), 3);
+	EXPECT_EQ(outcome(ask(by_address("node3", ACM_FLAGS_NODELAY))), 3);
 	world_pass(1000);
-	EXPECT_EQ(lid_of("node3"), TIMED_OUT);
-	EXPECT_EQ(world.endpoint->paths.by_gid.count, 0);
+	EXPECT_EQ(lid_for(by_gid(3)), TIMED_OUT);
+	world_pass(60 * 1000);
+	world.sa.is_down = false;
+	sa_restart();
+	resolve(by_gid(3));
+	EXPECT_EQ(outcome(ask(by_address("node3", ACM_FLAGS_NODELAY))), NO_DATA);
 }
 
 Test(addresses, a_peer_only_prompts_a_question_to_the_sa)
@@ -233,7 +236,7 @@ Test(addresses, a_peer_that_reopens_has_its_paths_checked)
 	world.sa.is_down = true;
 	asked_ms = world.now_ms;
 	EXPECT_EQ(lid_for(by_gid(4)), 4);
-	EXPECT_EQ(world.now_ms - asked_ms, 1000);
+	cr_assert_leq(world.now_ms - asked_ms, 2000);
 }
 
 Test(addresses, a_flood_is_bounded_and_takes_nothing_from_clients)
@@ -241,9 +244,9 @@ Test(addresses, a_flood_is_bounded_and_takes_nothing_from_clients)
 	start_with_peers(OUR_DAEMON, "addr_preload acm_hosts");
 	EXPECT_EQ(lid_of("node3"), 3);
 	world.revocations = 0;
-	for (unsigned int i = 0; i < 3 * ADDRESSES_MAX_HEARSAY; i++)
+	for (unsigned int i = 0; i < 3 * ADDRESSES_MAX_OVERHEARD; i++)
 		node_claim(50, numbered("junk", i));
-	EXPECT_EQ(world.endpoint->addresses.table.count, ADDRESSES_MAX_HEARSAY + NODES);
+	EXPECT_EQ(world.endpoint->addresses.table.count, ADDRESSES_MAX_OVERHEARD + 1);
 	EXPECT_EQ(world.revocations + world.adapter.multicasts, 1);
 
 	for (int i = 0; i < 100; i++) {
@@ -278,11 +281,11 @@ Test(addresses, a_neighbour_is_trusted_for_a_second)
 	world.has_ipoib = world.nodes[3].has_ipoib = world.nodes[4].has_ipoib = true;
 	start_with_peers(NO_DAEMON, "");
 	address_move("10.9.9.9", 3);
-	cr_assert_lt(delay_of(by_address("10.9.9.9", 0)), 10);
+	cr_assert_lt(delay_of(by_address("10.9.9.9", 0)), 15);
 	world_pass(1000);
 	EXPECT_EQ(lid_of("10.9.9.9"), 3);
 	EXPECT_EQ(world.adapter.probes, 2);
-	EXPECT_EQ(world.adapter.multicasts, 1);
+	EXPECT_EQ(world.adapter.multicasts, 2);
 
 	address_move("10.9.9.9", 4);
 	world.needs_rediscovery = true;
@@ -292,14 +295,6 @@ Test(addresses, a_neighbour_is_trusted_for_a_second)
 	address_move("10.9.9.9", 0);
 	world_pass(1000);
 	EXPECT_EQ(lid_of("10.9.9.9"), TIMED_OUT);
-}
-
-static void kernel_says(const char *address, unsigned int node)
-{
-	const struct acm_key ip = key_parse(address);
-	const union ibv_gid gid = node_gid(node);
-
-	world.extensions->neighbour(world.endpoint, &ip, &gid);
 }
 
 Test(addresses, a_neighbour_heard_before_a_move_does_not_undo_it)
@@ -341,7 +336,7 @@ Test(addresses, a_stock_peer_that_the_kernel_cannot_find_is_not_sought_every_sec
 		EXPECT_EQ(lid_of("10.0.0.3"), 3);
 		world_pass(1000);
 	}
-	EXPECT_EQ(world.adapter.multicasts, 2);
+	EXPECT_EQ(world.adapter.multicasts, 1);
 }
 
 Test(addresses, without_the_qkey_the_rest_still_works)
@@ -376,7 +371,7 @@ Test(addresses, routes_from_peers_use_the_best_group_and_no_sa)
 	EXPECT_EQ(lid_of("node4"), 501);
 	EXPECT_EQ(world.sa.path_queries, 0);
 	node_unplug(5);
-	EXPECT_EQ(lid_of("node5"), NO_DATA);
+	EXPECT_EQ(lid_of("node5"), TIMED_OUT);
 
 	/* What a peer says never reaches a caller who asks by LID or GID, nor outweighs the SA. */
 	EXPECT_EQ(resolve(by_gid(4))->path.mtu, 0x84);
@@ -427,25 +422,37 @@ Test(addresses, answers_that_cannot_leave_do_not_block_requests)
 	EXPECT_EQ(world.adapter.posted_sends, 3);
 }
 
-Test(addresses, changes_are_told_twice)
+Test(addresses, changes_are_told_twice_at_a_bounded_rate)
 {
-	void *addresses[300];
+	static void *addresses[16384];
+	void *link_local;
 
 	start_with_peers(NO_DAEMON, "");
+	world.adapter.announcements = 0;
+	link_local = world_add_address("fe80::2");
 	for (unsigned int i = 0; i < ARRAY_SIZE(addresses); i++)
 		addresses[i] = world_add_address(numbered("alias", i));
 	world_pass(5000);
-	EXPECT_EQ(world.adapter.multicasts, 2 * ARRAY_SIZE(addresses));
+	cr_assert_leq(world.adapter.announcements, 16 + 5 * 200);
+	world_pass(200 * 1000);
+	EXPECT_EQ(world.adapter.announcements, 2 * ARRAY_SIZE(addresses));
 	cr_assert(!world.adapter.last.is_started && world.adapter.last.announces);
-	ARRAY_FOREACH(address, addresses, ARRAY_SIZE(addresses))
+	ARRAY_FOREACH(address, addresses, ARRAY_SIZE(addresses)) {
 		world.provider->remove_address(*address);
-	addresses[0] = world_add_address("alias0");
+		world_pass((address - addresses) % 16 == 0);
+	}
 	world_pass(5000);
-	EXPECT_EQ(world.adapter.withdrawals, 2 * ARRAY_SIZE(addresses) - 1);
-	EXPECT_EQ(world.endpoint->own_by_key.count, 3);
-	world.provider->remove_address(addresses[0]);
+	EXPECT_EQ(world.adapter.withdrawals, 1024 / 100 + 3);
+	world.provider->remove_address(link_local);
 	world_close();
-	EXPECT_EQ(world.adapter.withdrawals, 2 * ARRAY_SIZE(addresses) + 2);
+	EXPECT_EQ(world.adapter.withdrawals, 1024 / 100 + 4);
+	EXPECT_EQ(world.adapter.multicasts, 0);
+}
+
+Test(addresses, recv_depth_is_cut_to_what_the_adapter_has)
+{
+	world_start("recv_depth 16384\nsend_depth 1");
+	EXPECT_EQ(world.adapter.recv_depth, 1024);
 }
 
 Test(addresses, failed_joins_are_retried)

@@ -36,6 +36,18 @@ Test(packets, only_status_zero_is_success)
 	}
 }
 
+Test(packets, a_record_with_extended_lids_has_other_gids)
+{
+	struct acm_sa_mad reply = good_reply();
+	struct ibv_path_record path, *record = (struct ibv_path_record *)reply.sa_mad.data;
+
+	record->sgid.global.interface_id = htobe64(0x00066a0000000202);
+	record->dgid.global.interface_id = htobe64(0x00066a0000000303);
+	EXPECT_EQ(sa_parse_path(&reply, &question, &path), ACM_STATUS_ENOTCONN);
+	record->dgid.global.interface_id = htobe64(0x00066a0000010303);
+	EXPECT_EQ(sa_parse_path(&reply, &question, &path), 0);
+}
+
 Test(packets, a_record_must_answer_the_question)
 {
 	const size_t record = offsetof(struct umad_sa_packet, data);

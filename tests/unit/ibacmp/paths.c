@@ -166,11 +166,11 @@ Test(paths, an_absence_is_brief)
 	world_start("");
 	EXPECT_EQ(lid_for(by_lid(500)), NO_DATA);
 	world.nodes[10].lid = 500;
-	world_pass(ABSENCE_MS);
+	world_pass(5000);
 	EXPECT_EQ(lid_for(by_lid(500)), 500);
 }
 
-Test(paths, a_reply_that_news_overtakes_is_not_used)
+Test(paths, a_reply_that_a_trap_overtakes_is_not_used)
 {
 	struct answer *by_its_gid, *by_old_lid, *by_new_lid;
 
@@ -194,7 +194,7 @@ Test(paths, re_registration_is_spread_unless_a_client_waits)
 	uint64_t restarted_ms;
 
 	world.nodes[SELF].lid = 8000;
-	world_start("");
+	world_start("sa_notices yes");
 	resolve(by_gid(10));
 	restarted_ms = world.now_ms;
 	sa_restart();
@@ -211,7 +211,7 @@ Test(paths, re_registration_is_spread_unless_a_client_waits)
 
 Test(paths, silent_changes_are_found_at_a_polite_rate)
 {
-	world_start("");
+	world_start("sa_tables no");
 	for (unsigned int lid = 1024; lid < 2024; lid++)
 		resolve(by_lid(lid));
 	resolve(by_gid(10));
@@ -223,20 +223,22 @@ Test(paths, silent_changes_are_found_at_a_polite_rate)
 		EXPECT_EQ(lid_for(by_lid(lid)), lid);
 		world_pass(10);
 	}
-	cr_assert(world.sa.path_queries >= 10 && world.sa.path_queries <= 8 + 11);
+	cr_assert(world.sa.path_queries >= 10 && world.sa.path_queries <= 8 + 6);
 }
 
-Test(paths, without_notices_age_has_a_bound)
+Test(paths, without_notices_paths_in_use_are_checked_sooner)
 {
 	world_start("sa_notices no");
 	EXPECT_EQ(world.sa.subscribed, 0);
-	for (unsigned int node = 3; node < NODES; node++) {
-		cr_assert_leq(resolve(by_gid(node))->lease_ms, 5000);
-		world.nodes[node].lid += 100;
-	}
-	world_pass(5 * 60 * 1000);
 	for (unsigned int node = 3; node < NODES; node++)
-		EXPECT_EQ(lid_for(by_gid(node)), node + 100);
+		cr_assert_leq(resolve(by_gid(node))->lease_ms, 5000);
+	for (unsigned int node = 3; node < NODES; node++)
+		world.nodes[node].lid += 100;
+	for (int second = 0; second <= 30; second++) {
+		for (unsigned int node = 3; node < NODES; node++)
+			cr_assert(lid_for(by_gid(node)) == (int)node + 100 || second < 30);
+		world_pass(1000);
+	}
 }
 
 Test(paths, cached_answers_flow_while_the_sa_is_away)
@@ -254,10 +256,13 @@ Test(paths, cached_answers_flow_while_the_sa_is_away)
 			EXPECT_EQ(lid_for(by_lid(node)), node);
 		}
 	}
-	cr_assert_leq(waited_ms, 50);
+	cr_assert_leq(waited_ms, 8 * 50, "one burst of checks, before the SA counts as silent");
 	EXPECT_EQ(lid_for(by_lid(2000)), TIMED_OUT);
 	world.sa.is_down = false;
-	EXPECT_EQ(lid_for(by_lid(2000)), 2000);
+	while (lid_for(by_lid(2000)) == TIMED_OUT) {
+		cr_assert_lt(waited_ms += 100, 8 * 50 + SA_TIMEOUT_MS + 500);
+		world_pass(100);
+	}
 }
 
 static void ignore_subscriptions(struct acm_sa_mad *reply)
@@ -268,17 +273,17 @@ static void ignore_subscriptions(struct acm_sa_mad *reply)
 	}
 }
 
-Test(paths, a_path_from_before_the_subscription_lasts_a_second)
+Test(paths, a_path_from_before_the_subscription_is_checked)
 {
 	world.sa.tamper = ignore_subscriptions;
 	world_start("");
 	EXPECT_EQ(lid_for(by_gid(10)), 10);
-	node_plug(10, 500);
+	node_plug(10, 200);
 	world.sa.tamper = NULL;
 	world_pass(10 * 1000);
-	EXPECT_EQ(lid_for(by_gid(10)), 500);
+	EXPECT_EQ(lid_for(by_gid(10)), 200);
 	world_pass(10 * 1000);
-	EXPECT_EQ(delay_of(by_lid(500)), 0);
+	EXPECT_EQ(delay_of(by_lid(200)), 0);
 }
 
 Test(paths, an_sa_that_never_subscribes_us_does_not_end_caching)
@@ -367,7 +372,7 @@ Test(paths, a_refused_table_is_given_up)
 
 Test(paths, all_that_the_daemon_forwards_can_wait_and_are_answered_at_close)
 {
-	world_start("");
+	world_start("sa_tables no");
 	world.sa.is_down = true;
 	for (unsigned int i = 0; i < 17408; i++)
 		EXPECT_EQ(outcome(ask(by_lid(1024 + i / 2))), WAITING);
@@ -380,7 +385,7 @@ Test(paths, one_user_cannot_crowd_out_another)
 {
 	struct ibv_path_record path = {0};
 
-	world_start("");
+	world_start("sa_tables no");
 	resolve(by_lid(10));
 	world.sa.is_down = true;
 	for (unsigned int i = 0; i < 100000; i++) {
@@ -400,7 +405,7 @@ Test(paths, one_user_cannot_crowd_out_another)
 Test(paths, invented_questions_never_evict_plain_paths)
 {
 	world.sa.has_qos = true;
-	world_start("");
+	world_start("sa_tables no");
 	for (unsigned int lid = 1024; lid <= LAST_LID; lid++)
 		resolve(by_lid(lid));
 	for (unsigned int service = 1; service <= 1000; service++)
@@ -444,7 +449,7 @@ Test(paths, listing_shows_each_entry_once_and_flush_forgets)
 	uint64_t cursor = 0;
 
 	world.nodes[3].daemon = OUR_DAEMON;
-	world_start("");
+	world_start("sa_tables no");
 	lid_of("node3");
 	for (unsigned int node = 4; node < NODES; node++)
 		resolve(by_lid(node));

@@ -17,7 +17,7 @@ static bool is_closing;
 union ibv_gid node_gid(unsigned int node)
 {
 	return (union ibv_gid){
-		.global = {htobe64(0xfe80ULL << 48), htobe64(0xc90300000000 + node)}};
+		.global = {htobe64(world.subnet_prefix), htobe64(0xc90300000000 + node)}};
 }
 
 uint16_t node_lid(unsigned int node)
@@ -48,9 +48,9 @@ static bool path_fill(struct ibv_path_record *path)
 		return false;
 	path->dgid = node_gid(node);
 	path->dlid = path->dlid ? path->dlid : htobe16(node_lid(node));
-	path->qosclass_sl = htobe16(world.sa.has_qos ? wish % 16 : 0);
+	path->qosclass_sl = htobe16(world.sa.has_qos ? wish % 16 : world.nodes[node < NODES ? node : 0].sl);
 	path->reversible_numpath = 0x80;
-	path->pkey = 0xffff;
+	path->pkey = htobe16(world.pkey);
 	path->mtu = 0x84;
 	path->rate = 0x83;
 	path->packetlifetime = 0x92;
@@ -61,14 +61,34 @@ static void table_fill(struct mock_mad *mock)
 {
 	struct ibv_path_record path;
 
-	mock->table = calloc(NODES, sizeof(path));
+	mock->table = calloc(NODES + world.sa.more_rows, sizeof(path));
 	mock->mad.sa_mad.attr_offset = htobe16(sizeof(path) / 8);
-	for (unsigned int node = 1; node < world.sa.table_length; node++) {
+	for (unsigned int node = 1; node < 1024 + world.sa.more_rows; node++) {
+		if (node >= world.sa.table_length && node < 1024)
+			continue;
 		memcpy(&path, mock->mad.sa_mad.data, sizeof(path));
 		path.dgid = node_gid(node);
 		if (path_fill(&path))
 			mock->table[mock->table_length++] = path;
 	}
+}
+
+static void sa_inform(const struct umad_sa_packet *packet)
+{
+	const unsigned int bit = 1U << (packet->data[27] - UMAD_SM_GID_IN_SERVICE_TRAP);
+	const bool subscribes = packet->data[23];
+
+	world.sa.needless_unsubscribes += !subscribes && !(world.sa.subscribed & bit);
+	world.sa.subscribed = subscribes ? world.sa.subscribed | bit : world.sa.subscribed & ~bit;
+}
+
+int acm_post_sa_mad(const struct acm_port *port, const struct umad_sa_packet *mad)
+{
+	MUST(mad->mad_hdr.attr_id == htobe16(UMAD_ATTR_INFORM_INFO));
+	world.sa.requests++;
+	if (!world.sa.is_down)
+		sa_inform(mad);
+	return 0;
 }
 
 static uint8_t sa_serve(struct mock_mad *mock)
@@ -90,8 +110,11 @@ static uint8_t sa_serve(struct mock_mad *mock)
 		world.sa.is_joined = true;
 		return 0;
 	case UMAD_ATTR_INFORM_INFO:
-		world.sa.subscribed |= 1U << (packet->data[27] - TRAP_PORT_IN_SERVICE);
+		sa_inform(packet);
 		return 0;
+	case UMAD_SA_ATTR_INFORM_INFO_REC:
+		return world.sa.subscribed ? UMAD_SA_STATUS_TOO_MANY_RECORDS
+					   : UMAD_SA_STATUS_NO_RECORDS;
 	default:
 		packet->data[7] = world.sa.has_qos ? 0x52 : 0x12;
 		return 0;
@@ -137,6 +160,7 @@ int acm_send_sa_mad_for(struct acm_sa_mad *mad, uint32_t user)
 	if (is_closing)
 		return -ENODEV;
 	world.sa.last_user = user;
+	world.sa.requests++;
 	world.sa.first_request_ms = world.sa.first_request_ms ?: world.now_ms;
 	world.sa.joins += header->attr_id == htobe16(UMAD_SA_ATTR_MCMEMBER_REC);
 	if (header->attr_id == htobe16(UMAD_SA_ATTR_PATH_REC))
@@ -149,7 +173,7 @@ int acm_send_sa_mad_for(struct acm_sa_mad *mad, uint32_t user)
 	if (world.sa.tamper)
 		world.sa.tamper(mad);
 	mock->timer = acm_timer_new(mad_deliver, mock);
-	acm_timer_start(mock->timer, world.sa.is_down ? SA_TIMEOUT_MS : world.sa.latency_ms);
+	acm_timer_start(mock->timer, mad->umad.status ? SA_TIMEOUT_MS : world.sa.latency_ms);
 	LIST_INSERT_HEAD(&in_flight, mock, link);
 	return 0;
 }
@@ -189,7 +213,7 @@ static void sa_notify(uint16_t trap, unsigned int node)
 {
 	const struct umad_sa_packet report = sa_report_of(trap, node);
 
-	if (world.sa.subscribed >> (trap - TRAP_PORT_IN_SERVICE) & 1)
+	if (world.sa.subscribed >> (trap - UMAD_SM_GID_IN_SERVICE_TRAP) & 1)
 		world.extensions->sa_report(world.port, &report);
 }
 
@@ -205,13 +229,13 @@ void sa_restart(void)
 void node_unplug(unsigned int node)
 {
 	world.nodes[node].lid = 0;
-	sa_notify(TRAP_PORT_OUT_OF_SERVICE, node);
+	sa_notify(UMAD_SM_GID_OUT_OF_SERVICE_TRAP, node);
 }
 
 void node_plug(unsigned int node, uint16_t lid)
 {
 	world.nodes[node].lid = lid;
-	sa_notify(TRAP_PORT_IN_SERVICE, node);
+	sa_notify(UMAD_SM_GID_IN_SERVICE_TRAP, node);
 }
 
 static unsigned int node_holding(const struct acm_key *key)
@@ -252,8 +276,8 @@ void node_send(unsigned int node, struct peer_message message)
 
 void node_claim(unsigned int node, const char *address)
 {
-	node_send(node, (struct peer_message){.source = key_parse(address),
-					      .destination = key_parse(address)});
+	node_send(node, (struct peer_message){.kind = world.nodes[node].daemon == OUR_DAEMON ? PEER_ANNOUNCEMENT : PEER_REQUEST,
+ .source = key_parse(address)});
 }
 
 void node_withdraw(unsigned int node, const char *address)
@@ -278,9 +302,19 @@ void subnet_carry(const struct ibv_ah_attr *target, const void *packet)
 	struct peer_message *message = &world.adapter.last;
 
 	MUST(!peer_packet_parse(packet, PEER_PACKET_SIZE, message));
+	/* rdma-core's ibacm would keep the source of a request for good. */
+	MUST(message->kind != PEER_REQUEST || !memcmp((const char *)packet + 88, "port ", 5));
 	world.adapter.last_target = *target;
 	if (target->dlid < LID_FIRST_MULTICAST) {
+		const unsigned int holder = node_holding(&message->destination);
+		const union ibv_gid gid = node_gid(holder);
+
 		world.adapter.unicasts++;
+		if (message->kind == PEER_REQUEST && target->dlid == node_lid(holder) &&
+		    gid_equal(&target->grh.dgid, &gid))
+			world_later(2, holder_answer, message, sizeof(*message));
+	} else if (message->kind == PEER_ANNOUNCEMENT) {
+		world.adapter.announcements++;
 	} else if (message->kind == PEER_WITHDRAWAL) {
 		world.adapter.withdrawals++;
 	} else {
@@ -293,7 +327,7 @@ void subnet_carry(const struct ibv_ah_attr *target, const void *packet)
 static void neighbour_answer(void *data)
 {
 	const unsigned int holder = node_holding(data);
-	const union ibv_gid gid = node_gid(holder);
+	const union ibv_gid gid = node_gid(world.nodes[holder].arp_rail ?: holder);
 
 	if (world.nodes[holder].has_ipoib)
 		world.extensions->neighbour(world.endpoint, data, &gid);
@@ -308,4 +342,12 @@ int acm_find_neighbour(const struct acm_endpoint *endpoint, const struct acm_key
 	if (rediscover || !world.needs_rediscovery)
 		world_later(1, neighbour_answer, ip, sizeof(*ip));
 	return 0;
+}
+
+void kernel_says(const char *address, unsigned int node)
+{
+	const struct acm_key ip = key_parse(address);
+	const union ibv_gid gid = node_gid(node);
+
+	world.extensions->neighbour(world.endpoint, &ip, &gid);
 }

@@ -87,7 +87,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_
 	const struct ibv_ah_attr *target = &((struct mock_ah *)request->wr.ud.ah)->target;
 
 	MUST(request->sg_list->length == PEER_PACKET_SIZE && target->is_global &&
-	     request->wr.ud.remote_qkey == PEER_QKEY);
+	     request->wr.ud.remote_qkey == UMAD_QKEY);
 	world.adapter.posted_sends++;
 	if (world.adapter.holds_sends)
 		return 0;
@@ -142,6 +142,13 @@ int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv
 	};
 
 	memcpy(out, &attributes, offsetof(struct ibv_port_attr, flags));
+	((struct ibv_port_attr *)out)->flags = world.needs_grh ? IBV_QPF_GRH_REQUIRED : 0;
+	return 0;
+}
+
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attributes)
+{
+	*attributes = (struct ibv_device_attr){.max_qp_wr = 1024, .max_cqe = RING};
 	return 0;
 }
 
@@ -215,6 +222,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *shape)
 {
 	struct ibv_qp *qp = object_new(sizeof(*qp));
 
+	world.adapter.recv_depth = shape->cap.max_recv_wr;
 	*qp = (struct ibv_qp){.context = &mock_verbs, .qp_num = OWN_QPN};
 	return qp;
 }

@@ -1,12 +1,13 @@
 /*
  * Everything around the default provider, simulated on a clock that the test moves: the daemon with
- * its leases (host.c), the adapter (verbs.c), and the SA, peers and neighbours (subnet.c). A broken
+ * its leases (daemon.c), the adapter (verbs.c), and the SA, peers and neighbours (subnet.c). A broken
  * rule, such as a second answer or a leaked object, aborts. The fuzz target uses this too.
  */
 #ifndef TESTS_IBACMP_WORLD_H
 #define TESTS_IBACMP_WORLD_H
 
-#include "prov/ibacmp/ibacmp.h"
+#include "prov/ibacmp/endpoint.h"
+#include "prov/ibacmp/sa_messages.h"
 
 #define MUST(condition)                                                                 \
 	do {                                                                            \
@@ -35,6 +36,8 @@ struct node {
 	uint16_t lid; /* 0 while it is unplugged */
 	enum daemon_kind daemon;
 	bool has_ipoib;
+	unsigned int arp_rail; /* the node that answers ARP for it, if another */
+	uint8_t sl;
 	struct acm_key extra; /* an address beside nodeN and 10.0.0.N */
 };
 
@@ -44,6 +47,7 @@ struct answer {
 	uint32_t lease_ms;
 	uint64_t answered_ms;
 	struct ibv_path_record path;
+	struct acm_trace trace;
 	struct acm_msg *question;
 };
 
@@ -60,6 +64,15 @@ extern struct world {
 	size_t wakeups;
 	size_t warnings;
 	size_t revocations;
+	size_t events[ACM_EVENT_COUNT];
+	struct acm_endpoint_status status;
+	bool wants_fresh;
+	bool needs_grh;
+	uint16_t pkey;
+	uint64_t subnet_prefix;
+	unsigned int hosts_file_shift; /* fileN is listed as being on node N + this */
+	size_t hosts_file_reads;
+	uint8_t route_file_sl;
 	struct {
 		bool is_down;
 		bool has_qos; /* the SL is then the service id or QoS class, modulo 16 */
@@ -68,8 +81,9 @@ extern struct world {
 		bool is_joined;
 		uint16_t mlid;
 		uint64_t latency_ms;
-		size_t table_length;
-		size_t path_queries, table_queries, joins;
+		size_t table_length; /* of the nodes below NODES */
+		size_t more_rows; /* of those from 1024 on */
+		size_t path_queries, table_queries, joins, requests, needless_unsubscribes;
 		uint64_t first_request_ms;
 		uint32_t last_user;
 		/* May change a reply on its way. */
@@ -83,7 +97,8 @@ extern struct world {
 		size_t objects, mads;
 		size_t posted_sends;
 		uint16_t attached_mlid;
-		size_t multicasts, unicasts, withdrawals, probes;
+		size_t multicasts, unicasts, announcements, withdrawals, probes;
+		uint32_t recv_depth;
 		struct peer_message last;
 		struct ibv_ah_attr last_target;
 	} adapter;
@@ -93,12 +108,14 @@ extern struct world {
 	struct endpoint *endpoint;
 } world;
 
-/* host.c */
+/* daemon.c */
 void world_reset(void);
 /* Opens the endpoint with the addresses node2 and 10.0.0.2. No time passes. */
 void world_open(const char *options);
 /* Opens, and lets the joins and announcements finish. */
 void world_start(const char *options);
+/* Closes the port and opens it again, as when its link flaps. */
+void world_flap(void);
 void world_close(void);
 void world_pass(uint64_t ms);
 void world_later(uint64_t delay_ms, void (*run)(void *data), const void *data, size_t size);
@@ -132,5 +149,6 @@ void node_send(unsigned int node, struct peer_message message);
 /* Says, as that node's daemon would, that it has the address or has it no more. */
 void node_claim(unsigned int node, const char *address);
 void node_withdraw(unsigned int node, const char *address);
+void kernel_says(const char *address, unsigned int node);
 
 #endif

@@ -163,8 +163,9 @@ int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease
 	answer->answered_ms = world.now_ms;
 	world.unanswered--;
 	MUST(answer->status ? !lease_ms : entry.type == ACM_EP_INFO_PATH && answer->path.dlid);
+	MUST(!lease_ms || !answer->trace.is_contested);
 	MUST(!lease_ms || !(flags & ACM_LEASE_ANY_SERVICE) || !world.sa.has_qos ||
-	     settings.service_routing == SERVICE_ROUTING_NO);
+	     settings.service_routing == CHOICE_NO);
 	if (lease_ms)
 		*lease_slot(answer->question) =
 			(struct lease){world.now_ms + lease_ms, answer->path, *answer->question};
@@ -200,7 +201,7 @@ struct answer *ask(const struct acm_msg *message)
 
 	call->next = calls;
 	calls = call;
-	if (lease->until_ms > world.now_ms && !memcmp(&lease->question, message, sizeof(copy))) {
+	if (lease->until_ms > world.now_ms && !world.wants_fresh && !memcmp(&lease->question, message, sizeof(copy))) {
 		call->answer = (struct answer){
 			.is_from_lease = true, .answered_ms = world.now_ms, .path = lease->path};
 		return &call->answer;
@@ -274,6 +275,9 @@ void world_reset(void)
 	world = (struct world){
 		.now_ms = 1000 * STAMP_TICK_MS,
 		.user = 1000,
+		.pkey = 0xffff,
+		.subnet_prefix = LINK_LOCAL_PREFIX,
+		.route_file_sl = 5,
 		.sa = {.latency_ms = SA_LATENCY_MS, .mlid = 0xc001, .table_length = NODES},
 	};
 	for (unsigned int node = 1; node < NODES; node++)
@@ -291,6 +295,35 @@ void *world_add_address(const char *text)
 	return context;
 }
 
+static void port_open(void)
+{
+	void *context;
+
+	endpoint.pkey = world.pkey;
+	MUST(!world.provider->open_port(&port, NULL, &context));
+	world.port = context;
+	MUST(!world.provider->open_endpoint(&endpoint, world.port, &context));
+	world.endpoint = context;
+	addresses[address_count++] = world_add_address("node2");
+	addresses[address_count++] = world_add_address("10.0.0.2");
+}
+
+static void port_close(void)
+{
+	while (address_count)
+		world.provider->remove_address(addresses[--address_count]);
+	subnet_cancel_mads();
+	world.provider->close_endpoint(world.endpoint);
+	world.provider->close_port(world.port);
+	memset(leases, 0, sizeof(leases));
+}
+
+void world_flap(void)
+{
+	port_close();
+	port_open();
+}
+
 void world_open(const char *text)
 {
 	struct complaints complaints = {0};
@@ -304,12 +337,7 @@ void world_open(const char *text)
 	MUST(!provider_query(&world.provider, &version));
 	world.extensions = provider_query_ext();
 	MUST(!world.provider->open_device(&device, &context));
-	MUST(!world.provider->open_port(&port, context, &context));
-	world.port = context;
-	MUST(!world.provider->open_endpoint(&endpoint, world.port, &context));
-	world.endpoint = context;
-	addresses[address_count++] = world_add_address("node2");
-	addresses[address_count++] = world_add_address("10.0.0.2");
+	port_open();
 }
 
 void world_start(const char *text)
@@ -322,11 +350,7 @@ void world_close(void)
 {
 	if (!world.endpoint)
 		return;
-	while (address_count)
-		world.provider->remove_address(addresses[--address_count]);
-	subnet_cancel_mads();
-	world.provider->close_endpoint(world.endpoint);
-	world.provider->close_port(world.port);
+	port_close();
 	world.provider->close_device(NULL);
 	world.endpoint = NULL;
 	options_free(&options);
@@ -338,7 +362,6 @@ void world_close(void)
 	MUST(!world.unanswered && !timer_count && !the_watch && !world.adapter.objects);
 	for (struct call *call; (call = calls); free(call))
 		calls = call->next;
-	memset(leases, 0, sizeof(leases));
 }
 
 uint32_t acm_current_user(void)
@@ -382,8 +405,9 @@ void acm_write(int level, const char *format, ...)
 int acm_read_hosts(void (*each)(void *, const struct acm_key *, const union ibv_gid *),
 		   void *context)
 {
+	world.hosts_file_reads++;
 	for (unsigned int node = 1; node < NODES; node++) {
-		const union ibv_gid gid = node_gid(node);
+		const union ibv_gid gid = node_gid(node + world.hosts_file_shift);
 		char name[16];
 		struct acm_key key;
 
@@ -394,16 +418,32 @@ int acm_read_hosts(void (*each)(void *, const struct acm_key *, const union ibv_
 	return 0;
 }
 
-/* The route file has each node's first LID, and SL 5 to tell it by. */
+/* The route file has each node's first LID, and an SL to tell it by. */
 int acm_read_routes(__be64 port_guid, uint16_t lid, void (*each)(void *, const struct acm_route *),
 		    void *context)
 {
 	for (unsigned int node = 1; node < NODES; node++)
-		each(context, &(struct acm_route){node_gid(node).global.interface_id, node, 5,
+		each(context, &(struct acm_route){node_gid(node).global.interface_id, node, world.route_file_sl,
 						  IBV_MTU_2048, IBV_RATE_10_GBPS});
 	return 0;
 }
 
 void acm_report_status(const struct acm_endpoint *which, const struct acm_endpoint_status *status)
 {
+	world.status = *status;
+}
+
+void acm_report_event(const struct acm_endpoint *which, enum acm_event kind, const char *text)
+{
+	world.events[kind]++;
+}
+
+void acm_resolve_trace(uint64_t id, const struct acm_trace *trace)
+{
+	((struct answer *)id)->trace = *trace;
+}
+
+bool acm_request_wants_fresh(void)
+{
+	return world.wants_fresh;
 }
