@@ -5,7 +5,7 @@
 #include "common.h"
 
 enum {
-	ADDRESSES_MAX_WANTED = 262144, /* five for each LID of a subnet */
+	ADDRESSES_MAX_WANTED = 262144,	 /* five for each LID of a subnet */
 	ADDRESSES_MAX_OVERHEARD = 16384, /* counted apart, since a peer can invent any number */
 };
 
@@ -61,7 +61,8 @@ struct address_entry *address_cache_find(struct address_cache *cache, const stru
 /* These revoke the leases that they make wrong. Storing gives NULL if memory is short. */
 struct address_entry *address_cache_store(struct address_cache *cache, const struct acm_key *key,
 					  const struct claim *claim, bool is_wanted);
-void address_cache_doubt(struct address_cache *cache, struct address_entry *entry, enum doubt doubt);
+void address_cache_doubt(struct address_cache *cache, struct address_entry *entry,
+			 enum doubt doubt);
 void address_cache_remove(struct address_cache *cache, struct address_entry *entry);
 size_t address_cache_clear(struct address_cache *cache);
 

@@ -234,8 +234,8 @@ static void report_move(const struct address_lookup *lookup, const union ibv_gid
 	char address[KEY_TEXT_SIZE], old[INET6_ADDRSTRLEN], new[INET6_ADDRSTRLEN];
 
 	if (entry && entry->is_wanted && !gid_equal(&entry->gid, to))
-		status_add_event(lookup->endpoint, ACM_EVENT_ADDRESS_MOVED, "%s moved from %s to %s",
-				 key_format(&lookup->key, address),
+		status_add_event(lookup->endpoint, ACM_EVENT_ADDRESS_MOVED,
+				 "%s moved from %s to %s", key_format(&lookup->key, address),
 				 inet_ntop(AF_INET6, &entry->gid, old, sizeof(old)),
 				 inet_ntop(AF_INET6, to, new, sizeof(new)));
 }
@@ -309,8 +309,8 @@ static void lookup_give_up(struct address_lookup *lookup)
 		negative_add(&endpoint->port->failures, failure_key(endpoint, &lookup->key),
 			     lookup->generation);
 	status_report_soon(endpoint);
-	lookup_end(lookup, address_cache_find(hosts_file(), &lookup->key) ? OUTCOME_TRY_AGAIN
-									  : &failure);
+	lookup_end(lookup,
+		   address_cache_find(hosts_file(), &lookup->key) ? OUTCOME_TRY_AGAIN : &failure);
 }
 
 /* Clients that can ask the kernel instead are let go, and the search goes on without them. */
@@ -349,7 +349,8 @@ static void lookup_expired(void *context)
 	const uint64_t elapsed = elapsed_ms(lookup);
 	const bool is_over = elapsed >= lookup->end_ms;
 
-	if (!lookup->is_settled && has_answer(lookup) && (is_over || elapsed >= lookup->settle_ms)) {
+	if (!lookup->is_settled && has_answer(lookup) &&
+	    (is_over || elapsed >= lookup->settle_ms)) {
 		lookup_settle(lookup);
 	} else if (is_over && !lookup->is_settled) {
 		lookup_give_up(lookup);
@@ -368,7 +369,8 @@ static uint64_t search_ms(const struct endpoint *endpoint, const struct address_
 	const uint64_t full = (settings.retries + 1ULL) * try_interval_ms(endpoint);
 
 	if (entry && entry->is_wanted)
-		return MIN(full, entry->origin == ACM_ORIGIN_FILE ? FILE_SEARCH_MS : KNOWN_SEARCH_MS);
+		return MIN(full,
+			   entry->origin == ACM_ORIGIN_FILE ? FILE_SEARCH_MS : KNOWN_SEARCH_MS);
 	return endpoint->groups.qp_error == -EPERM ? MIN(full, KERNEL_SEARCH_MS) : full;
 }
 
@@ -452,7 +454,8 @@ void address_lookups_close(struct endpoint *endpoint)
 	table_clear(&endpoint->address_lookups, lookup_abandon);
 }
 
-/* Of two answers with the same authority, the first stands unless the kernel sides with the other. */
+/* Of two answers with the same authority, the first stands unless the kernel sides with the other.
+ */
 static void lookup_hear_holder(struct address_lookup *lookup, struct claim claim)
 {
 	const struct address_entry *listed = address_cache_find(hosts_file(), &lookup->key);
@@ -512,7 +515,8 @@ void address_claimed(struct endpoint *endpoint, const struct acm_key *key, struc
 	} else if (!entry || !entry->is_wanted ||
 		   (!needs_kernel && entry->origin != ACM_ORIGIN_FILE &&
 		    entry->doubt != DOUBT_ASK_EVERYONE)) {
-		store_overheard(endpoint, key, &claim, needs_kernel ? DOUBT_ASK_SOURCE : DOUBT_NONE);
+		store_overheard(endpoint, key, &claim,
+				needs_kernel ? DOUBT_ASK_SOURCE : DOUBT_NONE);
 	}
 }
 

@@ -85,8 +85,8 @@ static inline bool pkey_same_partition(__be16 a, __be16 b)
 
 /* Visits every item. The current one may be removed, and `break` only ends its bucket. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `link` is being declared
-#define TABLE_FOREACH_SAFE(link, table) \
-	for (size_t link##_bucket = 0; link##_bucket <= (table)->mask; link##_bucket++) \
+#define TABLE_FOREACH_SAFE(link, table)                                                           \
+	for (size_t link##_bucket = 0; link##_bucket <= (table)->mask; link##_bucket++)           \
 		for (struct table_link *link = *table_bucket(table, link##_bucket), *link##_next; \
 		     link && (link##_next = link->next, true); link = link##_next)
 // NOLINTEND(bugprone-macro-parentheses)

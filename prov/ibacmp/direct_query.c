@@ -80,7 +80,8 @@ void direct_query_start(struct endpoint *endpoint, const struct acm_msg *msg, ui
 		query.question.slid = endpoint->paths.plain.slid;
 	}
 	if (query_send(&query, acm_current_user()))
-		query_answer(&query, ACM_STATUS_ENOMEM, (struct acm_trace){.cause = ACM_CAUSE_LIMIT});
+		query_answer(&query, ACM_STATUS_ENOMEM,
+			     (struct acm_trace){.cause = ACM_CAUSE_LIMIT});
 	else
 		endpoint_count(endpoint, ACM_CNTR_ROUTE_QUERY);
 }

@@ -35,7 +35,7 @@ struct port {
 	struct sa_state sa;
 	struct notices notices;
 	struct rate_limit path_checks;
-	size_t open_ports; /* on this host, which share its budget of checks */
+	size_t open_ports;		   /* on this host, which share its budget of checks */
 	struct change_log path_changes;	   /* the SA's word */
 	struct change_log address_changes; /* the SA's or the peer's own */
 	struct negative_cache failures;

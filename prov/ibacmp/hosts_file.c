@@ -26,7 +26,8 @@ void hosts_file_reload(void)
 
 	has_been_read = true;
 	if (reader.lost)
-		acm_write(0, "there is no memory for %zu addresses of addr_data_file\n", reader.lost);
+		acm_write(0, "there is no memory for %zu addresses of addr_data_file\n",
+			  reader.lost);
 	if (keeps_old) {
 		address_cache_clear(&reader.addresses);
 		return;

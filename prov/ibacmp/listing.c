@@ -151,7 +151,8 @@ static size_t listing_walk(struct endpoint *endpoint, const struct filter *filte
 	const struct source sources[] = {
 		{&endpoint->own.table, own_describe, has_address, hash},
 		{&endpoint->addresses.table, address_describe, has_address, hash},
-		{&hosts_file()->table, host_describe, has_address || !endpoint->own.table.count, hash},
+		{&hosts_file()->table, host_describe, has_address || !endpoint->own.table.count,
+		 hash},
 		{&endpoint->paths.by_gid, path_describe, gid_is_set(&filter->gid),
 		 gid_hash(&filter->gid)},
 	};

@@ -63,7 +63,8 @@ static const struct acm_endpoint *subscription_prepare(struct sa_task *task,
 static void subscription_fail(struct port *port, const struct sa_task *task)
 {
 	port->notices.may_have_gap = true;
-	if (task->failures < FAILURES_BEFORE_WARNING || port->notices.state == ACM_MEMBERSHIP_FAILED)
+	if (task->failures < FAILURES_BEFORE_WARNING ||
+	    port->notices.state == ACM_MEMBERSHIP_FAILED)
 		return;
 	acm_write(0,
 		  "%s: the SA has not accepted our subscription to port notices; still trying, and "

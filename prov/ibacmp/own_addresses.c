@@ -89,8 +89,9 @@ void own_addresses_announce(void *endpoint_context)
 		if (due_ms == FOREVER)
 			return;
 		if (due_ms > now || !rate_limit_allows(&own->limit, rate, now)) {
-			acm_timer_start(own->timer, MAX(time_left(due_ms, now),
-							rate_limit_wait_ms(&own->limit, rate, now)));
+			acm_timer_start(own->timer,
+					MAX(time_left(due_ms, now),
+					    rate_limit_wait_ms(&own->limit, rate, now)));
 			return;
 		}
 		if (!next || withdrawal_due_ms(own) <= now)

@@ -33,10 +33,10 @@ struct path_entry {
 	uint8_t origin; /* enum acm_origin */
 	bool serves_gid : 1;
 	bool serves_lid : 1;
-	bool is_suspect : 1; /* something hints that it has changed */
-	bool is_used : 1;    /* since eviction last passed it over */
+	bool is_suspect : 1;  /* something hints that it has changed */
+	bool is_used : 1;     /* since eviction last passed it over */
 	bool wants_check : 1; /* it has been used since it became due for one */
-	bool is_special : 1; /* it has a selector of its own, or leads to another subnet */
+	bool is_special : 1;  /* it has a selector of its own, or leads to another subnet */
 	struct ibv_path_record selector[];
 };
 

@@ -160,8 +160,9 @@ static bool is_overtaken(const struct path_lookup *lookup, uint8_t status,
 		return changed_since(changes, &path->dgid, lookup->serial);
 	if (status != ACM_STATUS_ENODATA)
 		return false;
-	return lookup->question.dlid ? changes->serial != lookup->serial
-				     : changed_since(changes, &lookup->question.dgid, lookup->serial);
+	return lookup->question.dlid
+		       ? changes->serial != lookup->serial
+		       : changed_since(changes, &lookup->question.dgid, lookup->serial);
 }
 
 static void lookup_answered(struct sa_query *query, const struct acm_sa_mad *reply)
@@ -231,7 +232,8 @@ static void find_oldest_in_use(struct endpoint **owner, struct path_entry **olde
 		TABLE_FOREACH_SAFE(link, &endpoint->paths.by_gid) {
 			struct path_entry *entry = CONTAINER_OF(link, struct path_entry, gid_link);
 
-			if (entry->wants_check && (int32_t)(entry->checked - (*oldest)->checked) < 0) {
+			if (entry->wants_check &&
+			    (int32_t)(entry->checked - (*oldest)->checked) < 0) {
 				*oldest = entry;
 				*owner = endpoint;
 			}

@@ -10,8 +10,8 @@ struct path_table {
 	struct waiters waiters;
 	struct acm_timer *wait_timer;
 	bool is_awaited;
-	bool is_due;	 /* the next miss fetches it */
-	bool has_failed; /* under this SM */
+	bool is_due;		 /* the next miss fetches it */
+	bool has_failed;	 /* under this SM */
 	uint32_t single_queries; /* since the last one */
 	uint8_t spread;		 /* where this endpoint's break-even lies in the range */
 	uint64_t fetched_ms;

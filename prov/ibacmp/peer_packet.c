@@ -59,7 +59,8 @@ void peer_packet_build(uint8_t packet[PEER_PACKET_SIZE], const struct peer_messa
 		.group_count = (uint8_t)message->group_count,
 		.flags = (uint8_t)((message->announces ? FLAG_ANNOUNCES : 0) |
 				   (message->is_started ? FLAG_STARTED : 0) |
-				   (is_announcement ? FLAG_ANNOUNCEMENT : 0) | (is_withdrawal ? FLAG_WITHDRAWAL : 0)),
+				   (is_announcement ? FLAG_ANNOUNCEMENT : 0) |
+				   (is_withdrawal ? FLAG_WITHDRAWAL : 0)),
 	};
 
 	memcpy(wire.destination, message->destination.bytes, sizeof(wire.destination));

@@ -10,9 +10,9 @@ enum {
 };
 
 enum peer_kind {
-	PEER_REQUEST,	 /* who has `destination`? The sender has `source`. */
-	PEER_RESPONSE,	 /* the sender has what request `tid` asked for */
-	PEER_WITHDRAWAL, /* the sender has lost `source`, and maybe other addresses */
+	PEER_REQUEST,	   /* who has `destination`? The sender has `source`. */
+	PEER_RESPONSE,	   /* the sender has what request `tid` asked for */
+	PEER_WITHDRAWAL,   /* the sender has lost `source`, and maybe other addresses */
 	PEER_ANNOUNCEMENT, /* the sender has `source` */
 };
 

@@ -191,7 +191,7 @@ static bool target_equal(const struct ibv_ah_attr *a, const struct ibv_ah_attr *
 }
 
 void peer_qp_unicast(struct peer_qp *queue, const struct ibv_ah_attr *peer, uint32_t qpn,
-		  const struct peer_message *message)
+		     const struct peer_message *message)
 {
 	const union ibv_gid *gid = &peer->grh.dgid;
 	struct handle **kept = &queue->peers[gid_hash(gid) % PEER_HANDLES];
@@ -214,7 +214,8 @@ void peer_qp_unicast(struct peer_qp *queue, const struct ibv_ah_attr *peer, uint
 static void queue_detach(struct peer_qp *queue)
 {
 	if (queue->is_attached)
-		ibv_detach_mcast(queue->qp, &queue->group->target.grh.dgid, queue->group->target.dlid);
+		ibv_detach_mcast(queue->qp, &queue->group->target.grh.dgid,
+				 queue->group->target.dlid);
 	queue->is_attached = false;
 }
 
@@ -256,7 +257,7 @@ static void receive_complete(struct peer_qp *queue, const struct ibv_wc *done)
 					      done->dlid_path_bits};
 
 		queue->config.received(queue->config.context, &sender, buffer->packet,
-				      done->byte_len - sizeof(buffer->grh));
+				       done->byte_len - sizeof(buffer->grh));
 	}
 	/* An oversized packet fails one receive; a flush means that the queue pair has failed. */
 	if (done->status == IBV_WC_WR_FLUSH_ERR || receive_post(queue, done->wr_id))
@@ -319,7 +320,8 @@ static void queue_notified(void *context)
 		ibv_ack_cq_events(cq, 1);
 		queue->is_broken |= ibv_req_notify_cq(cq, 0) != 0;
 	} else if (errno != EAGAIN && errno != EINTR) {
-		queue->is_broken = true; /* the adapter is gone, and its descriptor stays readable */
+		queue->is_broken =
+			true; /* the adapter is gone, and its descriptor stays readable */
 	}
 	queue_drain(queue);
 }
@@ -336,7 +338,8 @@ static int queues_create(struct peer_qp *queue)
 	struct ibv_context *verbs = queue->config.verbs;
 	const size_t size = queue->buffer_count * sizeof(struct buffer);
 
-	if (!(queue->pd = ibv_alloc_pd(verbs)) || !(queue->channel = ibv_create_comp_channel(verbs)))
+	if (!(queue->pd = ibv_alloc_pd(verbs)) ||
+	    !(queue->channel = ibv_create_comp_channel(verbs)))
 		return verbs_error();
 	if (fcntl(queue->channel->fd, F_SETFL, O_NONBLOCK))
 		return -errno;
@@ -414,7 +417,8 @@ static int queue_create(const struct peer_qp_config *config, struct peer_qp **op
 static void depths_limit(struct peer_qp_config *config, uint32_t limit)
 {
 	config->recv_depth = MIN(config->recv_depth, limit);
-	config->send_depth = MIN(config->send_depth, MAX(limit, 2 * MULTICAST_DEPTH) - MULTICAST_DEPTH);
+	config->send_depth =
+		MIN(config->send_depth, MAX(limit, 2 * MULTICAST_DEPTH) - MULTICAST_DEPTH);
 }
 
 int peer_qp_open(const struct peer_qp_config *wanted, struct peer_qp **opened)

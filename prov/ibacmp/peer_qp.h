@@ -14,7 +14,7 @@ struct sender {
 };
 
 typedef void peer_receive_fn(void *context, const struct sender *sender, const void *packet,
- size_t length);
+			     size_t length);
 
 struct peer_qp_config {
 	const char *name; /* for the log */
@@ -41,6 +41,6 @@ int peer_qp_attach(struct peer_qp *queue, const struct ibv_ah_attr *group);
 /* Both may lose the packet, as the fabric may. */
 void peer_qp_multicast(struct peer_qp *queue, const struct peer_message *message);
 void peer_qp_unicast(struct peer_qp *queue, const struct ibv_ah_attr *peer, uint32_t qpn,
-		  const struct peer_message *message);
+		     const struct peer_message *message);
 
 #endif

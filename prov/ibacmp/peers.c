@@ -72,10 +72,12 @@ void peers_receive(void *context, const struct sender *sender, const void *packe
 		peer_started(endpoint->port, sender);
 
 	group = groups_find_shared(endpoint, &message);
-	if (message.kind == PEER_REQUEST && group && own_address_find(endpoint, &message.destination))
+	if (message.kind == PEER_REQUEST && group &&
+	    own_address_find(endpoint, &message.destination))
 		groups_answer(endpoint, sender, message.tid, group);
 	if (message.kind == PEER_RESPONSE)
-		address_answered(endpoint, message.tid, claim_of(endpoint, sender, &message, group));
+		address_answered(endpoint, message.tid,
+				 claim_of(endpoint, sender, &message, group));
 	else if (message.kind == PEER_WITHDRAWAL)
 		doubt_addresses(endpoint->port, &sender->gid);
 	else if (is_worth_learning(endpoint, sender, &message.source))

@@ -9,7 +9,7 @@ struct port_history {
 	uint16_t largest_lid;
 	bool has_no_subscription; /* the SA has said so */
 	bool has_read_routes;
-	uint64_t routes_digest;			   /* of the route file's rows for the port */
+	uint64_t routes_digest;			  /* of the route file's rows for the port */
 	uint8_t used_table[PKEY_FULL_MEMBER / 8]; /* a bit for each partition */
 };
 

@@ -161,7 +161,8 @@ static void await_address(struct request *request)
 		return;
 	if (!lookup)
 		lookup = address_lookup_start(endpoint, address, request_payer(request));
-	request->waiter = (struct waiter){.resume = request_resume, .limit = request_wait_limit(request)};
+	request->waiter =
+		(struct waiter){.resume = request_resume, .limit = request_wait_limit(request)};
 	if (lookup)
 		address_lookup_wait(lookup, &request->waiter, request_payer(request));
 	else
@@ -243,7 +244,8 @@ static void path_arrived(struct waiter *waiter, const struct outcome *outcome)
 {
 	struct request *request = CONTAINER_OF(waiter, struct request, waiter);
 	/* The question may have been put to an SA that ignored service ids, before a new one. */
-	const bool sa_differs = request->any_service && request->endpoint->port->sa.routes_by_service;
+	const bool sa_differs =
+		request->any_service && request->endpoint->port->sa.routes_by_service;
 
 	request->any_service &= !sa_differs;
 	if (outcome->status && !outcome->cause)
@@ -268,7 +270,8 @@ static void await_path(struct request *request, enum wait_limit limit)
 		return;
 	request->waiter = (struct waiter){.resume = path_arrived, .limit = limit};
 	if (!lookup && !request->has_waited_for_table && !request->wants_fresh &&
-	    path_cache_is_plain(&endpoint->paths, question) && path_table_replaces_query(endpoint)) {
+	    path_cache_is_plain(&endpoint->paths, question) &&
+	    path_table_replaces_query(endpoint)) {
 		request->has_waited_for_table = true;
 		path_table_wait(endpoint, &request->waiter);
 		return;
@@ -390,7 +393,8 @@ static void find_address(struct request *request)
 		request_finish(request, &failure);
 		return;
 	}
-	if (!entry || address_needs_lookup(request, entry, address_trust(endpoint, entry, &lease_ms))) {
+	if (!entry ||
+	    address_needs_lookup(request, entry, address_trust(endpoint, entry, &lease_ms))) {
 		await_address(request);
 		return;
 	}
@@ -455,7 +459,8 @@ void request_start(struct endpoint *endpoint, const struct acm_msg *msg, uint64_
 
 	endpoint_count(endpoint, ACM_CNTR_RESOLVE);
 	if (!request) {
-		request_answer(&parsed, status ? &(const struct outcome){.status = status} : OUTCOME_LIMIT);
+		request_answer(&parsed,
+			       status ? &(const struct outcome){.status = status} : OUTCOME_LIMIT);
 		return;
 	}
 	*request = parsed;

@@ -63,7 +63,8 @@ void route_file_reload(struct endpoint *endpoint)
 		return;
 	}
 	port->history.has_read_routes = true;
-	acm_read_routes(port->gid.global.interface_id, port->attributes.lid, route_collect, &reader);
+	acm_read_routes(port->gid.global.interface_id, port->attributes.lid, route_collect,
+			&reader);
 	if (reader.digest == port->history.routes_digest)
 		return;
 	port->history.routes_digest = reader.digest;

@@ -119,7 +119,8 @@ void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap, bool su
 
 void sa_build_subscription_query(struct umad_sa_packet *packet, const union ibv_gid *port_gid)
 {
-	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_INFORM_INFO_REC, port_gid, sizeof(*port_gid));
+	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_INFORM_INFO_REC, port_gid,
+		 sizeof(*port_gid));
 	packet->comp_mask = htobe64(INFORM_RECORD_MASK_SUBSCRIBER);
 }
 
@@ -199,7 +200,8 @@ static bool has_extended_lids(const struct ibv_path_record *path)
 	const uint64_t source = be64toh(path->sgid.global.interface_id);
 	const uint64_t destination = be64toh(path->dgid.global.interface_id);
 
-	return source >> 24 == (uint64_t)OMNI_PATH_COMPANY << 16 && destination >> 24 == source >> 24 &&
+	return source >> 24 == (uint64_t)OMNI_PATH_COMPANY << 16 &&
+	       destination >> 24 == source >> 24 &&
 	       MAX((uint32_t)source, (uint32_t)destination) >= LID_FIRST_MULTICAST;
 }
 
@@ -297,8 +299,7 @@ uint8_t sa_parse_class(const struct acm_sa_mad *reply, bool *has_qos)
 	if (status)
 		return status;
 	memcpy(&info, reply->sa_mad.data, sizeof(info));
-	*has_qos = umad_class_cap_mask2(&info) &
-		   UMAD_SA_CAP_MASK2_IS_QOS_SUP;
+	*has_qos = umad_class_cap_mask2(&info) & UMAD_SA_CAP_MASK2_IS_QOS_SUP;
 	return ACM_STATUS_SUCCESS;
 }
 

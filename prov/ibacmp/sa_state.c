@@ -65,7 +65,8 @@ static void watchdog_expired(void *context)
 	if (sa->activity.awaited && quiet_ms >= probe_ms)
 		probe(sa);
 	if (sa->is_watching) {
-		acm_timer_start(sa->watchdog, (quiet_ms < probe_ms ? probe_ms : silence_ms) - quiet_ms);
+		acm_timer_start(sa->watchdog,
+				(quiet_ms < probe_ms ? probe_ms : silence_ms) - quiet_ms);
 	} else if (sa->activity.awaited) {
 		sa->activity.is_silent = true;
 		sa->went_silent(port);

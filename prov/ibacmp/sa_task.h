@@ -24,7 +24,7 @@ struct sa_task {
 };
 
 int sa_task_init(struct sa_task *task, const struct sa_task_kind *kind, void *owner,
- struct sa_activity *activity);
+		 struct sa_activity *activity);
 /* Also safe on a zeroed task. */
 void sa_task_destroy(struct sa_task *task);
 /* Starting and stopping both disown a request in flight. */

@@ -94,7 +94,8 @@ static bool looks_assigned(const struct port *port, const union ibv_gid *gid)
 bool port_looks_virtual(const struct port *port)
 {
 	/* A physical port's GUID differs from its adapter's only at the end. */
-	const uint64_t difference = be64toh(port->gid.global.interface_id ^ port->acm->dev->dev_guid);
+	const uint64_t difference =
+		be64toh(port->gid.global.interface_id ^ port->acm->dev->dev_guid);
 
 	return port->attributes.flags & IBV_QPF_GRH_REQUIRED || looks_assigned(port, &port->gid) ||
 	       (gid_company(&port->gid) == COMPANY_OPENSM && difference > UINT8_MAX);

@@ -45,7 +45,7 @@ def test_a_peer_is_unplugged_and_returns(fabric):
 
 def test_lids_change(fabric):
     peer = fabric.host(3).start()
-    host = subscribed(fabric.start(*QUICK))
+    host = subscribed(fabric.start(*QUICK, "sa_notices yes"))  # the new LIDs are large
     for request in *forms(peer), acm.by_lid(3):
         expect(host.await_path(request).dlid, 3)
 

@@ -6,7 +6,8 @@ WORLD_SUITE(authority);
 static void start_with_two_rails(enum daemon_kind daemon)
 {
 	world.has_ipoib = true;
-	world.nodes[3] = (struct node){.lid = 3, .daemon = daemon, .has_ipoib = true, .arp_rail = 4};
+	world.nodes[3] =
+		(struct node){.lid = 3, .daemon = daemon, .has_ipoib = true, .arp_rail = 4};
 	world_start("");
 }
 
@@ -72,7 +73,8 @@ Test(authority, one_withdrawal_covers_all_that_a_peer_has_dropped)
 Test(authority, an_ip_is_found_after_its_holder_dies_without_a_word)
 {
 	world.has_ipoib = world.nodes[4].has_ipoib = true;
-	world.nodes[3] = (struct node){.lid = 3, .daemon = OUR_DAEMON, .extra = key_parse("10.9.9.9")};
+	world.nodes[3] =
+		(struct node){.lid = 3, .daemon = OUR_DAEMON, .extra = key_parse("10.9.9.9")};
 	world_start("sa_notices no");
 	EXPECT_EQ(lid_of("10.9.9.9"), 3);
 	world.nodes[4].extra = world.nodes[3].extra;
@@ -152,7 +154,8 @@ static size_t rows_for(struct acm_key destination)
 	size_t count = 0;
 
 	do
-		count += world.extensions->cache_find(world.endpoint, &destination, &cursor, &row, 1);
+		count += world.extensions->cache_find(world.endpoint, &destination, &cursor, &row,
+						      1);
 	while (cursor);
 	return count;
 }

@@ -117,8 +117,9 @@ static uint64_t oldest_path_ms(void)
 	uint64_t oldest = 0;
 
 	TABLE_FOREACH_SAFE(link, &world.endpoint->paths.by_gid)
-		oldest = MAX(oldest,
-			     stamp_age_ms(CONTAINER_OF(link, struct path_entry, gid_link)->checked));
+		oldest =
+			MAX(oldest,
+			    stamp_age_ms(CONTAINER_OF(link, struct path_entry, gid_link)->checked));
 	return oldest;
 }
 

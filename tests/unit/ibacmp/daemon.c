@@ -201,7 +201,8 @@ struct answer *ask(const struct acm_msg *message)
 
 	call->next = calls;
 	calls = call;
-	if (lease->until_ms > world.now_ms && !world.wants_fresh && !memcmp(&lease->question, message, sizeof(copy))) {
+	if (lease->until_ms > world.now_ms && !world.wants_fresh &&
+	    !memcmp(&lease->question, message, sizeof(copy))) {
 		call->answer = (struct answer){
 			.is_from_lease = true, .answered_ms = world.now_ms, .path = lease->path};
 		return &call->answer;
@@ -423,8 +424,9 @@ int acm_read_routes(__be64 port_guid, uint16_t lid, void (*each)(void *, const s
 		    void *context)
 {
 	for (unsigned int node = 1; node < NODES; node++)
-		each(context, &(struct acm_route){node_gid(node).global.interface_id, node, world.route_file_sl,
-						  IBV_MTU_2048, IBV_RATE_10_GBPS});
+		each(context,
+		     &(struct acm_route){node_gid(node).global.interface_id, node,
+					 world.route_file_sl, IBV_MTU_2048, IBV_RATE_10_GBPS});
 	return 0;
 }
 

@@ -145,7 +145,8 @@ static void history_run(uint64_t first_seed, const char *options)
 	world_reset();
 	world.has_ipoib = true;
 	for (node = FIRST; node < FIRST + PEERS; node++)
-		world.nodes[node] = (struct node){.lid = FIRST_LID + node - FIRST, .daemon = node % 3, .has_ipoib = true};
+		world.nodes[node] = (struct node){
+			.lid = FIRST_LID + node - FIRST, .daemon = node % 3, .has_ipoib = true};
 	world.nodes[FIRST].extra = key_parse(roaming);
 	world_open(options);
 	for (int step = 0; step < STEPS; step++) {

@@ -48,7 +48,8 @@ static bool path_fill(struct ibv_path_record *path)
 		return false;
 	path->dgid = node_gid(node);
 	path->dlid = path->dlid ? path->dlid : htobe16(node_lid(node));
-	path->qosclass_sl = htobe16(world.sa.has_qos ? wish % 16 : world.nodes[node < NODES ? node : 0].sl);
+	path->qosclass_sl =
+		htobe16(world.sa.has_qos ? wish % 16 : world.nodes[node < NODES ? node : 0].sl);
 	path->reversible_numpath = 0x80;
 	path->pkey = htobe16(world.pkey);
 	path->mtu = 0x84;
@@ -276,8 +277,10 @@ void node_send(unsigned int node, struct peer_message message)
 
 void node_claim(unsigned int node, const char *address)
 {
-	node_send(node, (struct peer_message){.kind = world.nodes[node].daemon == OUR_DAEMON ? PEER_ANNOUNCEMENT : PEER_REQUEST,
- .source = key_parse(address)});
+	node_send(node, (struct peer_message){.kind = world.nodes[node].daemon == OUR_DAEMON
+							      ? PEER_ANNOUNCEMENT
+							      : PEER_REQUEST,
+					      .source = key_parse(address)});
 }
 
 void node_withdraw(unsigned int node, const char *address)

@@ -150,7 +150,8 @@ Test(waits, each_failure_has_its_cause)
 	}
 	sa_restart();
 	EXPECT_EQ(cause_of(by_address("node3", 0)), ACM_CAUSE_NOT_JOINED);
-	cr_assert(world.status.join == ACM_MEMBERSHIP_FAILED && strstr(world.status.problem, "min_mtu"));
+	cr_assert(world.status.join == ACM_MEMBERSHIP_FAILED &&
+		  strstr(world.status.problem, "min_mtu"));
 }
 
 Test(waits, an_administrator_can_have_everything_asked_again)
@@ -165,7 +166,8 @@ Test(waits, an_administrator_can_have_everything_asked_again)
 	world.wants_fresh = true;
 	answer = resolve(by_address("node3", 0));
 	cr_assert(answer->trace.has_address && answer->trace.address_origin == ACM_ORIGIN_PEER);
-	cr_assert(answer->trace.path_origin == ACM_ORIGIN_SA && gid_equal(&answer->trace.gid, &gid));
+	cr_assert(answer->trace.path_origin == ACM_ORIGIN_SA &&
+		  gid_equal(&answer->trace.gid, &gid));
 	cr_assert(world.adapter.unicasts == 1 && world.sa.path_queries == 3);
 	EXPECT_EQ(lid_for(by_lid(200)), 200);
 }

@@ -1,7 +1,7 @@
 /*
  * Everything around the default provider, simulated on a clock that the test moves: the daemon with
- * its leases (daemon.c), the adapter (verbs.c), and the SA, peers and neighbours (subnet.c). A broken
- * rule, such as a second answer or a leaked object, aborts. The fuzz target uses this too.
+ * its leases (daemon.c), the adapter (verbs.c), and the SA, peers and neighbours (subnet.c). A
+ * broken rule, such as a second answer or a leaked object, aborts. The fuzz target uses this too.
  */
 #ifndef TESTS_IBACMP_WORLD_H
 #define TESTS_IBACMP_WORLD_H
@@ -82,7 +82,7 @@ extern struct world {
 		uint16_t mlid;
 		uint64_t latency_ms;
 		size_t table_length; /* of the nodes below NODES */
-		size_t more_rows; /* of those from 1024 on */
+		size_t more_rows;    /* of those from 1024 on */
 		size_t path_queries, table_queries, joins, requests, needless_unsubscribes;
 		uint64_t first_request_ms;
 		uint32_t last_user;
