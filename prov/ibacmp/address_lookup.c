@@ -383,10 +383,22 @@ static enum authority expected_authority(const struct address_entry *entry)
 						      : AUTHORITY_STOCK_PEER);
 }
 
+static const struct address_entry *find_unexpired(struct endpoint *endpoint,
+						  const struct acm_key *key)
+{
+	struct address_entry *entry = address_cache_find(&endpoint->addresses, key);
+	uint64_t lease_ms;
+
+	if (!entry || address_trust(endpoint, entry, &lease_ms) != TRUST_NONE)
+		return entry;
+	address_cache_remove(&endpoint->addresses, entry);
+	return NULL;
+}
+
 struct address_lookup *address_lookup_start(struct endpoint *endpoint, const struct acm_key *key,
 					    uint32_t user)
 {
-	const struct address_entry *entry = address_cache_find(&endpoint->addresses, key);
+	const struct address_entry *entry = find_unexpired(endpoint, key);
 	struct address_lookup *lookup = lookup_find(endpoint, key);
 
 	if (lookup)

@@ -139,7 +139,7 @@ def test_preloaded_files_answer_without_the_fabric(fabric):
     wait_until(lambda: host.ask(requests[1]).path == host.saquery(11), "the new LID", 15)
 
 
-def test_a_table_that_is_cut_short_falls_back_to_single_queries(fabric):
+def test_a_preloaded_table_answers_without_single_queries(fabric):
     host = fabric.start("route_preload sa")
 
     def preloaded():
