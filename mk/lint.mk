@@ -8,8 +8,8 @@ LINT_SHELL = $(sort $(filter %.sh,$(FILES)) $(call with_interpreter,sh))
 LINT_PYTHON = $(sort $(filter %.py,$(FILES)) $(call with_interpreter,python))
 each = printf '%s\n' $(1) | xargs -r -P "$$(nproc)"
 
-.PHONY: lint lint-format lint-types lint-tidy lint-scripts format
-lint: lint-format lint-types lint-tidy lint-scripts ## run the linters and the strict type check
+.PHONY: lint lint-calls lint-format lint-types lint-tidy lint-scripts format
+lint: lint-format lint-types lint-tidy lint-scripts lint-calls ## run the linters and the strict type check
 
 lint-format:
 	@$(call each,$(LINT_C)) clang-format --dry-run --Werror
@@ -22,6 +22,9 @@ lint-types: $(BUILD)/build-config.h
 
 lint-tidy: $(BUILD)/build-config.h
 	@$(call each,$(TIDY_C)) -I{} mk/tidy {} -- $(LANGUAGE) $(INCLUDES)
+
+lint-calls: $(call objects,$(BROKER_SOURCES) $(IBACMP_SOURCES))
+	@mk/check-calls $(BUILD)/obj $(BROKER_SOURCES) $(IBACMP_SOURCES)
 
 lint-scripts:
 	@$(call each,$(LINT_SHELL)) shellcheck -x -P SCRIPTDIR
