@@ -19,8 +19,8 @@ struct inbox_file {
 };
 
 struct unanswered {
-	struct inbox inbox; /* first, for compare_sockets() */
 	uint8_t replays;
+	struct inbox inbox;
 };
 
 static struct inbox_file *file;
@@ -29,8 +29,8 @@ static size_t unanswered_count;
 
 static int compare_sockets(const void *a, const void *b)
 {
-	const uint64_t first = ((const struct inbox *)a)->socket_inode;
-	const uint64_t second = ((const struct inbox *)b)->socket_inode;
+	const uint64_t first = ((const struct unanswered *)a)->inbox.socket_inode;
+	const uint64_t second = ((const struct unanswered *)b)->inbox.socket_inode;
 
 	return (first > second) - (first < second);
 }
@@ -96,8 +96,8 @@ void inbox_keep(int fd)
 	inbox->socket_inode = socket.st_ino;
 	file->kept_limit = MAX(file->kept_limit, (uint64_t)fd + 1);
 	if (unanswered_count)
-		left = bsearch(inbox, unanswered, unanswered_count, sizeof(*unanswered),
-			       compare_sockets);
+		left = bsearch(&(struct unanswered){.inbox.socket_inode = socket.st_ino},
+			       unanswered, unanswered_count, sizeof(*unanswered), compare_sockets);
 	if (left) {
 		*inbox = left->inbox;
 		file->replays[fd] = left->replays;
