@@ -26,9 +26,12 @@ static void done(uint64_t id, int error)
 static void neighbour_confirmed(const struct ipc_neighbour *neighbour)
 {
 	const struct object *endpoint = object_find(OBJECT_ENDPOINT, neighbour->endpoint);
+	const bool is_declined = is_zero(&neighbour->gid, sizeof(neighbour->gid));
 
-	if (endpoint && worker.ext.neighbour)
+	if (endpoint && !is_declined && worker.ext.neighbour)
 		worker.ext.neighbour(endpoint->context, &neighbour->ip, &neighbour->gid);
+	if (endpoint && is_declined && worker.ext.neighbour_declined)
+		worker.ext.neighbour_declined(endpoint->context, &neighbour->ip);
 }
 
 static void cache_call(void (*call)(const struct ipc_cache_request *, struct ipc_cache_page *),

@@ -168,19 +168,24 @@ static bool hold_place(const struct neighbour *neighbour)
 
 void neighbour_find(const struct endpoint *endpoint, const struct acm_key *ip, bool rediscover)
 {
+	static const union ibv_gid nobody;
 	const int interface_index = link_of(endpoint, ip);
 	struct neighbour neighbour;
 
-	if (!interface_index || neighbour_read(interface_index, ip, &neighbour))
+	if (!interface_index || neighbour_read(interface_index, ip, &neighbour)) {
+		on_confirmed(endpoint, ip, &nobody);
 		return;
+	}
 	if (neighbour.is_trusted)
 		neighbour_pass_on(&neighbour);
 	if (neighbour.is_trusted || neighbour.is_pinned)
 		return;
 	/* One in any other state is already being kept, for us or for someone else. */
 	if ((!neighbour.state || (neighbour.state & (NUD_STALE | NUD_FAILED))) &&
-	    !hold_place(&neighbour))
+	    !hold_place(&neighbour)) {
+		on_confirmed(endpoint, ip, &nobody);
 		return;
+	}
 	if (neighbour.state & (NUD_REACHABLE | NUD_STALE | NUD_DELAY)) {
 		privileged_change_neighbour(interface_index, ip, NEIGHBOUR_PROBE);
 		return;

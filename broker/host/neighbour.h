@@ -8,7 +8,7 @@
 int neighbours_watch(void (*confirmed)(const struct endpoint *endpoint, const struct acm_key *ip,
 				       const union ibv_gid *gid));
 
-/* See acm_find_neighbour(). Addresses that are not on the endpoint's own links are ignored. */
+/* See acm_find_neighbour(). `confirmed` gets a zero GID at once if the kernel will not be asked. */
 void neighbour_find(const struct endpoint *endpoint, const struct acm_key *ip, bool rediscover);
 
 /* What the kernel has for `ip` on the endpoint's links, however old. False if nothing. */

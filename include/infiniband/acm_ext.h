@@ -68,6 +68,8 @@ struct acm_provider_ext {
 			     struct acm_cache_entry *entries, size_t room);
 	/* A reload has changed the preload files. Without it, the worker is replaced instead. */
 	void (*reload_files)(void);
+	/* acm_find_neighbour() will not ask: `ip` is not on the link, or the table is too full. */
+	void (*neighbour_declined)(void *ep_context, const struct acm_key *ip);
 };
 
 /*

@@ -11,6 +11,7 @@ enum {
 	/* How long an answer is held back, in case a better one or the kernel's follows. */
 	HOLDER_GRACE_MS = 10,
 	KERNEL_GRACE_MS = 50,
+	PEERS_ONLY_WAIT_MS = 50, /* in place of client_wait, when ARP will not be tried */
 	/* The longest search for an address of the hosts file, a known one, and without peers. */
 	FILE_SEARCH_MS = 250,
 	KNOWN_SEARCH_MS = 1000,
@@ -37,8 +38,8 @@ struct address_lookup {
 	uint32_t generation; /* of the negative cache, at the start */
 	uint32_t serial;     /* of address_changes, when peers were last asked */
 	uint64_t started_ms;
-	/* These three count from the start. */
-	uint64_t try_ms, settle_ms, end_ms;
+	/* These count from the start. */
+	uint64_t try_ms, settle_ms, release_ms, end_ms;
 
 	enum authority expected; /* a lower answer is held back for a moment */
 	struct claim holder;	 /* the best answer from a daemon; its GID is zero for none */
@@ -197,8 +198,8 @@ static void lookup_schedule(struct address_lookup *lookup)
 	const uint64_t elapsed = elapsed_ms(lookup);
 	uint64_t next = MIN(MIN(lookup->try_ms, lookup->settle_ms), lookup->end_ms);
 
-	if (settings.client_wait_ms > elapsed)
-		next = MIN(next, settings.client_wait_ms);
+	if (lookup->release_ms > elapsed)
+		next = MIN(next, lookup->release_ms);
 	acm_timer_start(lookup->timer, time_left(next, elapsed));
 }
 
@@ -318,7 +319,7 @@ static void release_clients(struct address_lookup *lookup)
 {
 	const struct outcome failure = address_failure(lookup->endpoint);
 
-	if (elapsed_ms(lookup) < settings.client_wait_ms)
+	if (elapsed_ms(lookup) < lookup->release_ms)
 		return;
 	if (!lookup->has_asked_kernel)
 		ask_kernel(lookup);
@@ -415,6 +416,7 @@ struct address_lookup *address_lookup_start(struct endpoint *endpoint, const str
 		.generation = endpoint->port->failures.generation,
 		.started_ms = acm_now_ms(),
 		.settle_ms = FOREVER,
+		.release_ms = settings.client_wait_ms,
 		.end_ms = search_ms(endpoint, entry),
 		.expected = expected_authority(entry),
 	};
@@ -554,7 +556,7 @@ void address_seen_by_kernel(void *endpoint_context, const struct acm_key *ip,
 	struct address_lookup *lookup = lookup_find(endpoint, ip);
 	const struct address_entry *entry = address_cache_find(&endpoint->addresses, ip);
 
-	if (!gid_is_set(gid) || own_address_find(endpoint, ip))
+	if (own_address_find(endpoint, ip))
 		return;
 	absence_end(endpoint, ip);
 	if (lookup)
@@ -568,6 +570,16 @@ void address_seen_by_kernel(void *endpoint_context, const struct acm_key *ip,
 	    !(entry && gid_equal(&entry->gid, &claim.gid)))
 		ask_everyone(lookup);
 	lookup_weigh(lookup);
+}
+
+void address_declined_by_kernel(void *endpoint_context, const struct acm_key *ip)
+{
+	struct address_lookup *lookup = address_lookup_find(endpoint_context, ip);
+
+	if (!lookup)
+		return;
+	lookup->release_ms = MIN(lookup->release_ms, elapsed_ms(lookup) + PEERS_ONLY_WAIT_MS);
+	lookup_schedule(lookup);
 }
 
 void address_adopted(struct endpoint *endpoint, const struct acm_key *key)

@@ -28,6 +28,7 @@ void address_answered(struct endpoint *endpoint, uint64_t tid, struct claim clai
 void address_claimed(struct endpoint *endpoint, const struct acm_key *key, struct claim claim);
 void address_seen_by_kernel(void *endpoint_context, const struct acm_key *ip,
 			    const union ibv_gid *gid);
+void address_declined_by_kernel(void *endpoint_context, const struct acm_key *ip);
 /* The address has become one of the endpoint's own. */
 void address_adopted(struct endpoint *endpoint, const struct acm_key *key);
 

@@ -331,6 +331,7 @@ const struct acm_provider_ext *provider_query_ext(void)
 		.resolve_path = endpoint_resolve,
 		.cache_find = listing_find,
 		.reload_files = files_reload,
+		.neighbour_declined = address_declined_by_kernel,
 	};
 
 	return &extensions;

@@ -296,7 +296,7 @@ static void ask_sa(struct request *request, bool is_cached)
 		take_path(request, (struct outcome){.status = ACM_STATUS_ENODATA,
 						    .cause = ACM_CAUSE_NO_PATH,
 						    .mad_status = UMAD_SA_STATUS_NO_RECORDS << 8});
-	} else if (endpoint->port->sa.activity.is_silent && limit != WAIT_TO_THE_END) {
+	} else if (!sa_state_is_worth_asking(endpoint->port) && limit != WAIT_TO_THE_END) {
 		sa_state_hurry(endpoint->port);
 		take_sa_failure(request, OUTCOME_SA_SILENT);
 	} else {

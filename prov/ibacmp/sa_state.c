@@ -1,6 +1,7 @@
 /*
  * An SA is silent when paths are awaited and it answers nothing for a whole `timeout`. Halfway
- * through it is probed, so one lost packet is not taken for silence.
+ * through it is probed, so one lost packet is not taken for silence. It may be back before the
+ * next probe, so a miss that finds no other query out is sent as a trial, and briefly waited for.
  */
 #include "sa_state.h"
 
@@ -11,6 +12,7 @@
 enum {
 	/* Leaves a twentieth of the `timeout` for the rest of the request. */
 	SILENCE_PERCENT = 95,
+	TRIAL_MS = 100,
 	/* An SA that answers and still refuses is left to the back-off. */
 	MAX_HURRIED_REFUSALS = 2,
 };
@@ -59,7 +61,8 @@ static void watchdog_expired(void *context)
 	struct sa_state *sa = &port->sa;
 	const uint64_t quiet_ms = acm_now_ms() - sa->activity.quiet_since_ms;
 	const uint64_t probe_ms = settings.timeout_ms / 2;
-	const uint64_t silence_ms = settings.timeout_ms * SILENCE_PERCENT / 100;
+	const uint64_t silence_ms =
+		sa->activity.is_silent ? 0 : settings.timeout_ms * SILENCE_PERCENT / 100;
 
 	sa->is_watching = sa->activity.awaited && quiet_ms < silence_ms;
 	if (sa->activity.awaited && quiet_ms >= probe_ms)
@@ -73,11 +76,20 @@ static void watchdog_expired(void *context)
 	}
 }
 
+bool sa_state_is_worth_asking(const struct port *port)
+{
+	return !port->sa.activity.is_silent || !port->sa.activity.awaited;
+}
+
 void sa_state_hurry(struct port *port)
 {
 	struct sa_state *sa = &port->sa;
 
 	if (sa->activity.is_silent) {
+		if (sa_state_is_worth_asking(port)) {
+			acm_timer_start(sa->watchdog, TRIAL_MS);
+			sa->is_watching = true;
+		}
 		probe(sa);
 		return;
 	}

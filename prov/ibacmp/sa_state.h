@@ -19,6 +19,8 @@ void sa_state_destroy(struct port *port);
 /* For a new SM. Until it has spoken, the safe guess is that it has QoS on. */
 void sa_state_start(struct port *port, uint64_t delay_ms);
 void sa_state_stop(struct port *port);
+/* False if a client that can fall back should get its error at once. */
+bool sa_state_is_worth_asking(const struct port *port);
 /* A client needs the SA: asks what is not yet known, and starts to watch for silence. */
 void sa_state_hurry(struct port *port);
 

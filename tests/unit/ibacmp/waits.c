@@ -20,6 +20,19 @@ Test(waits, an_absent_ip_holds_a_client_briefly_and_the_search_goes_on)
 	EXPECT_EQ(lid_of("10.0.0.9"), 9);
 }
 
+Test(waits, an_ip_that_arp_will_not_be_tried_for_holds_a_client_less_still)
+{
+	const struct acm_key ip = key_parse("203.0.113.5");
+	const struct answer *answer;
+
+	world.has_ipoib = true;
+	world_start("");
+	answer = ask(by_address("203.0.113.5", 0));
+	world.extensions->neighbour_declined(world.endpoint, &ip);
+	world_pass(50);
+	EXPECT_EQ(outcome(answer), TIMED_OUT);
+}
+
 Test(waits, without_ipoib_there_is_no_falling_back)
 {
 	world_start("");
@@ -68,13 +81,13 @@ Test(waits, a_silent_sa_costs_one_timeout_once_and_service_resumes)
 	cr_assert_leq(delay_of(by_address("10.0.0.3", 0)) + delay_of(by_gid(3)), 2000);
 	EXPECT_EQ(outcome(by_name), WAITING);
 	for (int second = 0; second < 100; second++) {
-		EXPECT_EQ(delay_of(by_gid(4)), 0);
+		cr_assert_leq(delay_of(by_gid(4)) + delay_of(by_gid(5)), 100);
 		EXPECT_EQ(cause_of(by_gid(4)), ACM_CAUSE_SA_SILENT);
 		EXPECT_EQ(lid_for(by_gid(20)), 20);
 		world_pass(1000);
 	}
 	world.sa.is_down = false;
-	world_pass(70 * 1000);
+	world_pass(SA_TIMEOUT_MS);
 	EXPECT_EQ(lid_for(by_gid(4)), 4);
 }
 
