@@ -59,8 +59,9 @@ void heartbeat_note_pong(struct provider *provider)
 
 bool provider_is_suspect(const struct provider *provider)
 {
-	/* Progress comes twice a second at most, so a lifecycle call is given longer. */
-	const uint64_t allowed = SUSPECT_MS << (provider->calls_done < provider->calls_sent);
+	/* Opening a port takes the adapter a while. */
+	const uint64_t allowed =
+		provider->calls_done < provider->calls_sent ? 2 * SUSPECT_MS : SUSPECT_MS;
 
 	return provider->awaits_pong && now_ms() - provider->heard_ms >= allowed;
 }

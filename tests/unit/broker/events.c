@@ -12,6 +12,6 @@ Test(events, a_flood_of_one_kind_pushes_out_only_its_own)
 		event_add(EVENT_LOOKUP_FAILED, 1000, "%d", i);
 	cr_assert_str_eq(event_after(0)->text, "first");
 	for (; (event = event_after(serial)); serial = event->serial)
-		cr_assert_eq(atoi(event->text), 9 * EVENTS_KEPT + count++);
+		cr_assert_eq(strtoul(event->text, NULL, 10), 9 * EVENTS_KEPT + count++);
 	cr_assert_eq(count, EVENTS_KEPT);
 }
