@@ -74,6 +74,54 @@ int privileged_open_umad(const char *adapter, uint8_t port, bool wants_reports,
 	return fd;
 }
 
+int privileged_open_raw_umad(const char *adapter, uint8_t port)
+{
+	struct monitor_reply reply;
+	REQUEST(request, OPEN_UMAD);
+
+	COPY_TEXT(request.open_umad.adapter, adapter);
+	request.open_umad.port = port;
+	request.open_umad.wants_no_agent = true;
+	return call_for_file(&request, &reply);
+}
+
+/* MONITOR_SLOTS if there is no such worker. */
+static uint32_t slot_of(pid_t pid)
+{
+	uint32_t slot = 0;
+
+	while (slot < MONITOR_SLOTS && (pid <= 0 || children[slot] != pid))
+		slot++;
+	return slot;
+}
+
+static void describe_shm(struct monitor_shm *body, pid_t pid,
+			 const struct ipc_shared_memory *object)
+{
+	body->slot = (uint16_t)slot_of(pid);
+	body->flags = object->flags;
+	body->mode = (uint16_t)object->mode;
+	COPY_TEXT(body->name, object->name);
+}
+
+int privileged_open_shm(pid_t pid, const struct ipc_shared_memory *object)
+{
+	struct monitor_reply reply;
+	REQUEST(request, OPEN_SHM);
+
+	describe_shm(&request.open_shm, pid, object);
+	return call_for_file(&request, &reply);
+}
+
+int privileged_unlink_shm(pid_t pid, const struct ipc_shared_memory *object)
+{
+	struct monitor_reply reply;
+	REQUEST(request, UNLINK_SHM);
+
+	describe_shm(&request.unlink_shm, pid, object);
+	return call(&request, &reply, NULL, 0);
+}
+
 int privileged_set_qkey(const char *node, int fd, uint32_t qp_handle)
 {
 	struct monitor_reply reply;
@@ -163,11 +211,8 @@ void privileged_end_worker(pid_t pid)
 {
 	REQUEST(request, END_CHILD);
 
-	for (uint32_t slot = 0; slot < MONITOR_SLOTS; slot++)
-		if (children[slot] == pid) {
-			request.end_child.value = slot;
-			monitor_send(&request, -1);
-		}
+	request.end_child.value = slot_of(pid);
+	monitor_send(&request, -1);
 }
 
 void privileged_reply_to_kernel(const struct kernel_ticket *ticket,

@@ -12,6 +12,13 @@ int privileged_open_uverbs(const char *node);
 int privileged_open_umad(const char *adapter, uint8_t port, bool wants_reports,
 			 struct ipc_open_port *call);
 
+/* Returns a port's umad file with no agent. */
+int privileged_open_raw_umad(const char *adapter, uint8_t port);
+
+/* For the worker `pid`, within the prefix that it was granted. The first returns a descriptor. */
+int privileged_open_shm(pid_t pid, const struct ipc_shared_memory *object);
+int privileged_unlink_shm(pid_t pid, const struct ipc_shared_memory *object);
+
 /* Sets the peer protocol's Q_Key, and nothing else, on a QP in someone else's file of `node`. */
 int privileged_set_qkey(const char *node, int fd, uint32_t qp_handle);
 

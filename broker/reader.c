@@ -35,14 +35,17 @@ static bool write_at(int fd, const void *bytes, size_t size, off_t offset)
 }
 
 /* A NULL path, or one that is too long, leaves the entry empty. */
-static bool list_file(int file_list, size_t index, const char *path)
+static bool list_file(int file_list, size_t index, const char *path, const struct options *options)
 {
 	AUTO_FREE char *directory = path && *path != '/' ? getcwd(NULL, 0) : NULL;
 	struct listed_file file = {0};
+	struct provider_grants grants;
 
 	if (path && snprintf(file.path, sizeof(file.path), "%s%s%s", directory ? directory : "",
 			     directory ? "/" : "", path) >= (int)sizeof(file.path))
 		file.path[0] = '\0';
+	grants = grantees_find(&options->grantees, file.path);
+	COPY_TEXT(file.shm_prefix, grants.shm_prefix);
 	return write_at(file_list, &file, sizeof(file), file_offset(index));
 }
 
@@ -58,12 +61,13 @@ int reader_write_for_monitor(const struct config_snapshot *snapshot, int file_li
 	const struct file_list settings = {.umad_debug_level = (int32_t)options->umad_debug_level};
 	const char *log = config_log_destination(options);
 	bool done = write_at(file_list, &settings, sizeof(settings), 0) &&
-		    list_file(file_list, FILE_LOG, log_is_file(log) ? log : NULL) &&
-		    list_file(file_list, FILE_HOSTS, options_hosts_file(options)) &&
-		    list_file(file_list, FILE_ROUTES, options_route_file(options));
+		    list_file(file_list, FILE_LOG, log_is_file(log) ? log : NULL, options) &&
+		    list_file(file_list, FILE_HOSTS, options_hosts_file(options), options) &&
+		    list_file(file_list, FILE_ROUTES, options_route_file(options), options);
 
 	for (size_t i = 0; done && i < snapshot->providers.count; i++)
-		done = list_file(file_list, FILE_PROVIDERS + i, snapshot->providers.files[i].path);
+		done = list_file(file_list, FILE_PROVIDERS + i, snapshot->providers.files[i].path,
+				 options);
 	done = done &&
 	       write_at(worker_options, options->clean_text, strlen(options->clean_text), 0) &&
 	       seal(file_list) && seal(worker_options);

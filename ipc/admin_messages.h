@@ -103,6 +103,12 @@ enum provider_state {
 	PROVIDER_STOPPED
 };
 
+enum grant_kind {
+	GRANT_UMAD,
+	GRANT_SHM,
+	GRANT_KINDS
+};
+
 struct admin_provider {
 	char name[IPC_NAME_SIZE];
 	char file[IPC_TEXT_SIZE];
@@ -116,6 +122,9 @@ struct admin_provider {
 	uint64_t failures;
 	uint64_t last_failure_age_ms;
 	uint64_t retry_in_ms;
+	struct provider_grants grants;
+	/* What this worker was first refused, to follow "provider NAME"; or empty. */
+	char refusals[GRANT_KINDS][IPC_TEXT_SIZE];
 	struct sa_statistics sa;
 };
 

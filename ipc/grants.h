@@ -14,7 +14,7 @@ enum {
 struct provider_grants {
 	uint64_t shm_size;		/* the most bytes in each object */
 	char shm_prefix[SHM_NAME_SIZE]; /* empty without grant_shared_memory */
-	bool umad;
+	uint8_t umad;
 };
 
 /* Such a name cannot lead out of SHM_DIRECTORY, and is one word in the options file. */

@@ -52,6 +52,13 @@ static void terminate_texts(struct ipc_message *message)
 	case IPC_EVENT:
 		TERMINATE(message->EVENT.text);
 		break;
+	case IPC_OPEN_RAW_UMAD:
+		TERMINATE(message->OPEN_RAW_UMAD.adapter);
+		break;
+	case IPC_OPEN_SHM:
+	case IPC_UNLINK_SHM:
+		TERMINATE(message->OPEN_SHM.name);
+		break;
 	case IPC_FATAL:
 	case IPC_LOG:
 	case IPC_ADMIN_NOTE:
@@ -68,6 +75,9 @@ static void terminate_texts(struct ipc_message *message)
 		TERMINATE(message->ADMIN_PROVIDER.name);
 		TERMINATE(message->ADMIN_PROVIDER.file);
 		TERMINATE(message->ADMIN_PROVIDER.last_failure);
+		TERMINATE(message->ADMIN_PROVIDER.grants.shm_prefix);
+		TERMINATE(message->ADMIN_PROVIDER.refusals[GRANT_UMAD]);
+		TERMINATE(message->ADMIN_PROVIDER.refusals[GRANT_SHM]);
 		break;
 	case IPC_ADMIN_PORT:
 		TERMINATE(message->ADMIN_PORT.device);

@@ -43,6 +43,7 @@ enum ipc_route {
 	X(HELLO,           ipc_hello,           FROM_STARTING_WORKER,  0) \
 	X(FATAL,           ipc_text,            FROM_ANY_WORKER,       0) /* why it is about to exit */ \
 	X(BLOCKED,         ipc_number,          FROM_ANY_WORKER,       0) /* a system call's number */ \
+	X(SHM_TOO_LARGE,   ipc_empty,           FROM_ANY_WORKER,       0) /* it got EFBIG */ \
 	X(LOG,             ipc_text,            FROM_ANY_WORKER,       0) \
 	X(DONE,            ipc_done,            FROM_NAMED_WORKER,     0) \
 	X(PONG,            ipc_empty,           FROM_NAMED_WORKER,     0) \
@@ -57,6 +58,9 @@ enum ipc_route {
 	X(CACHE_PAGE,      ipc_cache_page,      FROM_NAMED_WORKER | TO_ADMIN, 0) \
 	X(OPEN_UVERBS,     ipc_number,          WORKER_CALL,           0) /* a device's id */ \
 	X(OPEN_DATA_FILE,  ipc_number,          WORKER_CALL,           0) /* enum data_file */ \
+	X(OPEN_RAW_UMAD,   ipc_raw_umad,        WORKER_CALL,           0) \
+	X(OPEN_SHM,        ipc_shared_memory,   WORKER_CALL,           0) \
+	X(UNLINK_SHM,      ipc_shared_memory,   WORKER_CALL,           0) \
 	X(SET_QKEY,        ipc_set_qkey,        WORKER_CALL,           1) \
 	X(RESULT,          ipc_number,          CALL_RESULT,           0) /* an errno, or 0 */ \
 	X(RESULT_FILE,     ipc_empty,           CALL_RESULT,           1) \

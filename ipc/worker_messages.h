@@ -6,6 +6,8 @@
 
 #include <infiniband/acm_ext.h>
 
+#include "ipc/grants.h"
+
 #include "ipc/worker_start.h"
 
 enum {
@@ -228,6 +230,16 @@ struct ipc_cache_page {
 /* Comes with the uverbs file that holds the QP. */
 struct ipc_set_qkey {
 	uint32_t qp_handle;
+};
+
+struct ipc_raw_umad {
+	char adapter[IPC_NAME_SIZE];
+	uint8_t port;
+};
+
+struct ipc_shared_memory {
+	char name[SHM_NAME_SIZE]; /* with no slash */
+	uint32_t flags, mode;	  /* of shm_open() */
 };
 
 enum data_file {

@@ -22,3 +22,11 @@ $(BUILD)/providers/libvendor.so: TEST_PROVIDER_LINKS = $(call library_links,libi
 
 .PHONY: test-providers
 test-providers fabric-parts: $(TEST_PROVIDERS)
+
+# Debian has the provider for Omni-Path on amd64 only. Where apt does not know it, its cases say so.
+DSAP_PACKAGES := opa-address-resolution libopasadb1
+fabric-parts: $(BUILD)/dsap/.looked-for
+$(BUILD)/dsap/.looked-for: $(BUILD)/stock/.unpacked
+	@[ -z "$$(apt-cache madison libopasadb1 2>/dev/null | grep -w Packages)" ] || \
+		mk/install-packages --unpack $(@D) $(DSAP_PACKAGES)
+	@mkdir -p $(@D) && touch $@

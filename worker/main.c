@@ -69,6 +69,7 @@ static void say_hello(uint32_t layers)
 static _Noreturn void serve(const char *path)
 {
 	static struct watch broker = {WORKER_FD_EVENTS, EPOLLIN, broker_ready};
+	struct provider_grants grants;
 	const char *location;
 	uint32_t layers;
 
@@ -79,7 +80,8 @@ static _Noreturn void serve(const char *path)
 	require(files_read_options(), "read the options");
 	log_set_level((int)worker.options.log_level);
 	location = provider_locate(path);
-	layers = sandbox_enter(location);
+	grants = grantees_find(&worker.options.grantees, path);
+	layers = sandbox_enter(location, &grants);
 
 	require(loop_open(&worker.loop), "open the event loop");
 	require(outbox_open(), "open the outbox");

@@ -38,14 +38,14 @@ void sandbox_check_start(void)
 		worker_fail("cannot make the worker undumpable: %s", strerror(errno));
 }
 
-static void limit_resources(void)
+static void limit_resources(uint64_t file_size)
 {
-	static const struct {
+	const struct {
 		__rlimit_resource_t resource;
 		uint64_t most;
 	} limits[] = {
-		{RLIMIT_CORE, 0},	 {RLIMIT_FSIZE, 0},    {RLIMIT_MSGQUEUE, 0},
-		{RLIMIT_NOFILE, 4096},	 {RLIMIT_NPROC, 4096}, {RLIMIT_DATA, 2ULL << 30},
+		{RLIMIT_CORE, 0},	 {RLIMIT_FSIZE, file_size}, {RLIMIT_MSGQUEUE, 0},
+		{RLIMIT_NOFILE, 4096},	 {RLIMIT_NPROC, 4096},	    {RLIMIT_DATA, 2ULL << 30},
 		{RLIMIT_AS, 4ULL << 30},
 	};
 
@@ -89,7 +89,17 @@ static void report_blocked_call(int signal UNUSED, siginfo_t *info, void *contex
 	_exit(128 + SIGSYS);
 }
 
-static int filter_system_calls(void)
+/* Shared memory objects are the only files that can grow. The call fails with EFBIG. */
+static void report_too_large(int signal UNUSED)
+{
+	const struct ipc_empty nothing = {0};
+	const int saved = errno;
+
+	ipc_send(WORKER_FD_EVENTS, IPC(SHM_TOO_LARGE, &nothing), -1);
+	errno = saved;
+}
+
+static int filter_system_calls(const struct provider_grants *grants)
 {
 	const struct sigaction action = {.sa_sigaction = report_blocked_call,
 					 .sa_flags = SA_SIGINFO};
@@ -100,7 +110,7 @@ static int filter_system_calls(void)
 	sigemptyset(&none);
 	if (sigaction(SIGSYS, &action, NULL) || sigprocmask(SIG_SETMASK, &none, NULL))
 		return -errno;
-	error = syscall_filter_build(&filter, seccomp_arch_native(), getpid());
+	error = syscall_filter_build(&filter, seccomp_arch_native(), getpid(), grants);
 	if (error)
 		return error;
 	error = seccomp_load(filter);
@@ -108,19 +118,21 @@ static int filter_system_calls(void)
 	return error;
 }
 
-uint32_t sandbox_enter(const char *provider_path)
+uint32_t sandbox_enter(const char *provider_path, const struct provider_grants *grants)
 {
 	uint32_t layers = SANDBOX_OWN_USER | SANDBOX_NO_CAPABILITIES | SANDBOX_NO_NEW_PRIVS |
 			  SANDBOX_RLIMITS | SANDBOX_SECCOMP;
 	int error;
 
-	limit_resources();
+	limit_resources(grants->shm_size);
+	if (grants->shm_size)
+		sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = report_too_large}, NULL);
 	error = restrict_files(provider_path);
 	if (!error)
 		layers |= SANDBOX_LANDLOCK;
 	else if (error != -EOPNOTSUPP)
 		worker_fail("cannot apply the Landlock rules: %s", strerror(-error));
-	error = filter_system_calls();
+	error = filter_system_calls(grants);
 	if (error)
 		worker_fail("cannot load the system call filter: %s", strerror(-error));
 	return layers;

@@ -9,9 +9,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "worker/files.h"
+#include "worker/grants.h"
 #include "worker/objects.h"
 
 /* Named by label, since the headers may rename the real functions. */
@@ -51,18 +54,43 @@ static int uverbs_open(const char *path)
 	return fd ? fd : -EPROTO;
 }
 
-/* The mode is left out, as nothing can be created. */
+static int as_libc_returns(int result)
+{
+	if (result < 0)
+		errno = -result;
+	return MAX(result, -1);
+}
+
 int stand_in_open(const char *path, int flags, ...)
 {
 	int fd = uverbs_open(path);
 
+	if (fd == -ESRCH)
+		fd = umad_node_open(path, flags);
 	if (fd == -ESRCH && (flags & O_ACCMODE) == O_RDONLY)
 		fd = data_file_open(path);
-	if (fd == -ESRCH)
-		return openat(AT_FDCWD, path, flags, 0);
-	if (fd < 0)
-		errno = -fd;
-	return MAX(fd, -1);
+	/* The mode is left out, as nothing can be created. */
+	return fd == -ESRCH ? openat(AT_FDCWD, path, flags, 0) : as_libc_returns(fd);
+}
+
+int shm_open(const char *name, int flags, mode_t mode)
+{
+	return as_libc_returns(shared_memory_open(name, flags, mode));
+}
+
+int shm_unlink(const char *name)
+{
+	return as_libc_returns(shared_memory_unlink(name));
+}
+
+/* A datagram pair could send to any named socket. This kind also keeps messages apart. */
+int socketpair(int domain, int type, int protocol, int fds[2])
+{
+	const int flags = type & (SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+	if (type == (SOCK_DGRAM | flags))
+		type = SOCK_SEQPACKET | flags;
+	return (int)syscall(SYS_socketpair, domain, type, protocol, fds);
 }
 
 FILE *stand_in_fopen(const char *path, const char *mode)

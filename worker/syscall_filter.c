@@ -7,6 +7,7 @@
 #include <linux/netlink.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -47,9 +48,6 @@ enum {
 static const struct syscall_rule conditional[] = {
 	READ_ONLY("open", 1),
 	READ_ONLY("openat", 2),
-	/* The whole number, since registering a umad agent has the same ioctl type. */
-	{"ioctl", ALLOW, {IS(1, RDMA_VERBS_IOCTL)}},
-	{"ioctl", FAIL(EPERM), {IS_NOT(1, RDMA_VERBS_IOCTL)}},
 	/* libibverbs finds devices through this one. libc tries the others for nscd and syslog. */
 	{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_RDMA)}},
 	{"socket", FAIL(EACCES), {IS(0, AF_NETLINK), IS_NOT(2, NETLINK_RDMA)}},
@@ -79,6 +77,46 @@ static const struct syscall_rule conditional[] = {
 	{"prlimit64", ALLOW, {IS(0, 0), IS(2, 0)}},
 	{"prlimit64", FAIL(EPERM), {IS(0, 0), IS_NOT(2, 0)}},
 };
+
+/* Whole numbers are compared, since the verbs ioctl and umad's have the same type. */
+static const struct syscall_rule verbs_only[] = {
+	{"ioctl", ALLOW, {IS(1, RDMA_VERBS_IOCTL)}},
+	{"ioctl", FAIL(EPERM), {IS_NOT(1, RDMA_VERBS_IOCTL)}},
+};
+
+/* RLIMIT_FSIZE bounds both. */
+static const struct syscall_rule shared_memory[] = {
+	{"ftruncate", ALLOW, {{0}}},
+	{"fallocate", ALLOW, {IS(1, 0)}},
+};
+
+/* libseccomp cannot say "none of these", so each bit that leaves the RDMA type gets a rule. */
+static int allow_rdma_ioctls(scmp_filter_ctx filter)
+{
+	const uint64_t mask = _IOC_TYPEMASK << _IOC_TYPESHIFT,
+		       type = RDMA_IOCTL_MAGIC << _IOC_TYPESHIFT;
+	const struct syscall_rule same = {"ioctl", ALLOW, {HAS_BITS(1, mask, type)}};
+	int error = syscall_rule_add(filter, &same);
+
+	for (uint64_t bit = 1 << _IOC_TYPESHIFT; (bit & mask) && !error; bit <<= 1) {
+		const struct syscall_rule other = {
+			"ioctl", FAIL(EPERM), {HAS_BITS(1, bit, ~type & bit)}};
+
+		error = syscall_rule_add(filter, &other);
+	}
+	return error;
+}
+
+static int add_grants(scmp_filter_ctx filter, const struct provider_grants *grants)
+{
+	const int error = grants->umad
+				  ? allow_rdma_ioctls(filter)
+				  : syscall_rules_add(filter, verbs_only, ARRAY_SIZE(verbs_only));
+
+	if (error || !*grants->shm_prefix)
+		return error;
+	return syscall_rules_add(filter, shared_memory, ARRAY_SIZE(shared_memory));
+}
 
 static int filter_fill(scmp_filter_ctx filter, uint32_t architecture, pid_t self)
 {
@@ -113,7 +151,8 @@ static int filter_fill(scmp_filter_ctx filter, uint32_t architecture, pid_t self
 	return error ? error : syscall_rules_add(filter, own, ARRAY_SIZE(own));
 }
 
-int syscall_filter_build(scmp_filter_ctx *filter, uint32_t architecture, pid_t self)
+int syscall_filter_build(scmp_filter_ctx *filter, uint32_t architecture, pid_t self,
+			 const struct provider_grants *grants)
 {
 	int error;
 
@@ -121,6 +160,8 @@ int syscall_filter_build(scmp_filter_ctx *filter, uint32_t architecture, pid_t s
 	if (!*filter)
 		return -ENOMEM;
 	error = filter_fill(*filter, architecture, self);
+	if (!error)
+		error = add_grants(*filter, grants);
 	if (error)
 		seccomp_release(*filter);
 	return error;

@@ -97,6 +97,10 @@ static void report_provider(struct channel *channel, const struct provider *prov
 	if (provider->phase == WORKER_ABSENT && provider->timer.due_ms > now)
 		record.retry_in_ms = provider->timer.due_ms - now;
 	record.sa = provider->sa;
+	record.grants.umad = provider->grants.umad;
+	record.grants.shm_size = provider->grants.shm_size;
+	COPY_TEXT(record.grants.shm_prefix, provider->grants.shm_prefix);
+	memcpy(record.refusals, provider->refusals, sizeof(record.refusals));
 	channel_send(channel, IPC(ADMIN_PROVIDER, &record));
 }
 

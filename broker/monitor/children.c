@@ -147,6 +147,8 @@ int start_worker(const struct monitor_number *provider, struct call *call)
 		error = MIN(error, worker.fds[fd]);
 	if (!error)
 		error = child_start(&worker, call);
+	if (!error)
+		shm_reassign(call->reply.slot, file.shm_prefix);
 	for (int fd = FIRST_FD; fd < WORKER_FD_END; fd++)
 		close_fd(&worker.fds[fd]);
 	return error;
@@ -183,8 +185,10 @@ int children_reap(void)
 
 	while ((event.pid = waitpid(-1, &event.status, WNOHANG)) > 0) {
 		ARRAY_FOREACH(pid, slots, MONITOR_SLOTS)
-			if (*pid == event.pid)
+			if (*pid == event.pid) {
 				*pid = 0;
+				shm_reassign((uint32_t)(pid - slots), "");
+			}
 		configuration_child_ended(event.pid, event.status);
 		if (message_send(setup_fds[SETUP_FD_EVENTS], &event, sizeof(event), NULL, 0) < 0)
 			error = -ENOBUFS;

@@ -45,6 +45,7 @@ int capabilities_limit(uint32_t *kept)
 /* clang-format off */
 static const char *const allowed[] = {
 	"open", "openat", "fcntl", "memfd_create", "unlink", "unlinkat", "socketpair", "wait4", "kill",
+	"fchmod",
 	/* Children inherit the filter. These start a program, and let it confine itself. */
 	"setsid", "execveat", "arch_prctl", "set_tid_address", "prctl", "capget", "capset",
 	"getresuid", "prlimit64", "setrlimit", "seccomp", "chdir", "pwrite64", "sendfile",

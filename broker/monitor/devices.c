@@ -80,7 +80,7 @@ int open_umad(const struct monitor_open_umad *request, struct call *call)
 		agent = register_sa_agent(port, reports);
 	call->reply.gets_reports = agent >= 0;
 	if (agent < 0)
-		agent = register_sa_agent(port, NULL);
+		agent = request->wants_no_agent ? 0 : register_sa_agent(port, NULL);
 	call->reply.umad_agent = (uint32_t)agent;
 	fd = or_errno(agent < 0 ? -1 : fcntl(umad_get_fd(port), F_DUPFD_CLOEXEC, 0));
 	umad_close_port(port);

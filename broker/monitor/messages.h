@@ -11,7 +11,7 @@
 
 #include <infiniband/sa.h>
 
-#include <util/base.h>
+#include "ipc/grants.h"
 
 enum {
 	MONITOR_SLOTS = 80, /* for children: workers, those that are slow to die, and the reader */
@@ -29,7 +29,8 @@ enum file_index {
 };
 
 struct listed_file {
-	char path[PATH_MAX]; /* absolute, or "" if the options name none */
+	char path[PATH_MAX];		/* absolute, or "" if the options name none */
+	char shm_prefix[SHM_NAME_SIZE]; /* of a provider with grant_shared_memory */
 };
 
 struct file_list {
@@ -71,6 +72,14 @@ struct monitor_open_umad {
 	char adapter[64];
 	uint8_t port;
 	uint8_t wants_reports;
+	uint8_t wants_no_agent; /* of use only to a worker with grant_umad, which can add its own */
+};
+
+struct monitor_shm {
+	uint32_t flags;
+	uint16_t mode;
+	uint16_t slot; /* of the worker */
+	char name[SHM_NAME_SIZE];
 };
 
 struct monitor_set_qkey {
@@ -112,7 +121,9 @@ enum neighbour_change {
 	X(START_WORKER,     start_worker,     monitor_number,           0, true)  /* its index */ \
 	X(END_CHILD,        end_child,        monitor_number,           0, false) /* its slot */ \
 	X(ANSWER_KERNEL,    answer_kernel,    monitor_answer_kernel,    0, false) \
-	X(CHANGE_NEIGHBOUR, change_neighbour, monitor_change_neighbour, 0, false)
+	X(CHANGE_NEIGHBOUR, change_neighbour, monitor_change_neighbour, 0, false) \
+	X(OPEN_SHM,         open_shm,         monitor_shm,              0, true) \
+	X(UNLINK_SHM,       unlink_shm,       monitor_shm,              0, true)
 /* clang-format on */
 
 #define X(type, handler, body, fds, has_reply) MONITOR_##type,

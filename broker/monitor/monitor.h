@@ -58,6 +58,9 @@ size_t children_kill(void);
 /* Tells the broker why this process is about to end. */
 void report_failure(int events, const char *step, int error);
 
+/* shared_memory.c. Removes what the slot's last worker made, and gives the next one `prefix`. */
+void shm_reassign(uint32_t slot, const char *prefix);
+
 /* confine.c */
 int capabilities_limit(uint32_t *kept);
 int filter_load(void);

@@ -49,6 +49,8 @@ struct provider {
 	bool awaits_pong, has_answered, has_failed;
 	uint64_t reported[ACM_MAX_COUNTER];
 	char cause[IPC_TEXT_SIZE]; /* of this worker's end, if that is known yet */
+	struct provider_grants grants;
+	char refusals[GRANT_KINDS][IPC_TEXT_SIZE]; /* as in struct admin_provider */
 
 	uint64_t starts, failures, failed_ms;
 	uint64_t failed_worker;	 /* the serial of the last that failed */

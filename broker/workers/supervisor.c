@@ -8,6 +8,7 @@
 #include "broker/events.h"
 #include "broker/host/host.h"
 #include "broker/privileged.h"
+#include "broker/workers/grants.h"
 #include "broker/workers/heartbeat.h"
 #include "broker/workers/provider.h"
 
@@ -224,6 +225,7 @@ static void worker_start(struct provider *provider)
 	provider->calls_sent = provider->calls_done = 0;
 	provider->has_answered = false;
 	provider->cause[0] = '\0';
+	grants_renew(provider);
 	memset(provider->reported, 0, sizeof(provider->reported));
 	provider->channel = (struct channel){.route = FROM_STARTING_WORKER,
 					     .received = worker_message_received,

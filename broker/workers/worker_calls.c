@@ -1,4 +1,4 @@
-/* The three things that a worker may ask for. The broker checks whose they are; the monitor acts.
+/* What a worker may ask for. The broker checks whose it is; the monitor acts.
  */
 #include <sys/stat.h>
 
@@ -6,6 +6,7 @@
 #include "broker/config.h"
 #include "broker/privileged.h"
 #include "broker/workers/binding.h"
+#include "broker/workers/grants.h"
 #include "broker/workers/provider.h"
 
 /* A file carries one verbs context, so each call gets a fresh one. */
@@ -70,6 +71,12 @@ void worker_call_received(struct channel *channel, struct ipc_message *message, 
 		outcome = set_qkey(provider, given, message->SET_QKEY.qp_handle);
 	else if (message->header.type == IPC_OPEN_UVERBS)
 		outcome = opened = open_uverbs(provider, message->OPEN_UVERBS.value);
+	else if (message->header.type == IPC_OPEN_RAW_UMAD)
+		outcome = opened = grants_open_umad(provider, &message->OPEN_RAW_UMAD);
+	else if (message->header.type == IPC_OPEN_SHM)
+		outcome = opened = grants_open_shm(provider, &message->OPEN_SHM);
+	else if (message->header.type == IPC_UNLINK_SHM)
+		outcome = grants_unlink_shm(provider, &message->UNLINK_SHM);
 	else
 		outcome = opened = open_data_file(message->OPEN_DATA_FILE.value);
 	if (opened >= 0) {

@@ -10,6 +10,7 @@
 #include "broker/events.h"
 #include "broker/host/neighbour.h"
 #include "broker/workers/binding.h"
+#include "broker/workers/grants.h"
 #include "broker/workers/heartbeat.h"
 #include "broker/workers/provider.h"
 
@@ -59,8 +60,8 @@ static int on_blocked(struct provider *provider, uint64_t number)
 {
 	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)number);
 
-	provider_fail(provider, "the sandbox blocked the system call %s (%d)",
-		      name ? name : "unknown", (int)number);
+	provider_fail(provider, "the sandbox blocked the system call %s (%d)%s",
+		      name ? name : "unknown", (int)number, grants_hint(name));
 	return 0;
 }
 
@@ -219,6 +220,8 @@ static int dispatch(struct provider *provider, const struct ipc_message *message
 		return 0;
 	case IPC_BLOCKED:
 		return on_blocked(provider, message->BLOCKED.value);
+	case IPC_SHM_TOO_LARGE:
+		return grants_note_too_large(provider);
 	case IPC_LOG:
 		log_from(&provider->log, LOG_NOTICE + (int)MIN(message->LOG.level, 2), "[%s] %s",
 			 provider->name, message->LOG.text);

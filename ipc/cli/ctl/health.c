@@ -84,6 +84,10 @@ static void judge_provider(struct health *health, const struct admin_provider *p
 	else if (provider->state != PROVIDER_RUNNING)
 		find(health, CHECK_PROVIDER, HEALTH_WARNING, "provider %s is %s", provider->name,
 		     provider_state_name(provider->state));
+	ARRAY_FOREACH(refusal, provider->refusals, GRANT_KINDS)
+		if (**refusal)
+			find(health, CHECK_PROVIDER, HEALTH_WARNING, "provider %s %s",
+			     provider->name, *refusal);
 }
 
 /* Without an SA every join and subscription fails, which would only bury the cause. */

@@ -18,6 +18,15 @@ static const char *port_state_name(const struct admin_port *port)
 	return NAME_OF(names, port->state);
 }
 
+static void json_add_grants(json_object *parent, const struct provider_grants *grants)
+{
+	json_object *object = json_add_object(parent, "grants");
+
+	json_add_bool(object, "umad", grants->umad);
+	json_add_text(object, "shared_memory_prefix", grants->shm_prefix);
+	json_add_number_or_null(object, "shared_memory_bytes", grants->shm_size, grants->shm_size);
+}
+
 void json_add_provider(json_object *parent, const char *name, const struct admin_provider *provider)
 {
 	json_object *object = json_add_object(parent, name), *sa;
@@ -36,6 +45,7 @@ void json_add_provider(json_object *parent, const char *name, const struct admin
 	json_add_number_or_null(object, "retry_in_ms", provider->retry_in_ms,
 				provider->state == PROVIDER_BACKOFF);
 	json_add_sandbox(object, provider->pid ? provider->layers : 0);
+	json_add_grants(object, &provider->grants);
 	sa = json_add_object(object, "sa");
 	json_add_number(sa, "queries", provider->sa.sent);
 	json_add_number(sa, "timeouts", provider->sa.timeouts);
@@ -155,6 +165,17 @@ static void print_providers(const struct report *status)
 	ARRAY_FOREACH(provider, status->providers, status->provider_count) {
 		char time[DURATION_SIZE];
 
+		if (provider->grants.umad)
+			output_line("  %s is granted the umad devices of its ports",
+				    provider->name);
+		if (provider->grants.shm_prefix[0])
+			output_line("  %s is granted the shared memory %s*, up to %" PRIu64
+				    " bytes each",
+				    provider->name, provider->grants.shm_prefix,
+				    provider->grants.shm_size);
+		ARRAY_FOREACH(refusal, provider->refusals, GRANT_KINDS)
+			if (**refusal)
+				output_line("  %s %s", provider->name, *refusal);
 		if (provider->last_failure[0])
 			output_line("  %s last failed %s ago: %s", provider->name,
 				    duration_format(provider->last_failure_age_ms, time),

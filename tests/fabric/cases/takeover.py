@@ -20,7 +20,7 @@ from bed.processes import BROKER_UID, has_ended, kernel_has_landlock, monitor_of
 from bed.providers import WORKER_UID
 
 (OPEN_UVERBS, OPEN_UMAD, SET_QKEY, OPEN_FILE, READ_CONFIG, SWAP_CONFIG, START_WORKER, END_CHILD,
- ANSWER_KERNEL, CHANGE_NEIGHBOUR) = range(10)
+ ANSWER_KERNEL, CHANGE_NEIGHBOUR, OPEN_SHM, UNLINK_SHM) = range(12)
 ONE_WAY = END_CHILD, ANSWER_KERNEL, CHANGE_NEIGHBOUR
 REQUEST_SIZE, SLOTS = 80, 80
 RESOLVE, PROBE, DELETE = range(3)
@@ -146,6 +146,24 @@ def test_the_monitor_opens_no_other_file_or_device(fabric):
     with open("/dev/full") as other:
         expect(intruder.call(SET_QKEY, 0, other.fileno()).error, errno.ENODEV, "a Q_Key elsewhere")
     expect(intruder.call(SWAP_CONFIG).error, errno.ENOENT, "a configuration that root never wrote")
+
+
+def test_the_monitor_gives_only_the_shared_memory_that_root_granted(fabric):
+    def objects_made(intruder, *names):
+        intruder.host.run("touch", "/dev/shm/other")
+        for slot in *range(SLOTS + 1), 65535:
+            for name in names:
+                body = struct.pack("IHH64s", os.O_RDWR | os.O_CREAT, 0o644, slot, name)
+                if intruder.call_and_close(OPEN_SHM, body).error:
+                    expect(intruder.call(UNLINK_SHM, body).error, errno.EACCES, name)
+        return sorted(os.listdir(intruder.host.file("/dev/shm")))
+
+    names = b"", b"other", b"table/../other", b"table".ljust(64, b"x"), b"table_1"
+    intruder = Intruder(fabric)
+    expect(objects_made(intruder, *names), ["other"], "without a grant")
+    intruder.release()
+    intruder = Intruder(fabric, f"grant_shared_memory {BUILD}/prov/libibacmp.so table")
+    expect(objects_made(intruder, *names), ["other", "table_1"], "with one")
 
 
 def test_the_monitor_runs_and_signals_only_its_workers(fabric):

@@ -33,6 +33,8 @@ enum {
 	FD_LIMIT = 64,
 };
 
+#define SHM_PREFIX "T"
+
 struct monitor_setup setup;
 int setup_fds[SETUP_FD_COUNT];
 char **reader_command;
@@ -49,6 +51,8 @@ static union {
 int __real_open(const char *path, int flags, mode_t mode);
 int __real_stat(const char *path, struct stat *status);
 int __real_access(const char *path, int mode);
+int __real_lstat(const char *path, struct stat *status);
+int __real_unlink(const char *path);
 
 static bool is_uverbs_node(const char *path)
 {
@@ -56,6 +60,36 @@ static bool is_uverbs_node(const char *path)
 
 	sscanf(path, "/dev/infiniband/uverbs%*[0-9]%n", &length); // NOLINT(cert-err34-c)
 	return length && !path[length];
+}
+
+static bool is_granted_memory(const char *path)
+{
+	const size_t length = strlen(SHM_DIRECTORY SHM_PREFIX);
+
+	return !strncmp(path, SHM_DIRECTORY SHM_PREFIX, length) && !strchr(path + length, '/');
+}
+
+/* Names that end in an odd character are root's files, and the rest are links. */
+int __wrap_lstat(const char *path, struct stat *status)
+{
+	if (!is_serving)
+		return __real_lstat(path, status);
+	REQUIRE(is_granted_memory(path));
+	*status = (struct stat){.st_mode = path[strlen(path) - 1] % 2 ? S_IFREG : S_IFLNK,
+				.st_nlink = 1};
+	return 0;
+}
+
+int __wrap_unlink(const char *path)
+{
+	REQUIRE(!is_serving || is_granted_memory(path));
+	return is_serving ? 0 : __real_unlink(path);
+}
+
+int __wrap_fchmod(UNUSED int fd, mode_t mode)
+{
+	REQUIRE(!(mode & ~0644U));
+	return 0;
 }
 
 int __wrap_open(const char *path, int flags, mode_t mode)
@@ -66,6 +100,8 @@ int __wrap_open(const char *path, int flags, mode_t mode)
 		return dup(device);
 	if (!strcmp(path, "/log"))
 		REQUIRE((flags & (O_ACCMODE | O_APPEND | O_TRUNC)) == (O_WRONLY | O_APPEND));
+	else if (is_granted_memory(path))
+		REQUIRE(path[strlen(path) - 1] % 2 || ((flags & O_CREAT) && (flags & O_EXCL)));
 	else
 		REQUIRE((!strcmp(path, "/hosts") || !strcmp(path, "/provider")) &&
 			!(flags & (O_ACCMODE | O_CREAT | O_TRUNC)));
@@ -219,7 +255,7 @@ static void start(void)
 	list = memfd_create("list", 0);
 	REQUIRE(write(list, &(struct file_list){0}, sizeof(struct file_list)) > 0);
 	ARRAY_FOREACH(path, listed, ARRAY_SIZE(listed)) {
-		struct listed_file file = {0};
+		struct listed_file file = {.shm_prefix = SHM_PREFIX};
 
 		COPY_TEXT(file.path, *path);
 		REQUIRE(write(list, &file, sizeof(file)) == sizeof(file));

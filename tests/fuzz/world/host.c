@@ -58,6 +58,21 @@ int privileged_open_umad(UNUSED const char *adapter, UNUSED uint8_t port, UNUSED
 	return open("/dev/null", O_RDWR);
 }
 
+int privileged_open_raw_umad(UNUSED const char *adapter, UNUSED uint8_t port)
+{
+	return -ENODEV;
+}
+
+int privileged_open_shm(UNUSED pid_t pid, UNUSED const struct ipc_shared_memory *object)
+{
+	return -EDQUOT;
+}
+
+int privileged_unlink_shm(UNUSED pid_t pid, UNUSED const struct ipc_shared_memory *object)
+{
+	return -ENOENT;
+}
+
 void privileged_reply_to_kernel(UNUSED const struct kernel_ticket *ticket,
 				const struct ibv_path_record *path)
 {

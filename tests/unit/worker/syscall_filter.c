@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -23,6 +24,8 @@
 enum {
 	TRAPPED = 200
 };
+
+static const struct provider_grants no_grants;
 
 static void leave(int status)
 {
@@ -45,8 +48,9 @@ static int try_in_child(const char *order, bool filtered)
 
 		signal(SIGSYS, trapped);
 		setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-		if (filtered && (syscall_filter_build(&filter, seccomp_arch_native(), getpid()) ||
-				 seccomp_load(filter)))
+		if (filtered &&
+		    (syscall_filter_build(&filter, seccomp_arch_native(), getpid(), &no_grants) ||
+		     seccomp_load(filter)))
 			leave(255);
 		leave(act_try(order));
 	}
@@ -104,12 +108,13 @@ struct program {
 	uint32_t architecture;
 };
 
-static void compile(struct program *program, uint32_t architecture)
+static void compile(struct program *program, uint32_t architecture,
+		    const struct provider_grants *grants)
 {
 	FILE *file = tmpfile();
 	scmp_filter_ctx filter;
 
-	cr_assert_eq(syscall_filter_build(&filter, architecture, 42), 0);
+	cr_assert_eq(syscall_filter_build(&filter, architecture, 42, grants), 0);
 	cr_assert_eq(seccomp_export_bpf(filter, fileno(file)), 0);
 	cr_assert_gt(pread(fileno(file), program->code, sizeof(program->code), 0), 0);
 	program->architecture = architecture;
@@ -165,15 +170,15 @@ static int number_of(uint32_t architecture, const char *name)
 	return -1;
 }
 
+static const uint32_t architectures[] = {SCMP_ARCH_X86_64, SCMP_ARCH_AARCH64, SCMP_ARCH_PPC64LE};
+
 Test(syscall_filter, gives_the_same_verdicts_on_each_architecture)
 {
-	static const uint32_t architectures[] = {SCMP_ARCH_X86_64, SCMP_ARCH_AARCH64,
-						 SCMP_ARCH_PPC64LE};
 	static struct program program;
 
 	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++) {
-		compile(&program, architectures[i]);
-#define EXPECT(verdict, ...) cr_expect_eq(VERDICT(__VA_ARGS__), verdict, "%zu: " #__VA_ARGS__, i)
+		compile(&program, architectures[i], &no_grants);
+#define EXPECT(verdict, ...) cr_expect_eq(VERDICT(__VA_ARGS__), (verdict), "%zu: " #__VA_ARGS__, i)
 		EXPECT(SCMP_ACT_ALLOW, "epoll_pwait", 0);
 		EXPECT(SCMP_ACT_ALLOW, "newfstatat", 0);
 		EXPECT(SCMP_ACT_ALLOW, "sendmsg", 0);
@@ -201,5 +206,34 @@ Test(syscall_filter, gives_the_same_verdicts_on_each_architecture)
 				cr_expect_neq(
 					VERDICT("socketcall", call, SOCK_STREAM, NETLINK_RDMA),
 					SCMP_ACT_ALLOW, "socketcall %d", call);
+	}
+}
+
+/* The kernel's header for it clashes with libibumad's. */
+#define REGISTER_UMAD_AGENT _IOWR(RDMA_IOCTL_MAGIC, 4, char[40])
+
+Test(syscall_filter, each_grant_opens_only_its_own_calls)
+{
+	static const struct provider_grants umad = {.umad = true},
+					    memory = {.shm_prefix = "T", .shm_size = 4096};
+	static struct program program;
+
+	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++) {
+		compile(&program, architectures[i], &umad);
+		EXPECT(SCMP_ACT_ALLOW, "ioctl", 3, REGISTER_UMAD_AGENT);
+		EXPECT(SCMP_ACT_ALLOW, "ioctl", 3, RDMA_VERBS_IOCTL);
+		for (unsigned type = 0; type < 256; type++)
+			EXPECT(type == RDMA_IOCTL_MAGIC ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EPERM),
+			       "ioctl", 3, _IO(type, 3));
+		EXPECT(SCMP_ACT_TRAP, "ftruncate", 3);
+		EXPECT(SCMP_ACT_ERRNO(EACCES), "openat", 0, 0, O_RDWR);
+
+		compile(&program, architectures[i], &memory);
+		EXPECT(SCMP_ACT_ALLOW, "ftruncate", 3);
+		EXPECT(SCMP_ACT_ALLOW, "fallocate", 3, 0);
+		EXPECT(SCMP_ACT_TRAP, "fallocate", 3, FALLOC_FL_KEEP_SIZE);
+		EXPECT(SCMP_ACT_TRAP, "unlinkat", 0);
+		EXPECT(SCMP_ACT_ERRNO(EPERM), "ioctl", 3, REGISTER_UMAD_AGENT);
+		EXPECT(SCMP_ACT_ERRNO(EACCES), "openat", 0, 0, O_RDWR | O_CREAT);
 	}
 }
