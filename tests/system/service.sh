@@ -151,7 +151,8 @@ survives() {
 	check "  which gives the same librdmacm client its route" client_is_served
 }
 
-# in_flight WHAT PATTERN COMMAND...: it ends the broker while the client waits for the SA.
+# in_flight WHAT COMMAND...: it ends the broker while the client waits for the SA. The reply is an
+# error if the next worker is slow to start, since librdmacm is not kept waiting for one.
 in_flight() {
 	local before
 	ibacmctl flush >/dev/null
@@ -159,9 +160,10 @@ in_flight() {
 	before=$(control 0 path_queries)
 	tell client "info $(host_ip 2)"
 	check "a request waits for the SA" eventually asked_since "$before"
-	check "  during $1" "${@:3}"
+	check "  during $1" "${@:2}"
 	control 0 drop_sa 0
-	check "  and gets its reply" hears client "$2"
+	check "  and gets its reply" hears client "no route|$(route 2)"
+	eventually by_lid >/dev/null
 	check "  and only one" answers client "info $(host_ip 0)" "$(route 0)"
 }
 
@@ -193,9 +195,9 @@ restarts() {
 	dismiss crowd
 	check "systemd lets go of them when they leave" eventually stored 1
 
-	in_flight "systemctl restart" "no route|$(route 2)" systemctl restart ibacm
-	in_flight "SIGKILL of the broker" "$(route 2)" kill_broker KILL
-	in_flight "SIGKILL and starts that fail" "$(route 2)" restart_with_failures
+	in_flight "systemctl restart" systemctl restart ibacm
+	in_flight "SIGKILL of the broker" kill_broker KILL
+	in_flight "SIGKILL and starts that fail" restart_with_failures
 	survives "a broker that hangs" kill_broker STOP
 	check "  because of the watchdog" prints 'Watchdog timeout' service_log
 	check "  which never fired otherwise" same "$(service_log | grep -c 'Watchdog timeout')" 1
