@@ -31,7 +31,7 @@ $(RELEASE_DEB):
 	$(Q)mv $@.tree/build/ibacm_*.deb $@ && rm -rf $@.tree
 
 .PHONY: test-system test-system-parts
-test-system-parts: $(SYSTEM)/image $(SYSTEM)/crowd \
+test-system-parts: $(SYSTEM)/image $(SYSTEM)/crowd $(BUILD)/providers/libvendor.so \
 	$(addprefix $(BUILD)/vm/,bin/ask bin/route-client)
 
 # The ordinary package comes last, so that the programs left in $(BUILD) have the ordinary version.
