@@ -1,5 +1,6 @@
 /* The monitor's own capabilities and system call filter. */
 #include <cap-ng.h>
+#include <linux/netlink.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -68,7 +69,8 @@ int filter_load(void)
 	const unsigned clone_flags = seccomp_arch_native() == SCMP_ARCH_S390X;
 	const struct syscall_rule conditional[] = {
 		{"socketcall", FAIL(EPERM), {{0}}}, /* its arguments are out of a filter's sight */
-		{"socket", ALLOW, {IS(0, AF_NETLINK)}},
+		{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}},
+		{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_RDMA)}},
 		{"ioctl", ALLOW, {HAS_BITS(1, IOCTL_TYPE_MASK, RDMA_IOCTL_MAGIC << 8)}},
 		{"clone", ALLOW, {HAS_BITS(clone_flags, NEW_NAMESPACES, 0)}},
 		{"setgroups", ALLOW, {IS(0, 0)}},
