@@ -282,5 +282,8 @@ activation
 restarts
 upgrade_from_release
 policy
+# shellcheck source=grants.sh
+. /share/grants.sh
+grants
 prepare_cold_boot
 finish
