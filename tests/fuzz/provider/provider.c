@@ -79,6 +79,24 @@ static void cache_list(void)
 	while (cursor);
 }
 
+static void host_changes(unsigned int choice)
+{
+	const struct acm_key address = key_parse(address_take());
+
+	if (choice == 0)
+		world_flap();
+	else if (choice == 1)
+		world.extensions->reload_files();
+	else if (choice < 4)
+		world.extensions->cache_flush(world.endpoint, choice == 2 ? NULL : &address);
+	else if (choice == 4)
+		world.sa.is_down = !world.sa.is_down;
+	else if (choice == 5)
+		world.extensions->neighbour_declined(world.endpoint, &address);
+	else
+		kernel_says(choice % 2 ? "10.0.0.3" : "10.0.0.4", input_byte(&input) % PEERS);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const options[] = {
@@ -129,7 +147,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			sa_restart();
 			break;
 		case 5:
-			cache_list();
+			if (step & 8)
+				cache_list();
+			else
+				host_changes(step / 16);
 			break;
 		default:
 			world_pass(1U << step / 16);
@@ -140,7 +161,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		const struct ibv_path_record *asked = &calls[i].question;
 		const struct ibv_path_record *given = &calls[i].answer->path;
 
-		REQUIRE(calls[i].answer->status ||
+		/* An Omni-Path record with extended LIDs has other GIDs than were asked for. */
+		REQUIRE(calls[i].answer->status || gid_company(&given->dgid) == 0x00066a ||
 			(asked->dlid ? given->dlid == asked->dlid
 				     : given->dgid.global.interface_id ==
 					       asked->dgid.global.interface_id));

@@ -1,4 +1,4 @@
-/* The daemon as a provider sees it: lifecycle, clock, requests and leases. */
+/* The daemon as a provider sees it: opens and closes, clock, requests and leases. */
 #include "world.h"
 
 #include "ipc/config/options.h"

@@ -121,6 +121,10 @@ static void something_happens(uint64_t *seed)
 	case 7:
 		if (!dice(seed, 4))
 			world.extensions->cache_flush(world.endpoint, NULL);
+		else if (!dice(seed, 8))
+			world_flap();
+		else /* as the kernel may, of another rail or from before a move */
+			kernel_says(numbered("10.0.0.", node), FIRST + dice(seed, PEERS));
 		break;
 	default:
 		world_pass(dice(seed, 2) ? dice(seed, 50) : dice(seed, 40 * 1000));
