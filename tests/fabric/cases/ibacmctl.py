@@ -93,7 +93,7 @@ def test_status_endpoints_and_metrics(fabric):
 def test_cache_and_flush(fabric):
     hostile = "\x1b]0;owned\x07\"\\"
     peer = fabric.host(3).start()
-    host = fabric.start()
+    host = fabric.start("sa_tables no")
     host.resolve(acm.by_name("node3"))
     with host.connect() as client:
         for lid in range(10, 110):
