@@ -88,7 +88,7 @@ bool address_is_absent(const struct endpoint *endpoint, const struct acm_key *ke
 	return negative_has(&endpoint->port->failures, failure_key(endpoint, key));
 }
 
-static void absence_end(struct endpoint *endpoint, const struct acm_key *key)
+void address_end_absence(struct endpoint *endpoint, const struct acm_key *key)
 {
 	negative_remove(&endpoint->port->failures, failure_key(endpoint, key));
 }
@@ -400,10 +400,9 @@ struct address_lookup *address_lookup_start(struct endpoint *endpoint, const str
 					    uint32_t user)
 {
 	const struct address_entry *entry = find_unexpired(endpoint, key);
-	struct address_lookup *lookup = lookup_find(endpoint, key);
+	struct address_lookup *lookup;
 
-	if (lookup)
-		lookup_end(lookup, OUTCOME_TRY_AGAIN);
+	address_lookup_cancel(endpoint, key);
 	if (endpoint->address_lookups.count >= MAX_LOOKUPS || !(lookup = malloc(sizeof(*lookup))))
 		return NULL;
 	*lookup = (struct address_lookup){
@@ -470,7 +469,7 @@ void address_lookups_close(struct endpoint *endpoint)
 
 /* Of two answers with the same authority, the first stands unless the kernel sides with the other.
  */
-static void lookup_hear_holder(struct address_lookup *lookup, struct claim claim)
+void address_lookup_hear_holder(struct address_lookup *lookup, struct claim claim)
 {
 	const struct address_entry *listed = address_cache_find(hosts_file(), &lookup->key);
 	enum authority authority;
@@ -494,82 +493,34 @@ void address_answered(struct endpoint *endpoint, uint64_t tid, struct claim clai
 	TABLE_FOREACH_MATCH(link, &endpoint->address_lookups_by_tid, tid)
 		if (BY_TID(link)->tid == tid) {
 			claim.serial = BY_TID(link)->serial; /* a change may have overtaken it */
-			lookup_hear_holder(BY_TID(link), claim);
+			address_lookup_hear_holder(BY_TID(link), claim);
 			return;
 		}
 }
 
-static void store_overheard(struct endpoint *endpoint, const struct acm_key *key,
-			    const struct claim *claim, enum doubt doubt)
+void address_lookup_hear_rival(struct address_lookup *lookup)
 {
-	struct address_entry *entry = address_cache_store(&endpoint->addresses, key, claim, false);
-
-	if (entry && doubt != DOUBT_NONE)
-		address_cache_doubt(&endpoint->addresses, entry, doubt);
-	status_report_soon(endpoint);
+	if (!lookup->has_heard_rival)
+		ask_everyone(lookup);
+	lookup->has_heard_rival = true;
 }
 
-void address_claimed(struct endpoint *endpoint, const struct acm_key *key, struct claim claim)
+bool address_lookup_hear_kernel(struct endpoint *endpoint, const struct acm_key *ip,
+				const union ibv_gid *gid)
 {
-	struct address_entry *entry = address_find(endpoint, key);
-	struct address_lookup *lookup = address_lookup_find(endpoint, key);
-	const bool is_rival = entry && entry->is_wanted && !gid_equal(&entry->gid, &claim.gid);
-	/* rdma-core's ibacm is believed about an IP address only side by side with the kernel. */
-	const bool needs_kernel = !claim.announces && key_is_ip(key);
-
-	absence_end(endpoint, key);
-	if (is_rival) {
-		address_cache_doubt(&endpoint->addresses, entry, DOUBT_ASK_EVERYONE);
-		if (lookup && !lookup->has_heard_rival) {
-			lookup->has_heard_rival = true;
-			ask_everyone(lookup);
-		}
-	} else if (lookup) {
-		lookup_hear_holder(lookup, claim);
-	} else if (!entry || !entry->is_wanted ||
-		   (!needs_kernel && entry->origin != ACM_ORIGIN_FILE &&
-		    entry->doubt != DOUBT_ASK_EVERYONE)) {
-		store_overheard(endpoint, key, &claim,
-				needs_kernel ? DOUBT_ASK_SOURCE : DOUBT_NONE);
-	}
-}
-
-static void kernel_speaks_unasked(struct endpoint *endpoint, const struct acm_key *ip,
-				  const struct claim *claim)
-{
-	struct address_entry *entry = address_find(endpoint, ip);
-
-	if (!entry || (entry->origin == ACM_ORIGIN_NEIGHBOUR && !entry->is_wanted))
-		store_overheard(endpoint, ip, claim, DOUBT_ASK_EVERYONE);
-	else if (entry->origin != ACM_ORIGIN_FILE && !gid_equal(&entry->gid, &claim->gid))
-		address_cache_doubt(&endpoint->addresses, entry, DOUBT_ASK_SOURCE);
-	else
-		entry->is_contested = false;
-}
-
-void address_seen_by_kernel(void *endpoint_context, const struct acm_key *ip,
-			    const union ibv_gid *gid)
-{
-	struct endpoint *endpoint = endpoint_context;
-	const struct claim claim = {.origin = ACM_ORIGIN_NEIGHBOUR,
-				    .gid = port_normal_gid(endpoint->port, *gid)};
 	struct address_lookup *lookup = lookup_find(endpoint, ip);
 	const struct address_entry *entry = address_cache_find(&endpoint->addresses, ip);
 
-	if (own_address_find(endpoint, ip))
-		return;
-	absence_end(endpoint, ip);
 	if (lookup)
-		lookup->neighbour = claim.gid;
-	if (!lookup || lookup->is_settled) {
-		kernel_speaks_unasked(endpoint, ip, &claim);
-		return;
-	}
+		lookup->neighbour = *gid;
+	if (!lookup || lookup->is_settled)
+		return false;
 	/* Any rail of the new holder may have answered, so its daemon gets its chance. */
 	if (!lookup->asks_everyone && !lookup->has_asked_holder &&
-	    !(entry && gid_equal(&entry->gid, &claim.gid)))
+	    !(entry && gid_equal(&entry->gid, gid)))
 		ask_everyone(lookup);
 	lookup_weigh(lookup);
+	return true;
 }
 
 void address_declined_by_kernel(void *endpoint_context, const struct acm_key *ip)
@@ -582,14 +533,10 @@ void address_declined_by_kernel(void *endpoint_context, const struct acm_key *ip
 	lookup_schedule(lookup);
 }
 
-void address_adopted(struct endpoint *endpoint, const struct acm_key *key)
+void address_lookup_cancel(struct endpoint *endpoint, const struct acm_key *key)
 {
-	struct address_entry *entry = address_cache_find(&endpoint->addresses, key);
 	struct address_lookup *lookup = lookup_find(endpoint, key);
 
-	absence_end(endpoint, key);
-	if (entry)
-		address_cache_remove(&endpoint->addresses, entry);
 	if (lookup)
 		lookup_end(lookup, OUTCOME_TRY_AGAIN);
 }

@@ -1,5 +1,6 @@
 #include "peers.h"
 
+#include "address_claims.h"
 #include "address_lookup.h"
 #include "endpoint.h"
 

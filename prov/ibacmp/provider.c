@@ -1,4 +1,5 @@
 /* The provider's entry points, and the life of its ports and endpoints. */
+#include "address_claims.h"
 #include "address_lookup.h"
 #include "direct_query.h"
 #include "endpoint.h"
