@@ -204,6 +204,16 @@ restarts() {
 	dismiss client
 }
 
+metrics_timer() {
+	local folder=/var/lib/prometheus/node-exporter
+	section "the metrics timer"
+	check "it is off" same "$(systemctl is-enabled ibacm-metrics.timer)" disabled
+	install -d -o nobody $folder
+	systemctl start ibacm-metrics.timer
+	check "once started, it writes the metrics" eventually grep -x 'ibacm_up 1' $folder/ibacm.prom
+	systemctl stop ibacm-metrics.timer
+}
+
 # The release has one process as root, no user for the broker, and a link for librdmacm's socket.
 upgrade_from_release() {
 	section "an upgrade from the last release"
@@ -280,6 +290,7 @@ confinement
 reload
 activation
 restarts
+metrics_timer
 upgrade_from_release
 policy
 # shellcheck source=grants.sh
