@@ -24,14 +24,16 @@ static inline bool name_is_almost_ip(const char *word)
 static inline void name_doubt(struct line_reader *reader, const char *word)
 {
 	if (name_is_almost_ip(word))
-		line_doubt(reader, "\"%s\" is not a valid IP address, so it counts as a name", word);
+		line_doubt(reader, "\"%s\" is not a valid IP address, so it counts as a name",
+			   word);
 	else if (strpbrk(word, "[]{}*?"))
 		line_doubt(reader,
 			   "\"%s\" counts as one name; ranges and patterns are not expanded, so "
 			   "write a line for each name",
 			   word);
 	else if (strstr(word, "\xe2\x80"))
-		line_doubt(reader, "the name \"%s\" has a word processor's punctuation in it", word);
+		line_doubt(reader, "the name \"%s\" has a word processor's punctuation in it",
+			   word);
 }
 
 /* False after an error. A mistyped IP address must not pass for a name. */

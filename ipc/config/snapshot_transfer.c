@@ -104,20 +104,23 @@ static char *get_text(struct input *in)
 
 static void get_setting(struct input *in, struct option_settings *settings)
 {
-	AUTO_FREE char *name = get_text(in);
-	AUTO_FREE char *subject = get_text(in);
-	AUTO_FREE char *value = get_text(in);
-	AUTO_FREE char *file = get_text(in);
-	struct option_setting setting = {name, subject, value, file, 0};
+	char *texts[4];
+	uint64_t line;
 
-	if (get_fixed(in, &setting.line, sizeof(setting.line)))
-		in->error = option_settings_append(settings, &setting);
+	ARRAY_FOREACH(text, texts, ARRAY_SIZE(texts))
+		*text = get_text(in);
+	if (get_fixed(in, &line, sizeof(line)))
+		in->error = option_settings_append(
+			settings,
+			&(struct option_setting){texts[0], texts[1], texts[2], texts[3], line});
+	ARRAY_FOREACH(text, texts, ARRAY_SIZE(texts))
+		free(*text);
 }
 
 /* The clean text gives the values again, but not the files that they came from. */
 static void get_options(struct input *in, struct options *options, uint64_t setting_count)
 {
-	AUTO_FREE char *text = get_text(in);
+	char *text = get_text(in);
 	FILE *file = text && *text ? fmemopen(text, strlen(text), "r") : NULL;
 	struct complaints already_made = {0};
 
@@ -126,6 +129,7 @@ static void get_options(struct input *in, struct options *options, uint64_t sett
 	in->error = *text && !file ? -ENOMEM : options_read(options, file, "", &already_made);
 	if (file)
 		fclose(file);
+	free(text);
 	option_settings_free(&options->settings);
 	for (uint64_t i = 0; i < setting_count && !in->error; i++)
 		get_setting(in, &options->settings);
