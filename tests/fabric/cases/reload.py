@@ -1,10 +1,11 @@
 """A reload is all or nothing, returns when its result is in service, and keeps the cache."""
-import json
+import contextlib
 import os
 import signal
 import threading
+import time
 
-from bed import BUILD, STOCK, acm, expect, providers, wait_until
+from bed import BUILD, STOCK, acm, case, expect, providers, wait_until
 from bed.fabric import read_file
 
 DROP_INS, ADDRESSES, HOSTS = "/etc/rdma/ibacm_opts.cfg.d", "/etc/rdma/ibacm_addr.cfg", "/run/hosts"
@@ -13,7 +14,8 @@ PRELOAD = "addr_preload acm_hosts", f"addr_data_file {HOSTS}", "timeout 200", "r
 
 
 def write_hosts(host, node, count=1):
-    host.write(HOSTS, "".join(f"cn{n} {acm.node_gid(node)}\n" for n in range(count)))
+    gid = acm.node_gid(node)
+    host.write(HOSTS, "".join(f"cn{n} {gid}\n" for n in range(count)))
 
 
 def start(fabric, *lines, count=1, **settings):
@@ -79,6 +81,29 @@ def test_one_bad_file_refuses_them_all(fabric):
     host.ctl("health")
 
 
+def test_the_cache_is_kept_unless_it_says_otherwise(fabric):
+    host = start(fabric)
+    workers = host.workers()
+    for text in "", "log_level 1\n", "recv_depth 1024\nprovider ibacmp default\n":
+        host.write(DROP_IN, text)
+        expect(reload(host), (True, "Reloaded.\n"), text)
+        assert is_untouched(host, workers)
+
+    write_hosts(host, 51)
+    host.write(ADDRESSES, "node2 ibsim0 1 default\nnew ibsim0 1 default\n")
+    expect(reload(host), (True, "Reloaded.\n"))
+    expect(host.resolve(acm.by_name("cn0", source="new")).dlid, 51)
+    assert is_untouched(host, workers)
+
+    for text, name in ("vendor_mode x\n", "vendor_mode"), ("", "vendor_mode"), \
+                      ("withhold_qkey ibacmp\n", "withhold_qkey"):
+        host.write(DROP_IN, text)
+        worked, said = reload(host)
+        assert worked and f"ibacmp restarts with an empty cache, as {name} has" in said, said
+        assert host.workers() != workers
+        workers = host.workers()
+
+
 def test_a_provider_that_cannot_read_files_again_is_restarted(fabric):
     host = start(fabric, f"provider_lib_path {STOCK}/libdir/ibacm")
     workers = host.workers()
@@ -108,6 +133,38 @@ def test_a_provider_that_fails_to_start_is_taken_back(fabric):
     assert not worked and "provider ibacmp failed" in said and "previous configuration" in said, said
     expect(host.resolve(acm.by_name("cn0")).dlid, 50)
     expect(host.provider()["file"], providers.built("ibacmp"))
+
+
+def freeze_a_reader(host, known):
+    """A stopped reader is how a very large file looks to the broker. With none, starts a reload."""
+    for pid in set(host.processes()) - known:
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+            os.kill(pid, signal.SIGSTOP)
+            while (state := read_file(f"/proc/{pid}/stat").rpartition(") ")[2][0]) not in "TZ":
+                time.sleep(0.001)
+            if state == "T":
+                return True
+    os.kill(host.pid, signal.SIGHUP)
+    return False
+
+
+def test_cached_answers_go_on_while_the_files_are_read(fabric):
+    host, results = start(fabric, count=100000), []
+    known = set(host.processes())
+    wait_until(lambda: freeze_a_reader(host, known), "a reader to be caught")
+    expect((host.resolve(acm.by_name("cn1")).dlid, host.resolve(acm.by_lid(61)).dlid), (50, 61))
+
+    # The next reload does not wait for that reader.
+    write_hosts(host, 51, 100000)
+    asking = threading.Thread(target=lambda: results.append(reload(host)))
+    asking.start()
+    with host.connect() as client:
+        while asking.is_alive():
+            expect(client.ask(acm.by_lid(60)).status, acm.OK)
+            asking.join(0.01)
+    expect(results, [(True, "Reloaded.\n")])
+    expect(host.resolve(acm.by_name("cn99999")).dlid, 51)
+    expect(host.provider()["restarts"], 0)
 
 
 def test_reloads_may_overlap(fabric):
@@ -173,7 +230,7 @@ def test_provider_files_and_names_that_match_nothing_are_reported(fabric):
 
 
 def settings(host):
-    return {option["name"]: option for option in json.loads(host.ctl("-j", "config").stdout)["options"]}
+    return {option["name"]: option for option in host.ctl_json("config")["options"]}
 
 
 def test_config_shows_what_is_in_force_and_why(fabric):
@@ -198,3 +255,25 @@ def test_config_shows_what_is_in_force_and_why(fabric):
         expect(found[name][field], wanted, f"{name}'s {field}")
     assert f"timeout 3000 {DROP_IN}:2" in " ".join(host.ctl("config").stdout.split())
     expect(host.ctl("config", uid=65534, check=False).returncode, 4)
+
+
+@case(partitions="\n".join(f"P{n}={n:#x} : ALL=full ;" for n in range(1, 16)))
+def test_the_hosts_file_is_stored_once_for_all_partitions(fabric):
+    names = "node2 ibsim0 1 default\n" + "".join(f"p{n} ibsim0 1 {n:x}\n" for n in range(1, 16))
+    few = start(fabric, addresses=names).memory_kb()
+    host = start(fabric, count=100000, addresses=names)
+    expect(host.await_path(acm.by_name("cn99999", source="p15")).dlid, 50)
+    assert host.memory_kb() - few < 100000 * 300 // 1024, f"{few} kB, then {host.memory_kb()} kB"
+
+
+def test_hosts_that_do_not_fit_in_memory_are_reported(fabric):
+    host = fabric.host(2)
+    wrapper = f"{fabric.directory}/limited"
+    with open(wrapper, "w") as file:
+        file.write(f'#!/bin/bash\nulimit -d 20000\nexec "{BUILD}/ibacm" "$@"\n')
+    os.chmod(wrapper, 0o755)
+    write_hosts(host, 50, 262144)
+    host.start(*PRELOAD, daemon=wrapper, join=False).await_path(acm.by_lid(1), seconds=90)
+    wait_until(lambda: "memory" in host.log(), "the log to say so")
+    worked, said = reload(host)
+    assert not worked and "hosts: cannot be read: Cannot allocate memory" in said, said
