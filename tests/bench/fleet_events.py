@@ -19,7 +19,7 @@ QUIET_SECONDS = 1
 Setup = collections.namedtuple("Setup", "title daemon lines")
 SETUPS = {"none": Setup("no daemon", None, ()),
           "stock": Setup("stock", "stock", ()),
-          "notices": Setup("ours, notices", "", ()),
+          "notices": Setup("ours, notices", "", ("sa_notices yes",)),
           "large": Setup("ours, large subnet", "", ("sa_notices no",))}
 EVENTS = {"boot": "mass boot", "job": "first job", "again": "second job",
           "failover": "SM failover, then a job", "restart": "rolling restart",
