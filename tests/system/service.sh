@@ -205,12 +205,12 @@ restarts() {
 }
 
 metrics_timer() {
-	local folder=/var/lib/prometheus/node-exporter
+	local textfiles=/var/lib/prometheus/node-exporter
 	section "the metrics timer"
 	check "it is off" same "$(systemctl is-enabled ibacm-metrics.timer)" disabled
-	install -d -o nobody $folder
+	install -d -o nobody $textfiles
 	systemctl start ibacm-metrics.timer
-	check "once started, it writes the metrics" eventually grep -x 'ibacm_up 1' $folder/ibacm.prom
+	check "once started, it writes the metrics" eventually grep -x 'ibacm_up 1' $textfiles/ibacm.prom
 	systemctl stop ibacm-metrics.timer
 }
 
