@@ -50,7 +50,7 @@ static bool blame_sa(struct explanation *explanation, const struct admin_answer 
 	case ACM_CAUSE_SA_SILENT:
 		explanation_step(explanation, "sa", false, time_us, "no answer from LID %u", lid);
 		explanation_conclude(explanation, VERDICT_SA_SILENT,
-				     "the SA does not answer: the subnet manager is hung, "
+				     "the SA does not answer: the subnet manager is dead, hung, "
 				     "overloaded or cut off");
 		explanation_advise(explanation,
 				   "run `sminfo` here and on another node; if only this "
@@ -93,19 +93,9 @@ static bool blame_class(struct explanation *explanation, struct ibv_path_record 
 	return true;
 }
 
-static void conclude_no_partition(struct explanation *explanation, const char *which)
-{
-	explanation_conclude(explanation, VERDICT_NO_SHARED_PARTITION,
-			     "%s is up, but shares %s with this port", explanation->word, which);
-	explanation_advise(
-		explanation,
-		"check the subnet manager's partitions.conf: both ports must be members, "
-		"and one of them a full member");
-}
-
 /*
- * The SA hides ports with which the asker shares no partition. It still tells a GID that it does
- * not know from one that it has no path to, and a full member of the default partition sees all.
+ * The SA hides ports with which the asker shares no partition. Every port is in the default
+ * partition, so only a full member of that can tell a hidden port from one that is down.
  */
 static void blame_port(struct explanation *explanation, struct ibv_path_record question)
 {
@@ -113,7 +103,6 @@ static void blame_port(struct explanation *explanation, struct ibv_path_record q
 	const unsigned sa_status = any.trace.mad_status >> SA_STATUS_SHIFT;
 	const unsigned pkey = explanation->endpoint->about.pkey;
 	bool sees_all = false;
-	char text[IPC_TEXT_SIZE];
 
 	ARRAY_FOREACH(each, explanation->daemon.endpoints, explanation->daemon.endpoint_count)
 		sees_all |= endpoint_is_on_port(&each->about, explanation->port) &&
@@ -125,8 +114,13 @@ static void blame_port(struct explanation *explanation, struct ibv_path_record q
 		explanation_step(explanation, "partition", false, any.time_us,
 				 "the SA has a path to LID %u with P_Key 0x%04x instead",
 				 be16toh(any.path.dlid), be16toh(any.path.pkey));
-		snprintf(text, sizeof(text), "no partition 0x%04x", pkey);
-		conclude_no_partition(explanation, text);
+		explanation_conclude(explanation, VERDICT_NO_SHARED_PARTITION,
+				     "%s is up, but does not share partition 0x%04x with this port",
+				     explanation->word, pkey);
+		explanation_advise(
+			explanation,
+			"check the subnet manager's partitions.conf: both ports must be members, "
+			"and one of them a full member");
 	} else if (any.status && (sa_status == UMAD_SA_STATUS_INVALID_GID || sees_all)) {
 		explanation_step(explanation, "peer", false, any.time_us,
 				 "the SA knows no such port, in any partition");
@@ -135,19 +129,17 @@ static void blame_port(struct explanation *explanation, struct ibv_path_record q
 				     explanation->word);
 		explanation_advise(explanation,
 				   "run `ibstat` on that host, and `iblinkinfo --down`");
-	} else if (any.status && !question.dlid && sa_status == UMAD_SA_STATUS_NO_RECORDS) {
-		explanation_step(explanation, "partition", false, any.time_us,
-				 "the SA knows the port, but has no path to it with any P_Key");
-		conclude_no_partition(explanation, "no partition");
+	} else if (any.status) {
+		explanation_conclude(explanation, VERDICT_NO_PATH,
+				     "either the port is down, or it shares no partition with this "
+				     "one; the SA does not tell a limited member which");
+		explanation_advise(explanation,
+				   "run `ibstat` on that host, and if its port is active, "
+				   "check the subnet manager's partitions.conf");
 	} else {
-		explanation_conclude(explanation, VERDICT_NO_PATH, "%s",
-				     any.status
-					     ? "either the port is down, or it shares no partition "
-					       "with this one; the SA does not say which"
-					     : "the SA had no path, and a moment later had one");
-		explanation_advise(explanation, "%s",
-				   any.status ? "try its GID, or run `ibstat` on that host"
-					      : "try again");
+		explanation_conclude(explanation, VERDICT_NO_PATH,
+				     "the SA had no path, and a moment later had one");
+		explanation_advise(explanation, "try again");
 	}
 }
 
