@@ -1,5 +1,6 @@
 /* Restarting, stopping and starting a provider. */
 #include "broker/admin/commands.h"
+#include "broker/events.h"
 
 enum {
 	PROVIDER_CHANGE_MS = 120000
@@ -46,6 +47,9 @@ static void review_provider(struct session *session)
 void admin_steer(struct session *session)
 {
 	const enum admin_verb verb = session->command.verb;
+	const char *action = verb == ADMIN_STOP	   ? "stopped"
+			     : verb == ADMIN_START ? "started"
+						   : "restarted";
 	struct provider *provider = provider_find(session->command.name);
 
 	if (!provider) {
@@ -57,10 +61,9 @@ void admin_steer(struct session *session)
 		session_finish(session, 0, "");
 		return;
 	}
-	log_notice("provider %s: %s by the administrator", provider->name,
-		   verb == ADMIN_STOP	 ? "stopped"
-		   : verb == ADMIN_START ? "started"
-					 : "restarted");
+	log_notice("provider %s: %s by the administrator", provider->name, action);
+	event_add(EVENT_PROVIDER, EVENT_NO_USER, "provider %s: %s by the administrator",
+		  provider->name, action);
 	session->steer.file = file_of(provider);
 	session->steer.starts_before = provider->starts;
 	session->steer.failures_before = provider->failures;

@@ -26,8 +26,9 @@ static unsigned timeout_of(uint32_t verb)
 	switch (verb) {
 	case ADMIN_AWAIT_EVENTS:
 		return ADMIN_EVENT_WAIT_MS / 1000 + broker_s;
-	case ADMIN_STATUS:
 	case ADMIN_HEALTH:
+		return ADMIN_PROBE_WAIT_MS / 1000 + broker_s;
+	case ADMIN_STATUS:
 	case ADMIN_ENDPOINTS:
 	case ADMIN_NEIGHBOURS:
 	case ADMIN_CLIENTS:

@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import pathlib
 import shutil
 import signal
 import socket
@@ -148,6 +149,20 @@ def test_users_monitor_within_limits_and_never_crowd_out_root(fabric):
         assert "as many administrators" in outcome(host, FAILED, "status")["error"]["message"]
         outcome(host, UNKNOWN, "health")
         outcome(host, OK, "health", uid=1000)
+
+
+def test_refused_clients_leave_descriptors_for_root(fabric):
+    wrapper = pathlib.Path(fabric.directory, "limited")
+    wrapper.write_text(f'#!/bin/bash\nulimit -n 256\nexec "{BUILD}/ibacm" "$@"\n')
+    wrapper.chmod(0o755)
+    host = fabric.start(daemon=str(wrapper))
+    with contextlib.ExitStack() as stack:
+        for uid in range(20001, 20004):
+            for _ in range(200):
+                stack.enter_context(host.connect(uid=uid))
+            stack.enter_context(connections(host, "/run/ibacm-status.sock", 50, uid=uid))
+        wait_until(lambda: outcome(host, 0, "status")["daemon"]["clients_refused"] > 400, "refusals")
+    assert "cannot accept" not in host.log(), host.log()
 
 
 def test_metrics_say_that_the_daemon_is_dead(fabric):

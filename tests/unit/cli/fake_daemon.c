@@ -88,6 +88,15 @@ static void add_page(struct report *report, uint64_t cursor, const struct acm_ke
 	page->cursor = cursor < fake.cache_count ? cursor : fake.cursor_never_ends;
 }
 
+static void add_resolved(struct report *report)
+{
+	report->answer = fake.resolved;
+	report->answer.from_provider = true;
+	report->answer.port = 1;
+	report->answer.pkey = 0xffff;
+	COPY_TEXT(report->answer.device, fake.text);
+}
+
 int daemon_ask(const struct admin_command *command, struct report *report)
 {
 	const unsigned times = fake.asked[command->verb]++;
@@ -107,6 +116,8 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 		fake.flushed[times] = command->destination;
 	else if (command->verb == ADMIN_ASK_SA)
 		report->answer = fake.sa[command->path.dgid.raw[15]];
+	else if (command->verb == ADMIN_RESOLVE)
+		add_resolved(report);
 	else if (command->verb == ADMIN_RELOAD)
 		add_note(report);
 	return -fake.errors[command->verb];
@@ -123,7 +134,8 @@ const char *run(command_fn *command, const char *argument, enum outcome expected
 	const char *text;
 
 	capture_begin();
-	outcome = command(&(struct invocation){.argument = argument, .check = true, .rate = 1000});
+	outcome = command(&(struct invocation){
+		.argument = argument, .check = true, .qos_class = fake.qos_class, .rate = 1000});
 	text = capture_end();
 	cr_assert_eq(outcome, expected, "outcome %d after:\n%s", outcome, text);
 	assert_printable(text);

@@ -19,6 +19,8 @@ struct fake_daemon {
 	bool can_search;	/* otherwise it sends the whole cache, whatever is asked */
 	uint16_t neighbour_lid; /* of the port that the kernel has for every IP address */
 	struct admin_answer sa[FAKE_LIDS]; /* by the destination GID's last byte */
+	struct admin_answer resolved;	   /* through the one endpoint, whatever is asked */
+	uint16_t qos_class;		   /* for the invocation */
 	int errors[ADMIN_VERB_COUNT];
 
 	unsigned asked[ADMIN_VERB_COUNT];
