@@ -41,20 +41,23 @@ static char *entry_for(struct holding *holding, const char *name)
 
 int open_shm(const struct monitor_shm *request, struct call *call)
 {
-	int flags = (int)(request->flags & (O_RDWR | O_CREAT | O_EXCL | O_TRUNC)), fd;
+	const int flags = (int)(request->flags & (O_RDWR | O_CREAT | O_EXCL | O_TRUNC)) |
+			  O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
 	char path[PATH_SIZE], *entry;
 	struct stat old;
 	bool is_roots;
+	int fd;
 
 	if (!make_path(request->slot, request->name, path))
 		return -EACCES;
-	is_roots = !lstat(path, &old) && S_ISREG(old.st_mode) && !old.st_uid && old.st_nlink == 1;
+	is_roots = !lstat(path, &old) && S_ISREG(old.st_mode) && !old.st_uid && old.st_nlink == 1 &&
+		   !(old.st_mode & (S_IWGRP | S_IWOTH));
 	entry = entry_for(&holdings[request->slot], request->name);
 	if (flags & O_CREAT ? !entry : !is_roots)
 		return flags & O_CREAT ? -EDQUOT : -ENOENT;
 	if (!is_roots && unlink(path) && errno != ENOENT)
 		return -errno;
-	fd = or_errno(open(path, flags | O_CLOEXEC | O_NONBLOCK | (is_roots ? 0 : O_EXCL), 0600));
+	fd = or_errno(open(path, is_roots ? flags : flags | O_EXCL, 0600));
 	if (fd >= 0 && (flags & O_CREAT))
 		copy_text(entry, SHM_NAME_SIZE, request->name);
 	if (fd >= 0 && !is_roots)

@@ -38,9 +38,8 @@ def run_until_published(host, *lines, daemon=""):
     open(f"{host.directory}/acm.log", "w").close()
     before = host.counts()
     host.start(*OPTIONS, *lines, daemon=daemon, join=False)
-    wait_until(lambda: "dsap_query_dst_ports" in host.log() and len(os.listdir(
-        host.file("/dev/shm"))) > 1 and "Published" in host.log().split("dsap_query_dst_ports")[-1],
-        "dsap to scan and publish", 60)
+    wait_until(lambda: re.search("(?s)dsap_query_dst_ports.*Published", host.log()), "a scan", 60)
+    wait_until(lambda: "dsap_notification_event_thread" in host.log(), "its thread for traps")
     status = host.ask(acm.by_lid(5)).status
     wait_until(lambda: "dsap_resolve_response" in host.log(), "the answer to be logged")
     # Left out: lines that depend on the time, on a request's id, or on which thread came first.
