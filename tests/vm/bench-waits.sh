@@ -13,7 +13,7 @@ STORAGE=198.51.100.11 BEYOND_GATEWAY=203.0.113.5
 # The other hosts run what host 0 does.
 PLAIN_HOST=2 DAEMON_HOSTS=(0 1 3 4)
 declare -a rows
-declare -A samples allowance
+declare -A samples allowance remark_on_stock
 
 # record ROW MS [ALLOWANCE-MS]; a row with the allowance "-" has no bound.
 record() {
@@ -22,12 +22,18 @@ record() {
 	samples[$1 $daemon]+=" $2"
 }
 
-# timed info|cm SUBJECT OUTCOME IP [ALLOWANCE-MS]: OUTCOME is a pattern for the answer.
+# timed info|cm SUBJECT OUTCOME IP [ALLOWANCE-MS]: OUTCOME is a pattern for the right answer.
 timed() {
 	local -A function=([info]=rdma_getaddrinfo [cm]=rdma_resolve_route)
 	must call 0 "$1" "$4" timeout=2000
-	must matches "$REPLY" "$3"
-	record "$2 | ${function[$1]}" "${REPLY##* ms=}" "${5:-}"
+	local row="$2 | ${function[$1]}"
+	if [ "$daemon" != stock ]; then
+		must matches "$REPLY" "$3"
+	elif [[ ! $REPLY =~ $3 ]]; then
+		remark_on_stock[$row]=", fails"
+		[[ $REPLY != slid=* ]] || remark_on_stock[$row]=", gives a path"
+	fi
+	record "$row" "${REPLY##* ms=}" "${5:-}"
 }
 
 start_daemons() {
@@ -85,7 +91,7 @@ done
 echo "| destination | call | no daemon | stock | ours |"
 echo "| --- | --- | --- | --- | --- |"
 for row in "${rows[@]}"; do
-	echo "| $row | $(median "$row" none) | $(median "$row" stock) | $(median "$row" acm) |"
+	echo "| $row | $(median "$row" none) | $(median "$row" stock)${remark_on_stock[$row]:-} | $(median "$row" acm) |"
 done
 for row in "${rows[@]}"; do
 	[ "${allowance[$row]}" = - ] ||

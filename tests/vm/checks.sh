@@ -133,8 +133,8 @@ ctl() { host "$1" ibacmctl "${@:2}"; }
 
 # provider_field N PROVIDER FIELD, from `ibacmctl status`.
 provider_field() {
-	[[ $(ctl "$1" --json status) =~ \"name\":\ *\"$2\"[^}]*\"$3\":\ *\"?([^\",[:space:]]*) ]] &&
-		echo "${BASH_REMATCH[1]}"
+	[[ $(ctl "$1" --json status) =~ \"name\":\ *\"$2\"(.*) ]] &&
+		[[ ${BASH_REMATCH[1]} =~ \"$3\":\ *\"?([^\",[:space:]]*) ]] && echo "${BASH_REMATCH[1]}"
 }
 
 worker_pid() { provider_field "$1" "${2:-ibacmp}" pid; }
