@@ -77,6 +77,7 @@ struct ipc_open_port {
 	struct ipc_sm sm;
 	uint8_t number;
 	uint8_t gets_reports;
+	uint8_t has_outdated_routes; /* so that a new worker does not go back to the route file */
 };
 
 struct ipc_open_endpoint {

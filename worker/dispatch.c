@@ -88,6 +88,8 @@ void dispatch(const struct ipc_message *message, int fd)
 		sa_port_probe(message->PROBE_SA.value);
 		break;
 	case IPC_RELOAD_FILES:
+		OBJECTS_FOREACH(port, port, OBJECT_PORT)
+			port->has_outdated_routes = false;
 		if (worker.ext.reload_files)
 			worker.ext.reload_files();
 		done(0, 0);

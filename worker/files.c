@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "ipc/config/preload.h"
-#include "worker/worker.h"
+#include "worker/objects.h"
 
 enum {
 	PROGRESS_INTERVAL_MS = 200
@@ -188,8 +188,12 @@ int acm_read_routes(__be64 port_guid, uint16_t lid, route_fn *each, void *contex
 {
 	struct complaints complaints = {.say = log_complaint};
 	FILE *file;
-	int error = data_file_start(DATA_FILE_ROUTES, &file);
+	int error;
 
+	OBJECTS_FOREACH(port, port, OBJECT_PORT)
+		if (port->has_outdated_routes && port->gid.global.interface_id == port_guid)
+			return -ESTALE;
+	error = data_file_start(DATA_FILE_ROUTES, &file);
 	if (!error)
 		error = route_file_read(file, worker.options.route_data_file, port_guid, lid, each,
 					context, &complaints);

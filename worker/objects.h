@@ -41,6 +41,7 @@ struct port {
 	union ibv_gid gid;
 	uint8_t gid_count;
 	bool gets_reports;
+	bool has_outdated_routes;
 	struct sa_queue sa;
 	enum sa_state reported_sa_state;
 	int logged_send_error;

@@ -147,6 +147,7 @@ int port_open(const struct ipc_open_port *call, int umad_fd)
 		port->public.dev = &((struct device *)object->parent)->public;
 		port->public.port_num = call->number;
 		port->gets_reports = call->gets_reports;
+		port->has_outdated_routes = call->has_outdated_routes;
 		error = sa_port_open(port, take_fd(&umad_fd), call->agent, &call->sm);
 	}
 	worker_unlock();

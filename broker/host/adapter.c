@@ -75,6 +75,11 @@ static void latch_event(struct adapter *adapter, const struct ibv_async_event *e
 		adapter->failed = true;
 	if (number < 1 || number > adapter->port_count)
 		return;
+	adapter->ports[number - 1].has_outdated_routes |=
+		adapter->ports[number - 1].binding &&
+		(event->event_type == IBV_EVENT_PORT_ERR ||
+		 event->event_type == IBV_EVENT_CLIENT_REREGISTER ||
+		 event->event_type == IBV_EVENT_SM_CHANGE);
 	if (event->event_type == IBV_EVENT_PORT_ERR)
 		adapter->ports[number - 1].times_down++;
 	if (event->event_type == IBV_EVENT_CLIENT_REREGISTER ||

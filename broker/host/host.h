@@ -58,7 +58,8 @@ struct port {
 	/* Events that may leave no difference behind. */
 	uint32_t times_down, times_reregistered;
 	bool was_unserved;
-	uint64_t said; /* a hash of the problem that was last logged */
+	bool has_outdated_routes; /* the subnet has changed since the route file was read */
+	uint64_t said;		  /* a hash of the problem that was last logged */
 
 	/* From its workers, summed over all of them. */
 	uint8_t sa_state;    /* enum sa_state */

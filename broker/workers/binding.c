@@ -156,6 +156,7 @@ static void open_port(struct port *port, struct binding *binding)
 	call.id = binding->id;
 	call.device = binding->identity.parent;
 	call.number = port->number;
+	call.has_outdated_routes = port->has_outdated_routes;
 	copy_sm(&call.sm, &port->sm);
 	binding->gets_reports = call.gets_reports;
 	port->sa_state = SA_UNKNOWN;

@@ -119,6 +119,8 @@ void providers_follow(const struct config_snapshot *old, void (*say)(const char 
 
 	for (const struct provider *provider = NULL; (provider = provider_next(provider));)
 		were_running |= provider->goal == GOAL_RUN ? provider_bit(provider) : 0;
+	for (struct port *port = NULL; (port = host_next_port(port));)
+		port->has_outdated_routes &= old->preload_stamp == config.preload_stamp;
 	providers_discover();
 	for (struct provider *provider = NULL; (provider = provider_next(provider));)
 		if (provider->goal == GOAL_RUN && were_running & provider_bit(provider))

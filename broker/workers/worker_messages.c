@@ -201,6 +201,8 @@ static int on_event(const struct provider *provider, const struct ipc_event *eve
 	if (event->kind >= ACM_EVENT_COUNT ||
 	    find_own_endpoint(provider, event->endpoint, &binding))
 		return -EPERM;
+	if (binding && event->kind == ACM_EVENT_STALE_PATH)
+		binding->endpoint->port->has_outdated_routes = true;
 	if (binding)
 		event_add(event->kind == ACM_EVENT_STALE_PATH ? EVENT_STALE_PATH
 							      : EVENT_ADDRESS_MOVED,

@@ -215,7 +215,10 @@ struct acm_route {
 	uint8_t rate; /* enum ibv_rate */
 };
 
-/* Read addr_data_file, and one port's section of route_data_file. Faults are logged for you. */
+/*
+ * Read addr_data_file, and one port's section of route_data_file. Faults are logged for you. The
+ * second gives -ESTALE if the subnet changed before the port was opened and the file has not since.
+ */
 int acm_read_hosts(void (*each)(void *context, const struct acm_key *address,
 				const union ibv_gid *gid),
 		   void *context);

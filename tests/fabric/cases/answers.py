@@ -39,6 +39,8 @@ def test_a_route_file_does_not_bring_an_old_lid_back(fabric):
     host.ctl("flush")
     host.ctl("reload")
     expect(host.await_path(request).dlid, 500, "the LID after a flush and a reload")
+    host.ctl("restart", "ibacmp")
+    expect(host.await_path(request).dlid, 500, "the LID in a new worker")
 
 
 @case(partitions="Blue=0x10 : 0x0002c90300000005=full, 0x0002c90300000007=full ;")
