@@ -7,7 +7,7 @@ import struct
 import termios
 
 from bed import BUILD, acm, expect, wait_until
-from bed.fabric import short_path
+from bed.fabric import read_file, short_path
 
 ROUGH, OTHER = 20001, 20002
 MANY_NAMES = "node2 ibsim0 1 default\n" + "".join(f"svc{n} ibsim0 1 default\n" for n in range(900))
@@ -73,17 +73,17 @@ def test_replies_that_nobody_reads_pin_little_memory(fabric):
 
 def test_users_take_turns_and_not_connections(fabric):
     host = fabric.start("log_level 2")
-    host.resolve(acm.by_lid(10))
-    host.resolve(acm.by_lid(11))
+    request = acm.by_lid(10, slid=999)  # which the broker refuses by itself
     crowd, single = [host.connect(uid=ROUGH) for _ in range(40)], host.connect(uid=OTHER)
     wait_until(lambda: daemon(host)["clients"] == 41, "the connections to be accepted")
     os.kill(host.pid, signal.SIGSTOP)
+    wait_until(lambda: "(stopped)" in read_file(f"/proc/{host.pid}/status"), "the broker to stop")
     for client in crowd:
-        client.send(acm.by_lid(10) * 2)
-    single.send(acm.by_lid(11) * 5)
+        client.send(request * 2)
+    single.send(request * 5)
     os.kill(host.pid, signal.SIGCONT)
     for client in crowd * 2 + [single] * 5:
-        expect(client.receive().status, acm.OK)
+        expect(client.receive().status, acm.ESRCADDR)
     served = [str(OTHER) in line.split("looked up")[0] for line in host.log().splitlines()
               if "user 2000" in line and "looked up" in line]
     expect(sum(served[:12]), 5, "the single connection's share of the first replies")
