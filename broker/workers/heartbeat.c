@@ -9,12 +9,13 @@ enum {
 	PORTLESS_INTERVAL_MS = 60000,
 	SUSPECT_MS = 500,
 	HUNG_MS = IDLE_INTERVAL_MS,
+	MAX_DOUBLINGS = 4,
 	LONGEST_FILE_MS = 120000, /* after which its word on progress no longer counts */
 };
 
 void heartbeat_start(struct provider *provider)
 {
-	provider->awaits_pong = false;
+	provider->awaits_pong = provider->has_settled = false;
 	provider->heard_ms = now_ms();
 	timer_start(&loop, &provider->timer, IDLE_INTERVAL_MS);
 }
@@ -33,6 +34,7 @@ void provider_expect(struct provider *provider)
 
 void heartbeat_note_work(struct provider *provider)
 {
+	provider->has_settled |= provider->calls_done == provider->calls_sent;
 	provider->heard_ms = now_ms();
 }
 
@@ -66,6 +68,14 @@ bool provider_is_suspect(const struct provider *provider)
 	return provider->awaits_pong && now_ms() - provider->heard_ms >= allowed;
 }
 
+/* A provider that is merely slow to open its ports gets longer each time, and so does start. */
+static uint64_t hung_after_ms(const struct provider *provider)
+{
+	return (uint64_t)HUNG_MS << (provider->has_settled
+					     ? 0
+					     : MIN(provider->early_failures, MAX_DOUBLINGS));
+}
+
 uint64_t heartbeat_check(struct provider *provider)
 {
 	const struct ipc_empty ping = {0};
@@ -83,8 +93,8 @@ uint64_t heartbeat_check(struct provider *provider)
 	if (!provider_is_running(provider) || !provider->awaits_pong)
 		return 0;
 	silent = now_ms() - provider->heard_ms;
-	if (silent >= HUNG_MS)
+	if (silent >= hung_after_ms(provider))
 		return silent;
-	timer_start(&loop, &provider->timer, HUNG_MS - silent);
+	timer_start(&loop, &provider->timer, hung_after_ms(provider) - silent);
 	return 0;
 }

@@ -47,6 +47,7 @@ struct provider {
 	uint64_t calls_sent, calls_done;
 	size_t requests_open;
 	bool awaits_pong, has_answered, has_failed;
+	bool has_settled; /* this worker has finished its first calls */
 	uint64_t reported[ACM_MAX_COUNTER];
 	char cause[IPC_TEXT_SIZE]; /* of this worker's end, if that is known yet */
 	struct provider_grants grants;

@@ -164,3 +164,19 @@ Test(requests, only_progress_keeps_a_silent_worker_alive_in_a_call)
 	world_wait(100);
 	cr_assert_not(provider_is_running(&worker));
 }
+
+Test(requests, a_provider_that_was_too_slow_to_open_gets_longer_until_it_has)
+{
+	worker.early_failures = 1;
+	worker.calls_sent++;
+	provider_expect(&worker);
+	world_wait(9000);
+	cr_assert(provider_is_running(&worker));
+	worker.calls_done++;
+	heartbeat_note_work(&worker);
+	heartbeat_note_pong(&worker);
+	worker.calls_sent++;
+	provider_expect(&worker);
+	world_wait(6000);
+	cr_assert_not(provider_is_running(&worker));
+}
