@@ -170,7 +170,9 @@ static void find_key(struct listing *listing, const struct admin_endpoint *endpo
 	for (size_t i = first; i < listing->row_count; i++)
 		if (key_selects(&key, &listing->rows[i].entry))
 			ARRAY_APPEND(selected, selected_count, listing->rows[i].entry);
-	if (selected_count && key.type != ACM_EP_INFO_GID)
+	/* Searching by GID may scan every address, so it is left for a provider that needs it. */
+	if (selected_count && key.type != ACM_EP_INFO_GID && selected->has_path &&
+	    selected_count == listing->row_count - first)
 		read_endpoint(listing, endpoint, key_make(ACM_EP_INFO_GID, &selected->path.dgid));
 	for (size_t i = first; i < listing->row_count; i++)
 		ARRAY_APPEND(sent, sent_count, listing->rows[i]);
