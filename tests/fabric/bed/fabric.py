@@ -69,7 +69,7 @@ class Fabric:
             "OSM_ARGS": f"{osm_args} -Q" if qos else osm_args}
 
     def __enter__(self):
-        self.rig("up", self.size)
+        self.rig("up", self.size, timeout=60 + int(self._environment.get("SM_WAIT", 120)))
         return self
 
     def __exit__(self, *_):
