@@ -108,7 +108,7 @@ const char *mad_status_name(uint16_t status)
 	return sa_error_name(sa_status && sa_status < SA_ERROR_OTHER ? sa_status : SA_ERROR_OTHER);
 }
 
-const char *membership_name(uint8_t membership)
+const char *membership_name(enum acm_membership membership)
 {
 	static const char *const names[] = {
 		[ACM_MEMBERSHIP_UNWANTED] = "off",

@@ -18,6 +18,6 @@ const char *sa_state_name(uint8_t state);
 const char *sa_error_name(size_t error);
 /* The same, from the whole status of a MAD. */
 const char *mad_status_name(uint16_t status);
-const char *membership_name(uint8_t membership);
+const char *membership_name(enum acm_membership membership);
 
 #endif

@@ -47,7 +47,7 @@ def rejoining(host):
     host.await_path(acm.by_lid(1, acm.QUERY_SA))
 
 
-@case(hosts=1000)
+@case(hosts=1000, alone=True)
 def test_a_day_of_all_to_all_jobs(fabric):
     host, everyone, costs = fabric.start(), list(range(3, 993)), {}
 
