@@ -163,8 +163,10 @@ in_flight() {
 	check "  during $1" "${@:2}"
 	control 0 drop_sa 0
 	check "  and gets its reply" hears client "no route|$(route 2)"
-	eventually by_lid >/dev/null
-	check "  and only one" answers client "info $(host_ip 0)" "$(route 0)"
+	# A worker that started with the SA cut off leaves librdmacm to the kernel for a while. After
+	# a second reply, each question would get the answer to the one before.
+	check "  is served again" eventually answers client "info $(host_ip 0)" "$(route 0)"
+	check "  and got only one" answers client "info $(host_ip 1)" "no route|$(route 1)"
 }
 
 kill_broker() { kill -"$1" "$(broker_pid)"; }
