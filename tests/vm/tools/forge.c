@@ -115,7 +115,7 @@ int main(int argc, char **argv)
 	else if (!strcmp(kind, "route"))
 		build_route(strtoul(argv[3], NULL, 10), argv[4]);
 	else if (!strcmp(kind, "neighbour") && argc == 6)
-		build_neighbour(strtol(argv[3], NULL, 10), argv[4], argv[5]);
+		build_neighbour((int)strtol(argv[3], NULL, 10), argv[4], argv[5]);
 	else
 		errx(2, "usage: forge PORT-ID path|address|route|neighbour ARGUMENT...");
 	target.nl_pid = strtoul(argv[1], NULL, 10);

@@ -206,11 +206,11 @@ static bool gets_path_queries(int fd)
 /* Takes a copy of the daemon's socket. Unlike a restart, this leaves its cache as it is. */
 static void set_bypass(pid_t daemon)
 {
-	AUTO_CLOSE int process = syscall(SYS_pidfd_open, daemon, 0);
+	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, daemon, 0);
 
 	close_fd(&bypassed_socket);
 	for (int number = 0; number < MAX_DAEMON_FD; number++) {
-		AUTO_CLOSE int copy = syscall(SYS_pidfd_getfd, process, number, 0);
+		AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, number, 0);
 
 		if (gets_path_queries(copy)) {
 			bypassed_socket = take_fd(&copy);
@@ -241,7 +241,7 @@ static struct question parse_question(char **words)
 	while (*++words) {
 		char *value = *words;
 		const char *name = strsep(&value, "=");
-		const int number = value ? strtol(value, NULL, 10) : 0;
+		const int number = value ? (int)strtol(value, NULL, 10) : 0;
 
 		if (value && !strcmp(name, "from"))
 			parse_address(value, 0, &question.source);
@@ -283,7 +283,7 @@ static void run(char **words)
 	else if (!strcmp(words[0], "patience"))
 		set_patience(strtoul(words[1], NULL, 10));
 	else if (!strcmp(words[0], "bypass"))
-		set_bypass(strtol(words[1], NULL, 10));
+		set_bypass((pid_t)strtol(words[1], NULL, 10));
 	else
 		errx(2, "unknown command %s", words[0]);
 	printf("\n");
