@@ -151,6 +151,7 @@ def recovery(bench):
 
 def idle(bench):
     hosts = [bench.warm()["ours"].host, bench.stock.host]
+    time.sleep(3)  # for the announcements and reports that follow a start and a job
     before = [host.wakeups() for host in hosts]
     time.sleep(IDLE_SECONDS)
     ours, stock = ((host.wakeups() - count) / IDLE_SECONDS for host, count in zip(hosts, before))
