@@ -32,7 +32,7 @@ int privileged_open_file(enum file_index which);
 int privileged_read_config(void (*done)(int snapshot));
 /* Puts what was last read in force. Calling it again goes back, until the next reading. */
 int privileged_swap_config(void);
-/* Takes the news of a child's end, if that child is the reader. */
+/* Acts on the end of a child, if that child is the reader. */
 bool privileged_reader_ended(pid_t pid, int status, const char *failure);
 
 /*

@@ -138,7 +138,7 @@ static void watchdog_due(struct timer *timer)
 void service_connect(void)
 {
 	static struct timer watchdog = {.expired = watchdog_due};
-	const struct timeval patience = {.tv_sec = START_WAIT_S};
+	const struct timeval limit = {.tv_sec = START_WAIT_S};
 	const char *path = getenv("NOTIFY_SOCKET");
 	struct sockaddr_un manager = {.sun_family = AF_UNIX};
 	socklen_t manager_size;
@@ -150,7 +150,7 @@ void service_connect(void)
 		manager.sun_path[0] = '\0';
 	manager_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path));
 	notify_socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	setsockopt(notify_socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(notify_socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 	/* Now, as Landlock may later keep the broker from any socket that it reaches by name. */
 	if (connect(notify_socket, (const struct sockaddr *)&manager, manager_size)) {
 		log_warning("cannot reach systemd at %s: %s", path, strerror(errno));

@@ -115,9 +115,9 @@ extern bool providers_have_changed;
 void provider_retire(struct provider *provider, enum provider_goal goal);
 /* Ends the worker at once, as a failure. */
 PRINTF_LIKE(2) void provider_fail(struct provider *provider, const char *format, ...);
-/* News from the monitor: a child has ended, or with a `failure` is about to. */
+/* From the monitor: a child has ended, or with a `failure` is about to. */
 void providers_child_ended(pid_t pid, int status, const char *failure);
-/* The monitor has gone, so no such news will come. Every provider must be retiring. */
+/* The monitor has gone, so no end will be reported. Every provider must be retiring. */
 void providers_abandon(void);
 /* True if a worker is about to be ready, so that a request had better wait than fail. */
 bool provider_is_coming(const struct provider *provider);

@@ -74,12 +74,12 @@ static int daemon_socket(void)
 {
 	static int fd = -1;
 	/* connect() waits while the backlog is full, for as long as a send would. */
-	const struct timeval patience = {.tv_sec = timeout_of(ADMIN_STATUS)};
+	const struct timeval limit = {.tv_sec = timeout_of(ADMIN_STATUS)};
 
 	if (fd >= 0)
 		return fd;
 	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) ||
 	    connect(fd, (const struct sockaddr *)&address, sizeof(address)))
 		give_up(-errno, timeout_of(ADMIN_STATUS));
 	return fd;
