@@ -108,19 +108,19 @@ bool path_is_private(const char *path)
 {
 	AUTO_CLOSE int fd = -1;
 	void *held;
-	bool is_private;
+	bool is_private = false;
 
-	capng_get_caps_process();
-	if (!capng_have_capability(CAPNG_PERMITTED, CAP_DAC_READ_SEARCH))
+	if (capng_get_caps_process() ||
+	    !capng_have_capability(CAPNG_PERMITTED, CAP_DAC_READ_SEARCH))
 		return false;
 	held = capng_save_state();
 	capng_updatev(CAPNG_DROP, CAPNG_EFFECTIVE, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, -1);
-	capng_apply(CAPNG_SELECT_CAPS);
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	is_private = fd < 0 && errno == EACCES;
+	if (!capng_apply(CAPNG_SELECT_CAPS)) {
+		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+		is_private = fd < 0 && errno == EACCES;
+	}
 	capng_restore_state(&held);
-	capng_apply(CAPNG_SELECT_CAPS);
-	return is_private;
+	return !capng_apply(CAPNG_SELECT_CAPS) && is_private;
 }
 
 static int change_user(void)

@@ -25,7 +25,8 @@ int capabilities_limit(uint32_t *kept)
 				(setup.has_private_files ? 1U << CAP_DAC_READ_SEARCH : 0);
 
 	/* A container may have withheld some; then only what needs those fails, and says so. */
-	capng_get_caps_process();
+	if (capng_get_caps_process())
+		return -EPERM;
 	for (unsigned bit = 0; bit < 32; bit++)
 		if (capng_have_capability(CAPNG_PERMITTED, bit))
 			*kept |= wanted & 1U << bit;

@@ -61,7 +61,7 @@ int open_shm(const struct monitor_shm *request, struct call *call)
 	if (fd >= 0 && (flags & O_CREAT))
 		copy_text(entry, SHM_NAME_SIZE, request->name);
 	if (fd >= 0 && !is_roots)
-		fchmod(fd, 0600 | (request->mode & 0044));
+		fchmod(fd, 0600U | (request->mode & 0044U));
 	return reply_with(call, fd);
 }
 

@@ -36,6 +36,10 @@
 
 #include <util/base.h>
 
+#ifndef SYS_pidfd_getfd /* before glibc 2.32 */
+#define SYS_pidfd_getfd __NR_pidfd_getfd
+#endif
+
 enum {
 	PORT = 7174, /* the scenarios' QoS policies name its service id */
 	MAX_WORDS = 8,
