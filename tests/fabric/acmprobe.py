@@ -7,6 +7,7 @@ on node2 (probed) and node3. Some requests are malformed, so probe no daemon tha
 """
 import argparse
 import ipaddress
+import socket
 import struct
 import sys
 import time
@@ -69,14 +70,14 @@ def exchange(address, writes, replies=1, timeout=30, counters=False):
                 client.send(data)
             for _ in range(replies):
                 seen.append(show(client.receive(), counters))
-        except TimeoutError:
+        except socket.timeout:
             return " | ".join(seen + ["no answer"])
         except OSError:
             return " | ".join(seen + ["closed"])
         try:
             answered = client.ask(message(opcode=PERF)).opcode & 0x0F
             seen.append("open" if answered == PERF else "extra reply")
-        except TimeoutError:
+        except socket.timeout:
             seen.append("silent")
         except OSError:
             seen.append("closed")
