@@ -57,7 +57,7 @@ $(DISTROS)/debian11/.ready $(DISTROS)/debian13/.ready: $(DISTROS)/%/.ready:
 
 # Its kernel has no Landlock, which some other scenarios look for.
 test-debian11: $(DISTROS)/debian11/.ready ## the same on Debian 11, and two scenarios on Linux 5.10
-	$(Q)$(call in_root,debian11) make test-fabric test-vm $(STRICT) CASES='$(DISTRO_CASES)' \
+	$(Q)$(call in_root,debian11) make --keep-going test-fabric test-vm $(STRICT) CASES='$(DISTRO_CASES)' \
 		SCENARIOS='kernel virtual-function'
 
 test-rpm: $(DISTROS)/debian11/.ready ## install the RPM over a stand-in for stock's, and go back

@@ -34,8 +34,9 @@ main() {
 	check "with everything there, make deps goes on" make deps
 	check "so does make demo" make demo
 	check "and the cases that use stock" make test-fabric CASES='resolve. interface.'
-	rm -rf build/stock
 }
 
+# The stock that this makes is of use only while OpenSM is installed.
+mkdir -p build && cp -a build /tmp/build && sudo mount --bind /tmp/build build || exit
 main | tee /tmp/report
 summarize /tmp/report
