@@ -290,13 +290,13 @@ static void ask_sa(struct request *request, bool is_cached)
 	struct endpoint *endpoint = request->endpoint;
 	const enum wait_limit limit = is_cached ? WAIT_FOR_A_WHILE : request_wait_limit(request);
 
-	if (request->wants_fresh) {
-		await_path(request, limit);
-	} else if (path_is_absent(endpoint, &request->question.path) && !is_cached) {
+	if (!request->wants_fresh && !is_cached &&
+	    path_is_absent(endpoint, &request->question.path)) {
 		take_path(request, (struct outcome){.status = ACM_STATUS_ENODATA,
 						    .cause = ACM_CAUSE_NO_PATH,
 						    .mad_status = UMAD_SA_STATUS_NO_RECORDS << 8});
-	} else if (!sa_state_is_worth_asking(endpoint->port) && limit != WAIT_TO_THE_END) {
+	} else if (!request->wants_fresh && !sa_state_is_worth_asking(endpoint->port) &&
+		   limit != WAIT_TO_THE_END) {
 		sa_state_hurry(endpoint->port);
 		take_sa_failure(request, OUTCOME_SA_SILENT);
 	} else {
