@@ -70,7 +70,10 @@ check "the broker has another user" status_has "${acm_pid[0]}" Uid "($BROKER_UID
 check "  and no capability" status_has "${acm_pid[0]}" CapPrm '0+'
 check "  and a seccomp filter" status_has "${acm_pid[0]}" Seccomp 2
 read -r monitor <"/proc/${acm_pid[0]}/task/${acm_pid[0]}/children"
-check "the monitor keeps five capabilities" status_has "$monitor" CapPrm 0+30e0
+# Where an ordinary user runs the guest, the log is that user's, and takes CAP_DAC_READ_SEARCH too.
+kept=0+30e0
+[ -O "$OUT/host0/ibacm.log" ] || kept=0+30e4
+check "the monitor keeps only the capabilities that it needs" status_has "$monitor" CapPrm $kept
 check "  and has a seccomp filter" status_has "$monitor" Seccomp 2
 check "the worker maps the provider" grep -q libibacmp "/proc/$worker/maps"
 check "the broker does not" is "$(grep -c libibacmp "/proc/${acm_pid[0]}/maps")" 0
