@@ -24,7 +24,7 @@ enum {
 static const char *const allowed[] = {"accept4", "getpeername", "timer_settime", "wait4"};
 
 /* Before Linux 5.11 every call runs through the filter, so those of a cache hit come first. */
-static const char *const hot[] = {"epoll_wait", "epoll_pwait", "recvmsg", "sendto"};
+static const char *const hot[] = {"epoll_wait", "epoll_pwait", "recvmsg", "recvfrom", "sendto"};
 
 static const struct syscall_rule conditional[] = {
 	{"socketcall", FAIL(EPERM), {{0}}}, /* its arguments are out of a filter's sight */

@@ -47,6 +47,7 @@ struct client {
 	size_t unsent_size;
 	bool is_readable, has_hung_up, is_drained;
 	bool ends_after_reply;
+	bool needs_guard;
 	unsigned replays; /* brokers that have ended with its first request in hand */
 	struct librdmacm_state librdmacm;
 	struct store_place place;
@@ -88,7 +89,7 @@ static void client_close(struct client *client)
 	inbox_clear(client->inbox);
 	free(client->unsent);
 	loop_remove(&loop, &client->watch);
-	guarded_close(client->watch.fd, client->is_drained);
+	guarded_close(client->watch.fd, client->is_drained || !client->needs_guard);
 	free(client);
 }
 
@@ -253,11 +254,21 @@ static int client_step(struct client *client)
 	return client_refuse(client, ACM_MSG_HDR_LENGTH, ACM_STATUS_EINVAL);
 }
 
+static ssize_t plain_receive(int fd, void *buffer, size_t room)
+{
+	const ssize_t size = recv(fd, buffer, room, MSG_DONTWAIT);
+
+	return size < 0 ? -errno : size;
+}
+
 static int client_receive(struct client *client)
 {
 	struct inbox *inbox = client->inbox;
 	const size_t room = sizeof(inbox->bytes) - inbox->used;
-	const ssize_t size = guarded_receive(client->watch.fd, inbox->bytes + inbox->used, room);
+	const ssize_t size =
+		client->needs_guard
+			? guarded_receive(client->watch.fd, inbox->bytes + inbox->used, room)
+			: plain_receive(client->watch.fd, inbox->bytes + inbox->used, room);
 
 	/* A short read has emptied the socket, unless it stopped at an attached descriptor. */
 	client->is_readable =
@@ -384,6 +395,7 @@ static struct client *client_new(int fd, bool is_librdmacm, bool is_stored)
 		return NULL;
 	}
 	set_send_buffer(fd, SEND_BUFFER_BYTES);
+	client->needs_guard = stall_guard_is_needed(fd);
 	if (is_librdmacm)
 		librdmacm_attach(&client->librdmacm, fd);
 	client->connection = quota_charge(user, RESOURCE_CONNECTION);

@@ -8,13 +8,10 @@
 
 #include "broker/broker.h"
 #include "broker/clients/client.h"
+#include "broker/clients/stall_guard.h"
 #include "broker/config.h"
 #include "ipc/admin_messages.h"
 #include "ipc/paths.h"
-
-#ifndef SO_PASSRIGHTS
-#define SO_PASSRIGHTS 83 /* since Linux 6.16 */
-#endif
 
 enum {
 	BACKLOG = 65535,

@@ -64,6 +64,15 @@ static void leave(bool is_wary)
 	is_inside = false;
 }
 
+bool stall_guard_is_needed(int fd)
+{
+	int allowed = 1;
+	socklen_t size = sizeof(allowed);
+
+	getsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &allowed, &size);
+	return allowed;
+}
+
 bool stall_guard_is_wary(void)
 {
 	return wary_until_ms && now_ms() < wary_until_ms;

@@ -8,9 +8,18 @@
 #ifndef BROKER_CLIENTS_STALL_GUARD_H
 #define BROKER_CLIENTS_STALL_GUARD_H
 
+#include <sys/socket.h>
+
 #include <util/base.h>
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83 /* since Linux 6.16 */
+#endif
+
 int stall_guard_start(void);
+
+/* False if the kernel lets nobody attach a descriptor here, so that plain calls cannot wait. */
+bool stall_guard_is_needed(int fd);
 
 /* True for a while after any client has attached a descriptor. */
 bool stall_guard_is_wary(void);
