@@ -12,6 +12,8 @@
 enum {
 	/* Leaves a twentieth of the `timeout` for the rest of the request. */
 	SILENCE_PERCENT = 95,
+	/* With a very short `timeout`, two lost packets would pass for silence. */
+	LEAST_SILENCE_MS = 500,
 	TRIAL_MS = 100,
 	/* An SA that answers and still refuses is left to the back-off. */
 	MAX_HURRIED_REFUSALS = 2,
@@ -61,8 +63,9 @@ static void watchdog_expired(void *context)
 	struct sa_state *sa = &port->sa;
 	const uint64_t quiet_ms = acm_now_ms() - sa->activity.quiet_since_ms;
 	const uint64_t probe_ms = settings.timeout_ms / 2;
-	const uint64_t silence_ms =
-		sa->activity.is_silent ? 0 : settings.timeout_ms * SILENCE_PERCENT / 100;
+	const uint64_t all_tries_ms = settings.timeout_ms * (settings.retries + 1ULL);
+	const uint64_t allowed_ms = MAX(settings.timeout_ms, MIN(all_tries_ms, LEAST_SILENCE_MS));
+	const uint64_t silence_ms = sa->activity.is_silent ? 0 : allowed_ms * SILENCE_PERCENT / 100;
 
 	sa->is_watching = sa->activity.awaited && quiet_ms < silence_ms;
 	if (sa->activity.awaited && quiet_ms >= probe_ms)
