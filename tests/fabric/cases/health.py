@@ -63,9 +63,14 @@ def test_a_dead_sm_and_its_return_are_noticed_with_no_traffic(fabric):
     expect(samples(host)[f"ibacm_sa_reachable{{{PORT}}}"], 0)
     fabric.sm("start")
     await_health(host, OK)
-    found = samples(host)
-    expect([found["ibacm_healthy"], found[f"ibacm_sa_reachable{{{PORT}}}"]], [1, 1])
-    assert found[f"ibacm_sm_changes_total{{{PORT}}}"] >= 1, found
+
+    # The new SA may answer before its SM has asked the port to register again.
+    def shows_the_new_sm():
+        found = samples(host)
+        return found["ibacm_healthy"] == found.get(f"ibacm_sa_reachable{{{PORT}}}") == 1 and \
+            found[f"ibacm_sm_changes_total{{{PORT}}}"] >= 1
+
+    wait_until(shows_the_new_sm, "the metrics to show the new SM")
 
 
 def test_a_silent_sa_is_noticed_and_checks_cost_it_little(fabric):
