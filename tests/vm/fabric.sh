@@ -242,9 +242,7 @@ link_local() {
 arp_settings() { host "$1" busybox sysctl -w net.ipv4.conf.all.arp_{ignore="$2",announce="$3",filter="$4"}; }
 
 load_bonding() {
-	local modules
-	modules=$BUILD/vm/kernel/tree/lib/modules/$(uname -r)/kernel
-	insmod "$modules/net/tls/tls.ko" && insmod "$modules/drivers/net/bonding/bonding.ko" max_bonds=0
+	modprobe -C /dev/null -d "$BUILD/vm/kernel/tree" bonding max_bonds=0
 }
 
 # only_hosts COUNT, before fabric_up: leaves the other adapters for add_rail.

@@ -19,7 +19,10 @@ open_files() {
 	for child in $(<"/proc/$1/task/$1/children"); do open_files "$child" || return; done
 }
 holds_a_device() { prints /dev/infiniband/ open_files "${acm_pid[0]}"; }
-holds_no_device() { local files; files=$(open_files "${acm_pid[0]}") && [[ $files != *infiniband* ]]; }
+holds_no_device() {
+	local files
+	files=$(open_files "${acm_pid[0]}") && [[ $files != */dev/infiniband/* && $files != *infinibandevent* ]]
+}
 plug_in() { hca_add "$1" && wait_active "$1" && ipoib_up "$1"; }
 removal_ends() {
 	hca_remove "$1" &
