@@ -125,7 +125,7 @@ static int client_send(struct client *client, const void *reply, size_t size)
 static int client_reply(struct client *client, size_t request_length, const void *reply,
 			size_t size)
 {
-	librdmacm_note_reply(&client->librdmacm, &client->inbox->message.hdr);
+	librdmacm_note_reply(&client->librdmacm, &client->inbox->message.hdr, reply);
 	inbox_consume(client->inbox, request_length);
 	if (client->replays)
 		inbox_forget_replays(client->watch.fd);
@@ -183,10 +183,13 @@ static void client_answered(void *owner, const struct answer *answer)
 {
 	struct client *client = owner;
 	size_t length;
+	int error;
 
 	client->request = NULL;
 	client_frame(&client->inbox->message.hdr, &length);
-	client_continue(client, client_reply_with(client, length, answer));
+	error = client_reply_with(client, length, answer);
+	librdmacm_note_wait(&client->librdmacm, &answer->path.dgid);
+	client_continue(client, error);
 }
 
 static int client_resolve(struct client *client, size_t length)
@@ -422,6 +425,7 @@ void client_adopt_stored(int fd)
 
 	if (client) {
 		client->replays = inbox_replays(fd);
+		librdmacm_note_restart(&client->librdmacm);
 		ticket_queue(&client->ticket, client->turns);
 	}
 }

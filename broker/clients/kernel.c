@@ -1,6 +1,7 @@
 #include "broker/clients/kernel.h"
 
 #include "broker/broker.h"
+#include "broker/clients/librdmacm.h"
 #include "broker/clients/request.h"
 #include "broker/host/netlink.h"
 
@@ -9,6 +10,9 @@ static struct netlink_listener listener = {.received = kernel_asked};
 
 static void send_reply(const struct kernel_ticket *ticket, const struct answer *answer)
 {
+	/* IPoIB names no service, and rdma_cm does. */
+	if (!answer->status && answer->path.service_id)
+		librdmacm_before_kernel_gets(&answer->path.dgid);
 	privileged_reply_to_kernel(ticket, answer->status ? NULL : &answer->path);
 }
 

@@ -42,6 +42,18 @@ def test_an_interrupted_librdmacm_gets_no_path_meant_for_another_request(fabric)
         expect(client.ask(acm.message(acm.path(dlid=12), tid=0)).path.dlid, 12)
 
 
+def test_a_path_that_librdmacm_has_given_up_on_is_not_taken_for_the_next(fabric):
+    host = fabric.start()
+    with connect_as_librdmacm(host) as client:
+        client.send(acm.message(acm.path(dlid=11), tid=0))
+        wait_until(lambda: unread(client) > 16 + 72, "the unread path to be spoilt")
+        for lid in 12, 13, 14:
+            client.send(acm.message(acm.path(dlid=lid), tid=0))
+            read = client.socket.recv(1024)
+            if len(read) == struct.unpack_from("H", read, 6)[0] and acm.Reply(read).path:
+                expect(acm.Reply(read).path.dlid, lid)
+
+
 def test_other_clients_may_send_unnumbered_requests_ahead(fabric):
     host = fabric.start()
     host.fault("sa-delay", 300)
