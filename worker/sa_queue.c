@@ -44,6 +44,15 @@ static bool is_path_table(const struct sa_request *request)
 	       header->attr_id == htobe16(UMAD_SA_ATTR_PATH_REC);
 }
 
+/* NVIDIA's SM can be set to drop these, and answer all else. */
+static bool may_be_dropped(const struct sa_request *request)
+{
+	const uint16_t attribute = be16toh(request->mad.sa_mad.mad_hdr.attr_id);
+
+	return is_path_table(request) || attribute == UMAD_SA_ATTR_NODE_REC ||
+	       attribute == UMAD_SA_ATTR_INFORM_INFO_REC;
+}
+
 static void leave_backlog(struct sa_queue *queue, struct sa_request *request)
 {
 	account_refund(ticket_remove(&request->ticket));
@@ -191,8 +200,7 @@ static bool count_timeout(struct sa_queue *queue, struct sa_request *request, ui
 
 	queue->statistics->timeouts++;
 	queue->errors[SA_ERROR_TIMEOUT]++;
-	/* An SM can be set to drop tables, and answer all else. */
-	if (!is_path_table(request) && queue->answered_us <= request->sent_us &&
+	if (!may_be_dropped(request) && queue->answered_us <= request->sent_us &&
 	    (++queue->timeouts_in_a_row >= TIMEOUTS_FOR_SILENCE || is_last))
 		queue->state = SA_SILENT;
 	sa_window_timed_out(&queue->window, request->sent_us, now);

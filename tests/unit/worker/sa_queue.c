@@ -393,6 +393,21 @@ Test(sa_queue, a_table_of_paths_is_asked_for_once_and_its_loss_is_not_silence)
 	cr_assert(finished_with(ETIMEDOUT) == 1 && !arrivals(NULL) && queue.state == SA_UNKNOWN);
 }
 
+Test(sa_queue, nor_is_the_loss_of_other_queries_that_an_sm_may_be_set_to_drop)
+{
+	static const uint16_t attributes[] = {UMAD_SA_ATTR_NODE_REC, UMAD_SA_ATTR_INFORM_INFO_REC};
+
+	start(0);
+	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
+		requests[i].mad.sa_mad.mad_hdr = path_query_header();
+		requests[i].mad.sa_mad.mad_hdr.attr_id = htobe16(attributes[i]);
+		cr_assert_eq(sa_queue_submit(&queue, &requests[i], 1, now), 0);
+		for (unsigned try = 0; try <= queue.retries; try++)
+			time_out(arrival());
+	}
+	cr_assert(finished_with(ETIMEDOUT) == 2 && queue.state == SA_UNKNOWN);
+}
+
 Test(sa_queue, a_port_that_needs_a_grh_sends_to_the_well_known_gid)
 {
 	static const uint8_t gid[16] = {0xfe, 0x80, [7] = 9, 2, [15] = 2};
