@@ -21,6 +21,14 @@ uint64_t now_ms(void)
 	return now_us() / 1000;
 }
 
+uint64_t now_ms_roughly(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
 static struct timer *heap_merge(struct timer *a, struct timer *b)
 {
 	struct timer *top, *below;

@@ -44,6 +44,8 @@ void loop_change(struct loop *loop, struct watch *watch, uint32_t events);
 void loop_remove(struct loop *loop, struct watch *watch);
 
 uint64_t now_ms(void);
+/* Cheaper, and up to 10 ms behind. */
+uint64_t now_ms_roughly(void);
 uint64_t now_us(void);
 
 /* Starting a running timer moves it. */

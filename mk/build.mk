@@ -37,7 +37,7 @@ $(BUILD)/build-config.h: FORCE
 		IBACM_PROGRAMS_FROM_SBIN "$(call from_sbindir,$(libexecdir)/ibacm)" >$@.$$$$; \
 	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(HARDENING) $(CFLAGS) -MMD -MP -c -o $@ $<
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(HARDENING) $(CODE) $(CFLAGS) -MMD -MP -c -o $@ $<
 # Workers run as another user, so the mode must not depend on the builder's umask.
 link = $(CC) $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(1) && chmod 755 $@
 

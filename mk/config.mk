@@ -32,6 +32,8 @@ STRICT := CFLAGS='-O2 -g -Werror'
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
 	-fstack-clash-protection -fPIC
+# With -fPIC alone, no function that other files can call is inlined.
+CODE := -fno-semantic-interposition -fno-plt
 LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
 
 # A provider sees the public headers only, as a vendor's would.

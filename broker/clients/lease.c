@@ -18,13 +18,14 @@ struct lease_key {
 	uint64_t words[QUESTION_WORDS + 1];
 };
 
+/* What a search reads is together at the end, since cache misses are most of a hit's cost. */
 struct lease {
-	struct table_link by_question, by_destination;
+	struct ibv_path_record path;
+	struct table_link by_destination, by_question;
 	struct binding *endpoint;
 	uint32_t expiry_tick;
 	uint32_t present : 31;
 	uint32_t any_service : 1;
-	struct ibv_path_record path;
 	uint64_t words[];
 };
 
@@ -38,18 +39,20 @@ static void key_make(struct lease_key *key, uint64_t address, const struct quest
 {
 	const size_t service_word = offsetof(struct question, path.service_id) / sizeof(uint64_t);
 	uint64_t words[QUESTION_WORDS + 1];
+	uint32_t present = 0;
+	size_t count = 0;
 
 	memcpy(words, question, sizeof(*question));
 	words[service_word] = service_id;
 	/* Ids are never reused, so a closed address takes its leases out of reach. */
 	words[QUESTION_WORDS] = address;
-	key->present = 0;
-	key->count = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (words[i]) {
-			key->present |= 1U << i;
-			key->words[key->count++] = words[i];
+			present |= 1U << i;
+			key->words[count++] = words[i];
 		}
+	key->present = present;
+	key->count = count;
 }
 
 static uint64_t words_hash(const struct binding *endpoint, const void *words, size_t count)
@@ -85,13 +88,25 @@ static void lease_end(struct lease *lease)
 	free(lease);
 }
 
+/* For two or three words, a call to memcmp() costs more than the comparison. */
+static bool has_key(const struct lease *lease, const struct lease_key *key)
+{
+	uint64_t difference = 0;
+
+	if (lease->present != key->present)
+		return false;
+	for (size_t i = 0; i < key->count; i++)
+		difference |= lease->words[i] ^ key->words[i];
+	return !difference;
+}
+
 static struct lease *find_key(const struct binding *endpoint, const struct lease_key *key)
 {
 	TABLE_FOREACH_MATCH(link, &by_question, words_hash(endpoint, key->words, key->count)) {
 		struct lease *lease = CONTAINER_OF(link, struct lease, by_question);
 
-		if (lease->endpoint == endpoint && lease->present == key->present &&
-		    !memcmp(lease->words, key->words, key->count * sizeof(uint64_t)))
+		__builtin_prefetch(&lease->path);
+		if (lease->endpoint == endpoint && has_key(lease, key))
 			return lease;
 	}
 	return NULL;
@@ -105,7 +120,7 @@ static const struct lease *find_live(const struct binding *endpoint, uint64_t ad
 
 	key_make(&key, address, question, service_id);
 	lease = find_key(endpoint, &key);
-	return lease && lease->expiry_tick > now_ms() / TICK_MS ? lease : NULL;
+	return lease && lease->expiry_tick > now_ms_roughly() / TICK_MS ? lease : NULL;
 }
 
 const struct ibv_path_record *lease_find(const struct binding *endpoint, uint64_t address,

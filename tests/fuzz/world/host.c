@@ -186,7 +186,7 @@ int __real_clock_gettime(clockid_t clock, struct timespec *now);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
 	/* libFuzzer times its run by another clock. */
-	if (clock != CLOCK_MONOTONIC)
+	if (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_COARSE)
 		return __real_clock_gettime(clock, now);
 	*now = (struct timespec){(time_t)(world_clock_ms / 1000),
 				 (long)(world_clock_ms % 1000) * 1000000};

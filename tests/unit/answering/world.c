@@ -29,7 +29,7 @@ static int worker_socket;
 
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
-	if (!clock_ms || clock != CLOCK_MONOTONIC)
+	if (!clock_ms || (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_COARSE))
 		return (int)syscall(SYS_clock_gettime, clock, now);
 	*now = (struct timespec){(time_t)(clock_ms / 1000), (long)(clock_ms % 1000) * 1000000};
 	return 0;
