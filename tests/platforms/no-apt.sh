@@ -19,6 +19,7 @@ main() {
 	local json_c=(/usr/lib/*/pkgconfig/json-c.pc) simulator=(/usr/lib/*/umad2sim/libumad2sim.so)
 
 	check "OpenSM and stock are installed" mk/install-packages opensm ibacm || return
+	check "  and promtool" make build/promtool && sudo mv build/promtool /usr/bin || return
 	sudo rm /usr/bin/{apt,apt-*,dpkg,dpkg-*}
 	rm -rf build/stock
 
