@@ -20,6 +20,7 @@ bench-fleet: deps-test ## measure what fleets cost the SA; CASES=, HOSTS= and RE
 	@$(IN_BED) tests/bench/fleet $(CASES) $(BENCH_FLAGS) $(if $(RESUME),--resume) \
 		$(if $(HOSTS),--hosts $(HOSTS))
 
-bench-fleet-short: deps-test ## check the counts of requests and Reports on a fleet of 32
+bench-fleet-short: deps-test ## check the counts of requests and Reports on fleets of 32 and 64
 	+@$(SUBMAKE) all fabric-tools
 	@$(IN_BED) tests/bench/fleet notices large --counts-only --hosts 32
+	@$(IN_BED) tests/bench/fleet default --counts-only --hosts 64

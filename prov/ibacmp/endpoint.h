@@ -15,6 +15,7 @@
 #include "port_history.h"
 #include "sa_state.h"
 #include "status.h"
+#include "subnet_size.h"
 
 enum {
 	MAX_WAITING_REQUESTS = 32768, /* three quarters of it exceeds what the daemon forwards */
@@ -33,6 +34,7 @@ struct port {
 	struct port_history history;
 
 	struct sa_state sa;
+	struct subnet_size size;
 	struct notices notices;
 	struct rate_limit path_checks;
 	size_t open_ports;		   /* on this host, which share its budget of checks */

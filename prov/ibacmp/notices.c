@@ -5,8 +5,8 @@
 #include "status.h"
 
 enum {
-	/* k ports that come or go cost the SA k Reports for each subscriber. */
-	MAX_SUBNET_SIZE = 256,
+	/* OpenSM has room for this many MADs that await a reply, and can crash on the next. */
+	SM_OUTSTANDING_MADS = 1000,
 	FAILURES_BEFORE_WARNING = 2,
 	MAX_HURRIED_FAILURES = 6,
 };
@@ -43,11 +43,28 @@ static void set_state(struct port *port, enum acm_membership state, const char *
 	status_report_port(port);
 }
 
+static bool suit_the_subnet(const struct port *port)
+{
+	return port_subnet_size(port) <= SMALL_SUBNET_SIZE && !port->is_virtual;
+}
+
+/*
+ * Each port that comes or goes is a Report to every subscriber, and one that has lost power answers
+ * none. Going by LID bounds the subscribers with no talk between them.
+ */
+bool notices_are_rationed(const struct port *port)
+{
+	const uint32_t rank = (uint32_t)port->attributes.lid >> port->attributes.lmc;
+
+	return settings.notices == CHOICE_AUTO && suit_the_subnet(port) &&
+	       rank * subnet_size_at_most(port) > SM_OUTSTANDING_MADS;
+}
+
 static bool are_wanted(const struct port *port)
 {
 	if (settings.notices != CHOICE_AUTO)
 		return settings.notices == CHOICE_YES;
-	return port_subnet_size(port) <= MAX_SUBNET_SIZE && !port->is_virtual;
+	return suit_the_subnet(port) && !notices_are_rationed(port);
 }
 
 static const struct acm_endpoint *subscription_prepare(struct sa_task *task,
@@ -174,13 +191,15 @@ void notices_stop(struct port *port)
 	set_state(port, ACM_MEMBERSHIP_UNWANTED, NULL);
 }
 
-void notices_note_lid(struct port *port, uint16_t lid)
+void notices_reconsider(struct port *port)
 {
-	if (lid <= port->history.largest_lid || !lid_is_unicast(lid))
+	struct endpoint *endpoint;
+
+	if (port->notices.state == ACM_MEMBERSHIP_UNWANTED || are_wanted(port))
 		return;
-	port->history.largest_lid = lid;
-	if (port->notices.state != ACM_MEMBERSHIP_UNWANTED && !are_wanted(port))
-		notices_stop(port);
+	notices_stop(port);
+	TAILQ_FOREACH(endpoint, &port->endpoints, sibling)
+		acm_revoke_leases(endpoint->acm, NULL);
 }
 
 void notices_hurry(struct port *port)

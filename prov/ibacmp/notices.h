@@ -25,8 +25,10 @@ void notices_start(struct port *port, uint64_t delay_ms);
 void notices_stop(struct port *port);
 /* A path is about to be fetched, and is worth more once traps will follow it. */
 void notices_hurry(struct port *port);
-/* Adds to the estimate of the subnet's size, which can end the subscription. */
-void notices_note_lid(struct port *port, uint16_t lid);
+/* The subnet has proved larger, which can end the subscription. */
+void notices_reconsider(struct port *port);
+/* The subnet is small enough for traps, but the SM has no room for this port's Reports. */
+bool notices_are_rationed(const struct port *port);
 void notices_report(void *port_context, const struct umad_sa_packet *report);
 
 #endif

@@ -123,7 +123,7 @@ static uint64_t record_path(struct path_lookup *lookup, const struct ibv_path_re
 	struct path_entry *entry = path_cache_find(&endpoint->paths, &lookup->question);
 	uint64_t lease_ms = 0;
 
-	notices_note_lid(endpoint->port, be16toh(path->dlid));
+	subnet_size_note_lid(endpoint->port, be16toh(path->dlid));
 	if (entry)
 		compare_with_cached(endpoint, entry, path);
 	entry = path_cache_store(&endpoint->paths, &lookup->question, path, ACM_ORIGIN_SA);

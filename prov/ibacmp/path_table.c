@@ -6,6 +6,7 @@
 
 #include "endpoint.h"
 #include "sa_messages.h"
+#include "trust.h"
 
 enum {
 	/*
@@ -14,8 +15,13 @@ enum {
 	 */
 	ROWS_PER_QUERY_LEAST = 8,
 	ROWS_PER_QUERY_MOST = 16,
-	/* The subnet's size is not known well before this many. */
-	LEAST_BREAK_EVEN = 20,
+	/*
+	 * A job with this few peers fetches no table, except on subnets where that many queries
+	 * cost several tables. Below those there is too little to save.
+	 */
+	SMALL_JOB_PEERS = 20,
+	CHEAP_TABLES_ABOVE = 32,
+	CHEAP_TABLES_UP_TO = 128,
 	/* On a larger subnet, tables for all hosts at once would overflow the SA's queue. */
 	MAX_SIZE_WITHOUT_SPREAD = 2048,
 	WAIT_MS = 500, /* then misses are sent singly, and the table is still taken when it comes */
@@ -50,6 +56,12 @@ static void set_used_table(const struct endpoint *endpoint, bool is_used)
 	*byte = (uint8_t)(is_used ? *byte | bit : *byte & ~bit);
 }
 
+static void demand_forget(struct path_table *table)
+{
+	table->demand = 0;
+	table->counted_ms = acm_now_ms();
+}
+
 static void stop_waiting(void *context)
 {
 	struct path_table *table = context;
@@ -79,12 +91,15 @@ static void row_store(void *context, const struct ibv_path_record *path)
 	struct table_reader *reader = context;
 	struct endpoint *endpoint = reader->endpoint;
 	struct ibv_path_record question = endpoint->paths.plain;
+	struct path_entry *entry = NULL;
 
 	reader->rows++;
 	question.dgid = path->dgid;
-	notices_note_lid(endpoint->port, be16toh(path->dlid));
+	subnet_size_note_lid(endpoint->port, be16toh(path->dlid));
 	if (!changed_since(&endpoint->port->path_changes, &path->dgid, endpoint->table.serial))
-		path_cache_store(&endpoint->paths, &question, path, ACM_ORIGIN_SA_TABLE);
+		entry = path_cache_store(&endpoint->paths, &question, path, ACM_ORIGIN_SA_TABLE);
+	if (entry)
+		entry->is_used = false;
 }
 
 /* Returns whether it looks whole. One that lacks most of what is cached has been cut short. */
@@ -114,7 +129,7 @@ static bool table_accept(struct sa_task *task, const struct acm_sa_mad *reply)
 				sa_mad_status(reply) == UMAD_STATUS_ATTR_NOT_SUPPORTED;
 	bool is_done = true;
 
-	table->single_queries = 0;
+	demand_forget(table);
 	if (table_store(endpoint, reply)) {
 		table->fetched_ms = acm_now_ms();
 		set_used_table(endpoint, true);
@@ -141,9 +156,11 @@ static uint32_t break_even(const struct endpoint *endpoint)
 {
 	const uint32_t size = port_subnet_size(endpoint->port);
 	const uint32_t least = size / ROWS_PER_QUERY_MOST, most = size / ROWS_PER_QUERY_LEAST;
+	const uint32_t queries = least + (most - least) * endpoint->table.spread / UINT8_MAX;
+	const bool is_cheap = endpoint->port->history.size_is_known && size > CHEAP_TABLES_ABOVE &&
+			      size <= CHEAP_TABLES_UP_TO;
 
-	return MAX(least + (most - least) * endpoint->table.spread / UINT8_MAX,
-		   (uint32_t)LEAST_BREAK_EVEN);
+	return is_cheap ? queries : MAX(queries, (uint32_t)SMALL_JOB_PEERS);
 }
 
 static bool table_pays(struct endpoint *endpoint)
@@ -154,8 +171,11 @@ static bool table_pays(struct endpoint *endpoint)
 		return false;
 	if (table->fetched_ms && acm_now_ms() - table->fetched_ms >= settings.path_life_ms)
 		path_table_invalidate(endpoint);
-	return table->is_due ||
-	       (settings.uses_tables && table->single_queries >= break_even(endpoint));
+	/* Such a table is soon out of date, so queries that are far apart never add up to one. */
+	if (notices_are_rationed(endpoint->port) &&
+	    acm_now_ms() - table->counted_ms >= 2ULL * RATIONED_TRUST_MS)
+		demand_forget(table);
+	return table->is_due || (settings.uses_tables && table->demand >= break_even(endpoint));
 }
 
 bool path_table_replaces_query(struct endpoint *endpoint)
@@ -167,8 +187,14 @@ bool path_table_replaces_query(struct endpoint *endpoint)
 	if (table->is_awaited)
 		sa_task_hurry(&table->task);
 	else
-		table->single_queries++;
+		table->demand++;
 	return table->is_awaited;
+}
+
+/* Where paths last only briefly, a table that was well used is followed by the next at once. */
+void path_table_note_use(struct endpoint *endpoint)
+{
+	endpoint->table.demand += notices_are_rationed(endpoint->port);
 }
 
 void path_table_wait(struct endpoint *endpoint, struct waiter *waiter)
@@ -189,7 +215,7 @@ void path_table_start(struct endpoint *endpoint, uint64_t delay_ms)
 	sa_task_stop(&table->task);
 	acm_timer_stop(table->wait_timer);
 	table->has_failed = table->is_awaited = false;
-	table->single_queries = 0;
+	demand_forget(table);
 	path_table_invalidate(endpoint);
 	if (!TAILQ_EMPTY(&table->waiters))
 		table_fetch(table, 0);

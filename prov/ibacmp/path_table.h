@@ -10,10 +10,11 @@ struct path_table {
 	struct waiters waiters;
 	struct acm_timer *wait_timer;
 	bool is_awaited;
-	bool is_due;		 /* the next miss fetches it */
-	bool has_failed;	 /* under this SM */
-	uint32_t single_queries; /* since the last one */
-	uint8_t spread;		 /* where this endpoint's break-even lies in the range */
+	bool is_due;	 /* the next miss fetches it */
+	bool has_failed; /* under this SM */
+	uint32_t demand; /* queries since `counted_ms` that a table would have saved */
+	uint64_t counted_ms;
+	uint8_t spread; /* where this endpoint's break-even lies in the range */
 	uint64_t fetched_ms;
 	/* From when it was asked for. */
 	stamp_t asked;
@@ -33,6 +34,8 @@ void path_table_invalidate(struct endpoint *endpoint);
  * already, and is still worth waiting for. Otherwise the query counts towards the next table.
  */
 bool path_table_replaces_query(struct endpoint *endpoint);
+/* A row of the table has been used for the first time. */
+void path_table_note_use(struct endpoint *endpoint);
 void path_table_wait(struct endpoint *endpoint, struct waiter *waiter);
 
 #endif

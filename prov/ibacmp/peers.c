@@ -67,7 +67,7 @@ void peers_receive(void *context, const struct sender *sender, const void *packe
 	if (gid_equal(&sender->gid, &endpoint->port->gid) &&
 	    sender->qpn == peer_qp_number(endpoint->groups.qp))
 		return; /* our own multicast */
-	notices_note_lid(endpoint->port, sender->lid);
+	subnet_size_note_lid(endpoint->port, sender->lid);
 	path_cache_suspect(&endpoint->paths, &sender->gid, sender->lid, false);
 	if (message.is_started)
 		peer_started(endpoint->port, sender);

@@ -7,6 +7,7 @@
 struct port_history {
 	union ibv_gid gid;
 	uint16_t largest_lid;
+	bool size_is_known;	  /* the SA has no node at the next step above it */
 	bool has_no_subscription; /* the SA has said so */
 	bool has_read_routes;
 	uint64_t routes_digest;			  /* of the route file's rows for the port */

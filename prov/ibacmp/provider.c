@@ -63,6 +63,7 @@ static void ports_count(void)
 static void port_free(struct port *port)
 {
 	notices_destroy(port);
+	subnet_size_destroy(port);
 	sa_state_destroy(port);
 	free(port);
 }
@@ -98,22 +99,24 @@ static enum ibv_rate port_read_rate(const struct port *port)
 
 static void port_note_lids(struct port *port)
 {
-	notices_note_lid(port, port->attributes.lid);
-	notices_note_lid(port, port->attributes.sm_lid);
+	subnet_size_note_lid(port, port->attributes.lid);
+	subnet_size_note_lid(port, port->attributes.sm_lid);
 }
 
 static int port_open(const struct acm_port *acm, void *device_context UNUSED, void **context)
 {
 	struct port *port = calloc(1, sizeof(*port));
-	int error;
+	int error = 0;
 
 	if (!port)
 		return -ENOMEM;
 	port->acm = acm;
 	TAILQ_INIT(&port->endpoints);
-	error = notices_init(port) || sa_state_init(port, path_lookups_note_silence) ? -ENOMEM : 0;
-	if (!error && (ibv_query_port(acm->dev->verbs, acm->port_num, &port->attributes) ||
-		       ibv_query_gid(acm->dev->verbs, acm->port_num, 0, &port->gid)))
+	if (notices_init(port) || subnet_size_init(port, notices_reconsider) ||
+	    sa_state_init(port, path_lookups_note_silence))
+		error = -ENOMEM;
+	else if (ibv_query_port(acm->dev->verbs, acm->port_num, &port->attributes) ||
+		 ibv_query_gid(acm->dev->verbs, acm->port_num, 0, &port->gid))
 		error = -ENODEV;
 	if (error) {
 		port_free(port);
@@ -127,6 +130,13 @@ static int port_open(const struct acm_port *acm, void *device_context UNUSED, vo
 	ports_count();
 	*context = port;
 	return 0;
+}
+
+static void port_greet_sa(struct port *port, uint64_t delay_ms)
+{
+	sa_state_start(port, delay_ms);
+	notices_start(port, delay_ms);
+	subnet_size_start(port, delay_ms);
 }
 
 /* A new SM knows nothing of our joins and subscriptions, and reports nothing that we missed. */
@@ -148,8 +158,7 @@ static int port_event(void *context, enum ibv_event_type type)
 	change_log_add(&port->path_changes, NULL);
 	change_log_add(&port->address_changes, NULL);
 	negative_clear(&port->failures);
-	sa_state_start(port, delay);
-	notices_start(port, delay);
+	port_greet_sa(port, delay);
 	TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
 		path_cache_clear(&endpoint->paths);
 		status_report_soon(endpoint);
@@ -202,12 +211,8 @@ static int endpoint_open(const struct acm_endpoint *acm, void *port_context, voi
 		return -ENOMEM;
 	}
 	TAILQ_INSERT_TAIL(&port->endpoints, endpoint, sibling);
-	if (is_first) {
-		const uint64_t delay = port_opening_delay_ms(port);
-
-		sa_state_start(port, delay);
-		notices_start(port, delay);
-	}
+	if (is_first)
+		port_greet_sa(port, port_opening_delay_ms(port));
 	status_report(endpoint);
 	*context = endpoint;
 	return 0;
@@ -230,6 +235,7 @@ static void endpoint_close(void *context)
 	TAILQ_REMOVE(&port->endpoints, endpoint, sibling);
 	if (TAILQ_EMPTY(&port->endpoints)) {
 		notices_stop(port);
+		subnet_size_stop(port);
 		sa_state_stop(port);
 	}
 	endpoint_free(endpoint);

@@ -221,6 +221,8 @@ static void take_cached_path(struct request *request, struct path_entry *entry, 
 {
 	const struct ibv_path_record path = path_entry_record(&request->endpoint->paths, entry);
 
+	if (entry->origin == ACM_ORIGIN_SA_TABLE && !entry->is_used)
+		path_table_note_use(request->endpoint);
 	entry->is_used = true;
 	take_path(request,
 		  (struct outcome){.path = &path, .origin = entry->origin, .lease_ms = lease_ms});

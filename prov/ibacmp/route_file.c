@@ -46,7 +46,7 @@ static void route_store(struct endpoint *endpoint, const struct acm_route *route
 	if (!gid_equal(&gid, &port->gid))
 		path.packetlifetime = port->attributes.subnet_timeout;
 	path_cache_store(&endpoint->paths, &question, &path, ACM_ORIGIN_FILE);
-	notices_note_lid(endpoint->port, route->dlid);
+	subnet_size_note_lid(endpoint->port, route->dlid);
 }
 
 void route_file_reload(struct endpoint *endpoint)

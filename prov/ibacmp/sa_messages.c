@@ -3,6 +3,7 @@
 
 #define PATH_MASK_NUMPATH (1ULL << 12)
 #define INFORM_RECORD_MASK_SUBSCRIBER 1ULL
+#define NODE_RECORD_MASK_LID 1ULL
 
 enum {
 	SL_MASK = 0xf,
@@ -122,6 +123,14 @@ void sa_build_subscription_query(struct umad_sa_packet *packet, const union ibv_
 	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_INFORM_INFO_REC, port_gid,
 		 sizeof(*port_gid));
 	packet->comp_mask = htobe64(INFORM_RECORD_MASK_SUBSCRIBER);
+}
+
+void sa_build_node_query(struct umad_sa_packet *packet, uint16_t lid)
+{
+	const __be16 record = htobe16(lid);
+
+	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_NODE_REC, &record, sizeof(record));
+	packet->comp_mask = htobe64(NODE_RECORD_MASK_LID);
 }
 
 void sa_build_class_query(struct umad_sa_packet *packet)

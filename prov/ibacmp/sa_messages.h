@@ -14,6 +14,7 @@ void sa_build_join(struct umad_sa_packet *packet, const struct umad_sa_mcmember_
 void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap, bool subscribe);
 /* Asks whether a port has any subscription. */
 void sa_build_subscription_query(struct umad_sa_packet *packet, const union ibv_gid *port_gid);
+void sa_build_node_query(struct umad_sa_packet *packet, uint16_t lid);
 void sa_build_class_query(struct umad_sa_packet *packet);
 
 /* The record with which a port asks to join the peers' group of this rate and MTU. */

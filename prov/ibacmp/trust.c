@@ -5,6 +5,7 @@
 
 enum entry_kind {
 	PATH_WITH_TRAPS,
+	PATH_TRAPS_RATIONED,
 	PATH_WITHOUT_TRAPS,
 	PATH_FROM_FILE,
 	PATH_SUSPECT,
@@ -38,6 +39,7 @@ struct rule {
 static const struct rule policy[] = {
 	/*                           aged     doubted */
 	[PATH_WITH_TRAPS]         = {30000,   FOREVER},
+	[PATH_TRAPS_RATIONED]     = {FOREVER, RATIONED_TRUST_MS}, /* on a small subnet */
 	[PATH_WITHOUT_TRAPS]      = {5000,    FOREVER},
 	[PATH_FROM_FILE]          = {30000,   FOREVER},
 	[PATH_SUSPECT]            = {FOREVER, 1000}, /* so that no peer can make us flood the SA */
@@ -117,6 +119,8 @@ static enum entry_kind path_kind(const struct port *port, const struct path_entr
 		return PATH_SUSPECT;
 	if (entry->origin == ACM_ORIGIN_FILE)
 		return PATH_FROM_FILE;
+	if (notices_are_rationed(port))
+		return PATH_TRAPS_RATIONED;
 	return traps_cover(port, entry) ? PATH_WITH_TRAPS : PATH_WITHOUT_TRAPS;
 }
 

@@ -5,6 +5,11 @@
 #include "address_cache.h"
 #include "path_cache.h"
 
+enum {
+	/* With the SA's time to answer, this keeps a path within 2 s of the truth without traps. */
+	RATIONED_TRUST_MS = 1500
+};
+
 enum trust {
 	TRUST_NONE,    /* it has expired */
 	TRUST_DOUBTED, /* check it before it is used */

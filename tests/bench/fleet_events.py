@@ -19,6 +19,7 @@ QUIET_SECONDS = 1
 Setup = collections.namedtuple("Setup", "title daemon lines")
 SETUPS = {"none": Setup("no daemon", None, ()),
           "stock": Setup("stock", "stock", ()),
+          "default": Setup("ours, defaults", "", ()),
           "notices": Setup("ours, notices", "", ("sa_notices yes",)),
           "large": Setup("ours, large subnet", "", ("sa_notices no",))}
 EVENTS = {"boot": "mass boot", "job": "first job", "again": "second job",
@@ -64,8 +65,10 @@ class Fleet:
     def start_sm(self, on):
         """The SM stands for a machine of its own, so the fleet keeps off its CPU."""
         self.fabric.sm("stop")
+        # OpenSM 3.3 dies when unanswered Reports fill its table of 1,000 outstanding MADs.
+        room = {"OSM_UMAD_MAX_PENDING": str(self.fabric.size ** 2)}
         with pinned(MEASURED_CPU):
-            self.fabric.sm("start", on=on)
+            self.fabric.sm("start", on=on, **room if self.setup is SETUPS["notices"] else {})
 
     def boot(self):
         for wave in range(BOOT_WAVES):

@@ -8,8 +8,8 @@ PANELS = (("job", "requests", "First job: SA requests"),
           ("job", "cpu_ms", "First job: OpenSM's CPU, ms"),
           ("power", "reports", "Half lose power: Reports"))
 # Colours that the colour-blind can tell apart. The dashes let a line show through its twin.
-STYLES = {"none": 'stroke="#777"', "stock": 'stroke="#d55e00"', "notices": 'stroke="#0072b2"',
-          "large": 'stroke="#009e73" stroke-dasharray="6 4"'}
+STYLES = {"none": 'stroke="#777"', "stock": 'stroke="#d55e00"', "default": 'stroke="#000"',
+          "notices": 'stroke="#0072b2"', "large": 'stroke="#009e73" stroke-dasharray="6 4"'}
 PANEL_WIDTH, HEIGHT = 290, 290
 LEFT, RIGHT, TOP, BOTTOM = 58, 275, 36, 216
 
@@ -59,7 +59,7 @@ def plot(results):
         parts += [f'<g transform="translate({index * PANEL_WIDTH})">', *panel(results, *shown),
                   "</g>"]
     for index, name in enumerate(results):
-        x, y = 130 + 160 * index, HEIGHT - 16
+        x, y = 60 + 155 * index, HEIGHT - 16
         parts += [series(((x, y), (x + 26, y)), name),
                   text(x + 32, y + 4, SETUPS[name].title, "start")]
     return "\n".join([*parts, "</svg>\n"])

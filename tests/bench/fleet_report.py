@@ -7,11 +7,10 @@ from table import markdown, rounded
 FIGURES = {"requests": "SA requests", "reports": "Reports", "failed_reports": "of those, failed",
            "multicasts": "multicasts", "cpu_ms": "OpenSM's CPU, ms", "seconds": "time, s",
            "wait_ms": "bystander's worst wait, ms", "refused": "errors"}
-OURS = ("notices", "large")
+OURS = ("default", "notices", "large")
 REQUESTS_PER_HOST = 24
 CPU_SHARE_OF_STOCK = 1 / 3
-# On fewer hosts, the single queries that precede a table are most of the job.
-CPU_GOAL_FROM_HOSTS = 128
+SM_OUTSTANDING_MADS = 1000
 PROJECTED_HOSTS = 10000
 # Each with the power of the number of hosts by which it must grow, given how it comes about.
 PROJECTED = (("job", "requests", 2, "first job, SA requests", 1),
@@ -40,6 +39,9 @@ def figures_table(results):
 
 
 def projection_table(results):
+    """At that size, the defaults are the policy for large subnets."""
+    results = {name: by_size for name, by_size in results.items() if name != "default"}
+
     def cell(by_size, event, figure, power, unit):
         small, large = min(by_size), max(by_size)
         low, high = by_size[small][event][figure], by_size[large][event][figure]
@@ -68,13 +70,18 @@ def goals(results, counts_only):
             yield not any(cost["refused"] for cost in costs.values()), f"{where}: no errors"
             if name == "large":
                 yield not any(cost["reports"] for cost in costs.values()), f"{where}: no Reports"
+            elif name == "default":
+                failed = costs["power"]["failed_reports"]
+                yield 0 < failed < SM_OUTSTANDING_MADS, (
+                    f"{where}: after a power cut, OpenSM has room for the Reports that fail "
+                    f"({failed})")
             else:
                 restart = costs["restart"]
                 yield restart["reports"] and not restart["failed_reports"], (
                     f"{where}: a rolling restart brings Reports, and none fails "
                     f"({restart['failed_reports']} of {restart['reports']})")
             stock = results.get("stock", {}).get(size)
-            if stock and size >= CPU_GOAL_FROM_HOSTS and not counts_only:
+            if stock and not counts_only:
                 share = costs["job"]["cpu_ms"] / stock["job"]["cpu_ms"]
                 yield share <= CPU_SHARE_OF_STOCK, (
                     f"{where}: the first job takes at most a third of OpenSM's time with stock "

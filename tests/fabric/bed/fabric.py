@@ -93,9 +93,9 @@ class Fabric:
     def sim(self, command):
         self.rig("sim", command)
 
-    def sm(self, verb, on=1):
+    def sm(self, verb, on=1, **environment):
         """start, stop, restart or sweep. Returns once the subnet is up."""
-        self.rig("sm", verb, SM_HOST=f"node{on}")
+        self.rig("sm", verb, SM_HOST=f"node{on}", **environment)
 
     @property
     def sm_pid(self):

@@ -175,6 +175,125 @@ Test(budget, a_subscription_ends_with_the_port_or_when_the_subnet_proves_large)
 	EXPECT_EQ(world.sa.needless_unsubscribes, 0);
 }
 
+static void start_among(int nodes, uint16_t own_lid, const char *options)
+{
+	world.sa.known_nodes = nodes;
+	world.nodes[SELF].lid = own_lid;
+	world_start(options);
+}
+
+Test(budget, a_port_with_a_low_lid_learns_the_size_of_its_subnet_from_the_sa)
+{
+	static const struct {
+		int nodes;
+		uint32_t at_most;
+	} subnets[] = {{8, 32}, {32, 32}, {33, 64}, {100, 128}, {256, 256}, {1000, 512}};
+
+	ARRAY_FOREACH(subnet, subnets, ARRAY_SIZE(subnets)) {
+		start_among(subnet->nodes, SELF, "");
+		EXPECT_EQ(subnet_size_at_most(world.port), subnet->at_most);
+		EXPECT_EQ(world.sa.subscribed, subnet->nodes <= 256 ? 3 : 0);
+		world_close();
+	}
+	EXPECT_EQ(world.sa.needless_unsubscribes, 0);
+}
+
+Test(budget, all_ports_at_once_cannot_cause_more_reports_than_opensm_has_room_for)
+{
+	static const int sizes[] = {31, 32, 33, 64, 65, 128, 200, 256};
+
+	ARRAY_FOREACH(size, sizes, ARRAY_SIZE(sizes)) {
+		int subscribers = 0;
+
+		for (int lid = 1; lid <= *size; lid++) {
+			start_among(*size, lid, "");
+			subscribers += world.sa.subscribed != 0;
+			world_close();
+		}
+		cr_assert(subscribers && subscribers * *size < 1000, "%d of %d", subscribers,
+			  *size);
+		cr_assert(*size > 31 || subscribers == *size);
+	}
+}
+
+Test(budget, a_small_subnet_is_fresh_within_two_seconds_with_no_room_for_reports)
+{
+	uint64_t seed = 1;
+
+	start_among(100, 100, "");
+	EXPECT_EQ(world.sa.subscribed, 0);
+	for (int round = 0; round < 200; round++) {
+		const unsigned int node = 3 + dice(&seed, NODES - 3), peers = dice(&seed, 60);
+
+		for (unsigned int peer = 3; peer < 3 + peers; peer++)
+			EXPECT_EQ(lid_for(by_gid(peer)), peer);
+		world_pass(dice(&seed, 2000));
+		EXPECT_EQ(lid_for(by_gid(node)), node);
+		node_unplug(node);
+		world_pass(2000);
+		EXPECT_EQ(lid_for(by_gid(node)), NO_DATA);
+		node_plug(node, node);
+		world_pass(settings.failure_life_ms + 1000);
+	}
+}
+
+Test(budget, that_freshness_costs_a_busy_host_only_tables_and_a_quiet_one_none)
+{
+	start_among(100, 100, "");
+	for (int tenth = 0; tenth < 300; tenth++, world_pass(100))
+		for (unsigned int node = 3; node < NODES; node++)
+			EXPECT_EQ(lid_for(by_gid(node)), node);
+	cr_assert_leq(world.sa.path_queries, 100 / 8);
+	cr_assert_leq(world.sa.table_queries, 30 * 1000 / 1400);
+
+	world_pass(60 * 1000);
+	world.sa.path_queries = world.sa.table_queries = 0;
+	for (unsigned int node = 3; node < NODES; node++, world_pass(1000))
+		EXPECT_EQ(lid_for(by_gid(node)), node);
+	EXPECT_EQ(world.sa.path_queries, NODES - 3);
+	world_pass(3600 * 1000);
+	EXPECT_EQ(world.sa.path_queries, NODES - 3);
+	EXPECT_EQ(world.sa.table_queries, 0);
+}
+
+static void drop_node_records(struct acm_sa_mad *reply)
+{
+	if (reply->sa_mad.mad_hdr.attr_id == htobe16(UMAD_SA_ATTR_NODE_REC))
+		reply->umad.status = ETIMEDOUT;
+}
+
+Test(budget, a_table_comes_early_only_where_the_subnet_is_known_to_be_small)
+{
+	static const struct {
+		int nodes;
+		bool drops;
+		size_t tables;
+	} subnets[] = {{63, false, 1}, {63, true, 0}, {200, false, 0}, {1000, false, 0}};
+
+	ARRAY_FOREACH(subnet, subnets, ARRAY_SIZE(subnets)) {
+		world.sa.table_queries = 0;
+		world.sa.tamper = subnet->drops ? drop_node_records : NULL;
+		start_among(subnet->nodes, SELF, "");
+		for (unsigned int node = 40; node < 60; node++)
+			EXPECT_EQ(lid_for(by_gid(node)), node);
+		EXPECT_EQ(world.sa.table_queries, subnet->tables);
+		world_close();
+	}
+}
+
+Test(budget, an_sa_that_drops_node_records_is_asked_three_times)
+{
+	world_start("");
+	const size_t usual = world.sa.requests;
+
+	world_close();
+	world.sa.requests = 0;
+	world.sa.tamper = drop_node_records;
+	world_start("");
+	world_pass(3600 * 1000);
+	EXPECT_EQ(world.sa.requests, usual + 2);
+}
+
 Test(budget, what_an_earlier_run_left_is_cleared_unless_it_is_another_programs)
 {
 	world.sa.subscribed = 3;

@@ -110,6 +110,10 @@ static uint8_t sa_serve(struct mock_mad *mock)
 		group->mlid = htobe16(world.sa.mlid + (group->mtu != 0x84));
 		world.sa.is_joined = true;
 		return 0;
+	case UMAD_SA_ATTR_NODE_REC:
+		return (packet->data[0] << 8 | packet->data[1]) >> world.lmc <= world.sa.known_nodes
+			       ? 0
+			       : UMAD_SA_STATUS_NO_RECORDS;
 	case UMAD_ATTR_INFORM_INFO:
 		sa_inform(packet);
 		return 0;

@@ -82,6 +82,7 @@ extern struct world {
 		uint16_t mlid;
 		uint64_t latency_ms;
 		size_t table_length; /* of the nodes below NODES */
+		int known_nodes;     /* it has a NodeRecord for the LIDs up to this */
 		size_t more_rows;    /* of those from 1024 on */
 		size_t path_queries, table_queries, joins, requests, needless_unsubscribes;
 		uint64_t first_request_ms;
