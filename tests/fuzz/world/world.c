@@ -96,9 +96,12 @@ void world_end(void)
 {
 	workers[0].is_silent = false;
 	world_settle();
-	for (struct provider *provider = NULL; (provider = provider_next(provider));)
-		provider_retire(provider, GOAL_REMOVE);
-	world_wait(5000);
+	/* A reload that was queued behind another finds the providers again, once. */
+	for (int round = 0; round < 2 && provider_next(NULL); round++) {
+		for (struct provider *provider = NULL; (provider = provider_next(provider));)
+			provider_retire(provider, GOAL_REMOVE);
+		world_wait(5000);
+	}
 	routes_forget();
 	drain(world_netlink[WORLD_NEIGHBOUR_REQUESTS]);
 	REQUIRE(!provider_next(NULL) && !totals.in_flight);
