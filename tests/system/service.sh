@@ -142,6 +142,22 @@ activation() {
 	dismiss kernel_user
 }
 
+kernel_only() {
+	local option=/etc/rdma/ibacm_opts.cfg.d/50-kernel-only.cfg
+	section "kernel-only mode"
+	install -D -m 644 /dev/stdin $option <<<'acme_plus_kernel_only yes'
+	check "the service restarts in it" systemctl restart ibacm
+	check "ib_acme is served" eventually by_name
+	converse program route-client
+	check "librdmacm is not" answers program "info $(host_ip 1)" 'no route'
+	control 0 drop_sa -1
+	check "  and gets the cached path through the kernel" answers program "cm $(host_ip 1)" "$(route 1)"
+	control 0 drop_sa 0
+	dismiss program
+	rm -r "${option%/*}"
+	systemctl restart ibacm
+}
+
 # survives WHAT COMMAND...: the command ends the broker.
 survives() {
 	local broker
@@ -291,6 +307,7 @@ hot_plug
 confinement
 reload
 activation
+kernel_only
 restarts
 metrics_timer
 upgrade_from_release
