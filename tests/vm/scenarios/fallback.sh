@@ -87,6 +87,15 @@ must client_says 'no route' info 192.0.2.97 alarm=20
 settle
 check "so does one that comes after the abandoned reply" keeps_in_step
 
+start_client 0
+must soon client_routes info 0 1
+must by_ip 0 3
+kill -STOP "${acm_pid[0]}"
+must client_says 'no route' info "$(host_ip 3)" alarm=20
+kill -CONT "${acm_pid[0]}"
+settle
+check "  also if that reply was a path" keeps_in_step
+
 # ---- What librdmacm's request leaves out: the interface, the type of service and the port ----
 
 for n in 0 1; do

@@ -60,6 +60,7 @@ retire 0
 must start_acm 0 'min_rate 300'
 check "status shows a multicast join that the SA refuses" eventually prints multicast ctl 0 status
 check "  as a warning" health_is 1
+check "  and explain gives it as the reason why a name fails" verdict_is not_joined host1
 retire 0
 
 options 0

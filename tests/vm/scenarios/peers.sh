@@ -7,6 +7,15 @@ gone() {
 	refused 0 host0 host1 nodelay && refused 0 - "$(host_ip 1)" nodelay &&
 		refused_with 3 0 - "gid:$gid" && refused_with 3 0 - "lid:$lid"
 }
+has_had_notices() { [ "$(provider_field 0 ibacmp notices)" -gt 0 ]; }
+follows_unplugging() {
+	gid=$(port_gid 1) lid=$(port_lid 1)
+	link_down 1
+	check "an unplugged peer is no longer served" soon gone
+	link_up 1
+	must wait_active 1
+	check "  until it is back" eventually both_ways 0 1
+}
 
 must fabric_up
 start_pair
@@ -21,16 +30,17 @@ check "  also to librdmacm" soon client_routes info 0 1
 check "  and IPoIB works" eventually pings 0 "$(host_ip 1)"
 
 must eventually both_ways 0 1
+must eventually prints 'ibacm_sa_subscribed\{[^}]*} 1' ctl 0 metrics
+follows_unplugging
+check "status counts the SA's notices" soon has_had_notices
+
 must renumber 0 41
 check "our own old LID is no longer served" soon none_stale 0 1
 check "  and the new one is, at both ends" eventually both_ways 0 1
 
-gid=$(port_gid 1) lid=$(port_lid 1)
-link_down 1
-check "an unplugged peer is no longer served" soon gone
-link_up 1
-must wait_active 1
-check "  until it is back" eventually both_ways 0 1
+check "a port with so high a LID leaves the traps to others" \
+	not prints ibacm_sa_subscribed'\{' ctl 0 metrics
+follows_unplugging
 
 must hca_remove 1
 control 1 serial 77
@@ -48,5 +58,4 @@ must hca_add 2
 must wait_active 2
 must ipoib_up 2
 check "so too for a peer with no daemon" eventually by_ip 0 2
-check "status counts the SA's notices" test "$(provider_field 0 ibacmp notices)" -gt 0
 finish
