@@ -113,11 +113,12 @@ void librdmacm_detach(struct librdmacm_state *state)
 void librdmacm_qualify(const struct librdmacm_state *state, struct query *query)
 {
 	query->from_librdmacm = state->is_librdmacm;
-	query->is_out_of_step = state->is_out_of_step;
 	if (state->is_librdmacm && config.options.acme_plus_kernel_only && arguments.systemd)
 		query->refusal = REFUSAL_KERNEL_ONLY;
 	else if (state->is_in_other_namespace && key_is_ip(&query->question.destination))
 		query->refusal = REFUSAL_NAMESPACE;
+	else if (state->is_out_of_step)
+		query->refusal = REFUSAL_OUT_OF_STEP;
 }
 
 static bool is_unnumbered_resolve(const struct acm_hdr *header)

@@ -16,7 +16,6 @@ struct query {
 	bool wants_fresh; /* no cache is to be used */
 	bool from_kernel;
 	bool from_librdmacm;
-	bool is_out_of_step;  /* its sender may take the answer for that to its next request */
 	enum refusal refusal; /* whatever its source turns out to be */
 	uint8_t port;	      /* with `adapter`, the port that must serve it; 0 for any */
 	char adapter[IPC_NAME_SIZE];

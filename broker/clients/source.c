@@ -140,8 +140,6 @@ enum refusal source_kernel_knows_more(const struct query *query, const struct so
 
 	if (!is_by_ipoib(query, source))
 		return REFUSAL_NONE;
-	if (query->is_out_of_step)
-		return REFUSAL_OUT_OF_STEP;
 	if (interface_is_ambiguous(query, source->address))
 		return REFUSAL_AMBIGUOUS_INTERFACE;
 	return endpoint && endpoint->status.may_use_qos ? REFUSAL_QOS : REFUSAL_NONE;

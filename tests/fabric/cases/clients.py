@@ -47,11 +47,13 @@ def test_a_path_that_librdmacm_has_given_up_on_is_not_taken_for_the_next(fabric)
     with connect_as_librdmacm(host) as client:
         client.send(acm.message(acm.path(dlid=11), tid=0))
         wait_until(lambda: unread(client) > 16 + 72, "the unread path to be spoilt")
-        for lid in 12, 13, 14:
-            client.send(acm.message(acm.path(dlid=lid), tid=0))
-            read = client.socket.recv(1024)
-            if len(read) == struct.unpack_from("H", read, 6)[0] and acm.Reply(read).path:
-                expect(acm.Reply(read).path.dlid, lid)
+        # The worst order: librdmacm's one read takes both, just before the next reply comes.
+        both = unread(client)
+        client.send(acm.message(acm.path(dlid=12), tid=0))
+        client.socket.recv(both)
+        expect(client.receive().status, acm.ENODATA, "the reply that it will take for the next")
+        wait_until(lambda: client.ask(acm.message(acm.path(dlid=13), tid=0)).path,
+                   "it to be served again")
 
 
 def test_other_clients_may_send_unnumbered_requests_ahead(fabric):

@@ -45,7 +45,7 @@ static bool next_request_is_refused(void)
 	struct query query = {0};
 
 	librdmacm_qualify(&state, &query);
-	return query.is_out_of_step;
+	return query.refusal == REFUSAL_OUT_OF_STEP;
 }
 
 TestSuite(librdmacm, .init = send_awaited_path);
