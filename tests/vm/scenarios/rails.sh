@@ -5,7 +5,8 @@
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 
-arp_finds_both() { routes 0 1 "$(host_ip 1)" && routes 0 4 "$(host_ip 4)"; }
+# Both rails answer, and the quicker one wins.
+arp_misleads() { ip neigh flush dev ib0 && { routes 0 1 "$(host_ip 4)" || routes 0 4 "$(host_ip 1)"; }; }
 both_rails() { by_ip 0 1 && by_ip 0 4 && offers 0 1 "$(host_ip 1)" && offers 0 4 "$(host_ip 4)"; }
 # A refusal is no harm: librdmacm then does what it would do with no daemon.
 no_wrong_rail() {
@@ -32,7 +33,7 @@ must eventually pings 0 "$(host_ip 4)"
 
 # ---- A peer with two rails in one IP subnet ----
 
-check "with no daemon, ARP leads to the wrong rail" not arp_finds_both
+check "with no daemon, ARP leads to the wrong rail" eventually arp_misleads
 must start_acm 0
 must start_stock 1
 must eventually by_name 0 1
