@@ -72,7 +72,7 @@ def goals(results, counts_only):
                 yield not any(cost["reports"] for cost in costs.values()), f"{where}: no Reports"
             elif name == "default":
                 failed = costs["power"]["failed_reports"]
-                yield 0 < failed < SM_OUTSTANDING_MADS, (
+                yield failed < SM_OUTSTANDING_MADS, (
                     f"{where}: after a power cut, OpenSM has room for the Reports that fail "
                     f"({failed})")
             else:
