@@ -16,6 +16,17 @@ def subscribed(host, count=2):
     return host
 
 
+def asks_only_for_paths(host):
+    """A query that was out before this one has been answered by then, and its sequel sent."""
+    def others():
+        counts = host.counts()
+        return counts["sa_requests"] - counts["path_queries"]
+
+    before = others()
+    host.await_path(acm.by_lid(100, acm.QUERY_SA))
+    return others() == before
+
+
 def forms(peer):
     return acm.by_name(peer.name), acm.by_ip(peer.ip, source="10.0.0.2"), acm.by_gid(peer.gid)
 
@@ -161,6 +172,7 @@ def test_service_ids_share_a_path_when_qos_is_off(fabric):
 
 def test_bad_replies_from_the_sa_are_errors_and_are_not_cached(fabric):
     host = subscribed(fabric.start(*QUICK))
+    wait_until(lambda: asks_only_for_paths(host), "the queries of the start to end")
     record = 56
     faults = [(("sa-status", 0x000c), acm.ENOTCONN), (("sa-status", 0x0100), acm.ENOMEM),
               (("sa-status", 0x0200), acm.EINVAL), (("sa-status", 0), acm.ENOTCONN),

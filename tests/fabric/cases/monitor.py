@@ -1,4 +1,5 @@
 """The daemon as two halves: a confined broker, and a monitor that stays root."""
+import contextlib
 import os
 import re
 import shutil
@@ -28,7 +29,11 @@ def uid_of(pid):
 
 
 def open_files(pid):
-    return [os.readlink(f"/proc/{pid}/fd/{fd}") for fd in os.listdir(f"/proc/{pid}/fd")]
+    names = []
+    for fd in os.listdir(f"/proc/{pid}/fd"):
+        with contextlib.suppress(FileNotFoundError):  # closed meanwhile
+            names.append(os.readlink(f"/proc/{pid}/fd/{fd}"))
+    return names
 
 
 def test_only_the_monitor_is_root(fabric):
