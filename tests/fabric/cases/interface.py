@@ -12,6 +12,7 @@ def stock_as_assertions():
     text = "".join(pathlib.Path(STOCK, "usr/include/infiniband", name).read_text()
                    for name in ("acm.h", "acm_prov.h"))
     text = re.sub(r"/\*.*?\*/", "", text, flags=re.S)
+    text = text.replace("ep_data[0];", "ep_data;")  # rdma-core 33 had an array there
     code, facts = re.findall(r"(?m)^(?:extern [^\"]|int )[^;]*;", text), []
     facts += [f"sizeof(&{name})" for name in re.findall(r"(\w+)\([^*]", "".join(code))
               if name.startswith(("acm_", "ib_", "provider_"))]
