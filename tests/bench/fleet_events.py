@@ -159,14 +159,20 @@ class Fleet:
                              "seconds": seconds, "wait_ms": watched["max_us"] / 1000}
         self.before = after
 
-    def up_to_first_job(self, setup):
-        self.setup, self.costs = setup, {}
+    def up_to_first_job(self, setup, rounds):
+        """Keeps the round with the median CPU time, since that of one short job varies widely."""
+        self.setup, measured = setup, []
         self.set_links(self.hosts, False)
-        self.start_sm(SM)
-        self.before = self.totals()
-        self.measure("boot", self.boot)
-        with self.job_ready() as job:
-            self.measure("job", job)
+        for _ in range(rounds):
+            if measured:
+                self.power_off(self.hosts)
+            self.start_sm(SM)
+            self.costs, self.before = {}, self.totals()
+            self.measure("boot", self.boot)
+            with self.job_ready() as job:
+                self.measure("job", job)
+            measured.append(self.costs)
+        self.costs = sorted(measured, key=lambda costs: costs["job"]["cpu_ms"])[rounds // 2]
         self.job_ended = time.monotonic()
 
     def after_first_job(self, idle_seconds):
