@@ -44,7 +44,7 @@ void loop_change(struct loop *loop, struct watch *watch, uint32_t events);
 void loop_remove(struct loop *loop, struct watch *watch);
 
 uint64_t now_ms(void);
-/* Cheaper, and up to 10 ms behind. */
+/* Cheaper, and as old as the kernel's last tick. */
 uint64_t now_ms_roughly(void);
 uint64_t now_us(void);
 

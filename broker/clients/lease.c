@@ -10,6 +10,7 @@ enum {
 	QUESTION_WORDS = sizeof(struct question) / sizeof(uint64_t),
 	TICK_MS = 100, /* 32 bits of these last for 13 years */
 	SWEEP_TICKS = 1000 / TICK_MS,
+	CLOCK_SLACK_TICKS = 5,
 };
 
 struct lease_key {
@@ -112,6 +113,13 @@ static struct lease *find_key(const struct binding *endpoint, const struct lease
 	return NULL;
 }
 
+/* The cheap clock runs late, so it is believed only while the end is well off. */
+static bool is_live(const struct lease *lease)
+{
+	return lease->expiry_tick > now_ms_roughly() / TICK_MS + CLOCK_SLACK_TICKS ||
+	       lease->expiry_tick > now_ms() / TICK_MS;
+}
+
 static const struct lease *find_live(const struct binding *endpoint, uint64_t address,
 				     const struct question *question, __be64 service_id)
 {
@@ -120,7 +128,7 @@ static const struct lease *find_live(const struct binding *endpoint, uint64_t ad
 
 	key_make(&key, address, question, service_id);
 	lease = find_key(endpoint, &key);
-	return lease && lease->expiry_tick > now_ms_roughly() / TICK_MS ? lease : NULL;
+	return lease && is_live(lease) ? lease : NULL;
 }
 
 const struct ibv_path_record *lease_find(const struct binding *endpoint, uint64_t address,
