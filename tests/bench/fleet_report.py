@@ -71,6 +71,7 @@ def goals(results, counts_only):
             if name == "large":
                 yield not any(cost["reports"] for cost in costs.values()), f"{where}: no Reports"
             elif name == "default":
+                yield costs["boot"]["reports"] > 0, f"{where}: some ports subscribe at boot"
                 failed = costs["power"]["failed_reports"]
                 yield failed < SM_OUTSTANDING_MADS, (
                     f"{where}: after a power cut, OpenSM has room for the Reports that fail "
