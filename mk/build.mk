@@ -11,9 +11,9 @@ WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c stand_ins.c file
 	sandbox.c grants.c syscall_filter.c),$(WORKER_SOURCES))
 ACME_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/acme/*.c)
 CTL_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/ctl/*.c)
-IBACMP_SOURCES := $(wildcard prov/ibacmp/*.c)
+IBACMP_SOURCES := $(wildcard prov/ibacmp/*.c prov/ibacmp/*/*.c)
 PRODUCT_SOURCES := $(sort $(IPC_SOURCES) $(BROKER_SOURCES) $(MONITOR_SOURCES) $(WORKER_SOURCES) \
-	$(ACME_SOURCES) $(CTL_SOURCES) $(wildcard prov/*/*.c))
+	$(ACME_SOURCES) $(CTL_SOURCES) $(IBACMP_SOURCES) $(wildcard prov/*/*.c))
 
 IPC_LIBRARY := $(BUILD)/obj/libipc.a
 PROGRAMS := $(addprefix $(BUILD)/,ibacm ibacm-monitor ibacm-worker ibacmctl ib_acme)
@@ -73,7 +73,7 @@ $(BUILD)/ib_acme: $(call objects,$(ACME_SOURCES)) $(IPC_LIBRARY)
 
 $(BUILD)/ibacmctl: $(call objects,$(CTL_SOURCES)) $(IPC_LIBRARY)
 	$(call say,LINK,$@)
-	$(Q)$(call link,-pie $(call library_links,json-c libcap-ng))
+	$(Q)$(call link,-pie $(call library_links,$(CTL_LIBRARIES)))
 
 $(DEFAULT_PROVIDER): $(call objects,$(IBACMP_SOURCES))
 	$(call say,LINK,$@)

@@ -1,3 +1,6 @@
+# What ibacmctl is linked with, by pkg-config name.
+CTL_LIBRARIES := json-c libcap-ng
+
 # promtool, which checks `ibacmctl metrics`. Installing its package would start a Prometheus server.
 $(BUILD)/promtool:
 	@mk/install-packages --unpack $@.package prometheus

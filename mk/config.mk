@@ -38,7 +38,7 @@ LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
 
 # A provider sees the public headers only, as a vendor's would.
 PROVIDER_INCLUDES := -Iinclude
-INCLUDES = -Iinclude -I. -I$(BUILD) $(call library_flags,libnl-route-3.0 json-c)
+INCLUDES = -Iinclude -I. -I$(BUILD) $(call library_flags,libnl-route-3.0 $(CTL_LIBRARIES))
 
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(2))

@@ -11,6 +11,7 @@ Source0:        ibacm-%{version}.tar.gz
 BuildRequires:  gcc make selinux-policy-devel
 BuildRequires:  pkgconfig(libibverbs) pkgconfig(libibumad) pkgconfig(libseccomp)
 BuildRequires:  pkgconfig(libcap-ng) pkgconfig(libnl-route-3.0) pkgconfig(json-c)
+BuildRequires:  pkgconfig(smartcols)
 Requires:       rdma-core
 Requires(post): systemd coreutils grep
 Requires(preun): systemd grep
