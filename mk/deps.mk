@@ -1,9 +1,9 @@
 # What the build, the tests and the linters need from Debian. None of these packages has a service.
 # A target that sets itself up depends on one of the deps targets and builds with $(SUBMAKE).
 BUILD_PACKAGES := gcc libc6-dev pkg-config libibverbs-dev libibumad-dev libseccomp-dev \
-	libcap-ng-dev libnl-route-3-dev libjson-c-dev
+	libcap-ng-dev libnl-route-3-dev libjson-c-dev librdmacm-dev libsmartcols-dev
 BED_PACKAGES := python3 iproute2 mount util-linux ibsim-utils libumad2sim0 infiniband-diags \
-	librdmacm-dev libwrap0 libsystemd0
+	libwrap0 libsystemd0
 TEST_PACKAGES := libcriterion-dev $(BED_PACKAGES)
 LINT_PACKAGES := clang clang-format clang-tidy shellcheck pyflakes3
 
