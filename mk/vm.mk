@@ -33,9 +33,9 @@ guest-parts: $(VM)/initramfs $(BUILD)/stock/.unpacked
 guest: deps-vm
 	+@$(SUBMAKE) guest-parts
 
+VM_LINK := -Wl,--as-needed -lrdmacm -libverbs
 # Static, since loading libraries is what makes a program slow to start under emulation.
 $(VM)/bin/ask: VM_LINK := -static
-$(VM)/bin/route-client: VM_LINK := -lrdmacm
 $(VM)/bin/%: tests/vm/tools/%.c $(wildcard include/*/*.h)
 	$(call say,CC,$<)
 	@mkdir -p $(@D)

@@ -7,7 +7,6 @@
 . "${0%/*}/checks.sh"
 
 : "${rounds:=3}"
-SLOW_MACHINE=()
 ALLOWANCE_MS=500 SA_TIMEOUT_MS=2000
 STORAGE=198.51.100.11 BEYOND_GATEWAY=203.0.113.5
 # The other hosts run what host 0 does.

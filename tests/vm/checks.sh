@@ -91,12 +91,8 @@ count_above() { [ "$(control "$1" "$2")" -gt "$3" ]; }
 
 # ---- Daemons ----
 
-# On a busy machine an emulated peer can take longer to answer than a client waits by default. A scenario
-# that is about waiting empties this.
-SLOW_MACHINE=('client_wait 3000')
-
 # options N LINE... and names N LINE... write a host's two files.
-options() { printf '%s\n' 'log_level 1' "${SLOW_MACHINE[@]}" "${@:2}" >"${ROOT[$1]}/etc/rdma/ibacm_opts.cfg"; }
+options() { printf '%s\n' 'log_level 1' "${@:2}" >"${ROOT[$1]}/etc/rdma/ibacm_opts.cfg"; }
 names() { printf '%s\n' "${@:2}" >"${ROOT[$1]}/etc/rdma/ibacm_addr.cfg"; }
 
 endpoints() { ask "${ROOT[$1]}/run/ibacm-unix.sock" endpoints; }

@@ -9,7 +9,6 @@
 
 # This seed has every kind of change among its first 16.
 : "${seed:=27}" "${changes:=16}"
-SLOW_MACHINE=()
 FIRST_RAIL=6
 declare -A tally
 
