@@ -115,7 +115,7 @@ enum question_form {
 struct question {
 	uint16_t form;		    /* enum question_form */
 	uint16_t has_hint;	    /* by address: `path` is the caller's hint */
-	uint16_t unused;	    /* zero, as questions are compared as bytes */
+	uint16_t components;	    /* ACM_COMPONENT_*: named by the asker, although zero */
 	struct acm_key destination; /* by address only */
 	struct ibv_path_record path;
 };
@@ -127,17 +127,22 @@ struct ipc_resolve {
 	uint32_t user;	  /* who is asking, for fair shares; 0 is the daemon itself */
 	uint8_t no_delay;
 	uint8_t source_picked;
-	uint8_t wants_fresh;
+	uint8_t wants_fresh; /* ibacmp then asks the SA, and probes the port that it names */
+	uint8_t wants_table; /* with wants_fresh; steps.table_paths tells what came */
 	struct question question;
 };
 
 struct ipc_answer {
 	uint64_t id;
-	uint32_t lease_ms;
+	uint64_t lease_end_ms; /* by now_ms(), which broker and worker share; 0 for no lease */
+	uint32_t lease_ms;     /* what was left of it when the worker sent this */
 	uint8_t any_service;
 	uint8_t status;
 	struct ibv_path_record path;
 	struct acm_trace trace;
+	/* If the provider does not say, asked_sa tells whether its endpoint sent a MAD meanwhile.
+	 */
+	struct acm_steps steps;
 	/* Sums so far, in host order. They ride along so that a crash loses none. */
 	uint64_t endpoint; /* whose counters these are, or 0 */
 	uint64_t endpoint_counters[ACM_MAX_COUNTER];
@@ -159,6 +164,7 @@ struct ipc_neighbour {
 struct ipc_endpoint_status {
 	uint64_t endpoint;
 	struct acm_endpoint_status status;
+	struct acm_path_status path_status; /* zero if the provider does not say */
 };
 
 struct ipc_event {
@@ -204,7 +210,9 @@ enum {
 
 /* From a worker, what has happened since its last such message. */
 struct sa_statistics {
-	uint64_t sent; /* retries included */
+	uint64_t sent;	  /* retries included */
+	uint64_t packets; /* one for each of those, and for each further RMPP segment of a reply */
+	uint64_t probes[ACM_PROBE_COUNT]; /* of far ports, by outcome; these cost the SA nothing */
 	uint64_t timeouts;
 	uint64_t busy;
 	uint64_t reports;
@@ -226,6 +234,7 @@ struct ipc_cache_page {
 	uint64_t flushed; /* in answer to a flush */
 	uint32_t count;
 	struct acm_cache_entry entries[IPC_CACHE_PAGE_SIZE];
+	uint32_t port_ages_ms[IPC_CACHE_PAGE_SIZE]; /* of each entry's port's word, or ACM_AGE_* */
 };
 
 /* Comes with the uverbs file that holds the QP. */

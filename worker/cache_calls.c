@@ -63,6 +63,15 @@ static void page_find(struct ipc_cache_page *page, void *context, const struct a
 	} while (!page->count && page->cursor && ++searched < MAX_PAGES_SEARCHED);
 }
 
+static void page_add_port_ages(struct ipc_cache_page *page, void *context)
+{
+	for (uint32_t i = 0; i < page->count; i++)
+		page->port_ages_ms[i] =
+			worker.ext.port_age_ms && page->entries[i].has_path
+				? worker.ext.port_age_ms(context, &page->entries[i].path)
+				: ACM_AGE_NONE;
+}
+
 void cache_call_list(const struct ipc_cache_request *request, struct ipc_cache_page *page)
 {
 	const struct object *endpoint = object_find(OBJECT_ENDPOINT, request->endpoint);
@@ -75,6 +84,7 @@ void cache_call_list(const struct ipc_cache_request *request, struct ipc_cache_p
 		page_find(page, endpoint->context, &request->destination);
 	else
 		page_list(page, endpoint->context);
+	page_add_port_ages(page, endpoint->context);
 }
 
 void cache_call_flush(const struct ipc_cache_request *request, struct ipc_cache_page *page)

@@ -18,6 +18,11 @@ uint64_t acm_now_ms(void)
 	return now_ms();
 }
 
+uint64_t acm_now_us(void)
+{
+	return now_us();
+}
+
 static void timer_expired(struct timer *expired)
 {
 	const struct acm_timer *timer = CONTAINER_OF(expired, struct acm_timer, timer);

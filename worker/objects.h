@@ -51,7 +51,9 @@ struct endpoint {
 	struct object object;
 	struct acm_endpoint public;
 	size_t sa_requests; /* sent, and their handlers have not returned */
+	uint64_t sa_requests_ever;
 	bool has_asked_sa, is_closing;
+	struct ipc_endpoint_status reported; /* its two parts come from separate calls */
 };
 
 struct address {

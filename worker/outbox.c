@@ -158,11 +158,13 @@ static void send_answer(const struct outbox_item *item)
 {
 	IPC_BODY(ANSWER, answer);
 	answer.id = item->id;
-	answer.lease_ms = item->lease_ms;
+	answer.lease_end_ms = item->lease_end_ms;
+	answer.lease_ms = (uint32_t)(item->lease_end_ms - MIN(item->lease_end_ms, now_ms()));
 	answer.any_service = item->any_service;
 	answer.status = item->status;
 	answer.path = item->path;
 	answer.trace = item->trace;
+	answer.steps = item->steps;
 	read_counters(&answer, object_find(OBJECT_ENDPOINT, item->endpoint));
 	broker_send(IPC(ANSWER, &answer));
 }
@@ -220,6 +222,16 @@ void acm_revoke_leases(const struct acm_endpoint *public, const union ibv_gid *d
 			outbox.owes_full_revocation = true;
 		}
 	}
+	worker_unlock();
+}
+
+void acm_count_probe(enum acm_probe outcome)
+{
+	if ((unsigned)outcome >= ACM_PROBE_COUNT)
+		return;
+	worker_lock();
+	outbox_statistics.probes[outcome]++;
+	outbox_statistics_changed();
 	worker_unlock();
 }
 

@@ -18,11 +18,12 @@ struct outbox_item {
 	bool is_revocation;
 	union ibv_gid dgid;
 	uint64_t id;
-	uint32_t lease_ms;
+	uint64_t lease_end_ms;
 	bool any_service;
 	uint8_t status;
 	struct ibv_path_record path;
 	struct acm_trace trace;
+	struct acm_steps steps;
 };
 
 /* What the SA queues have counted and the broker has not been told. Guarded by the lock. */

@@ -8,12 +8,14 @@
 struct request {
 	struct outbox_item item; /* first, for the outbox; its link serves `by_age` until then */
 	struct table_link by_id;
+	uint64_t earlier_sa_requests; /* of its endpoint */
+	bool has_steps;
 };
 
 static struct table by_id;
 static TAILQ_HEAD(, outbox_item) by_age = TAILQ_HEAD_INITIALIZER(by_age);
 static _Thread_local uint32_t current_user;
-static bool wants_fresh;
+static struct ipc_resolve current; /* zero between calls to the provider */
 
 static uint64_t request_hash(const struct table_link *link)
 {
@@ -31,9 +33,21 @@ static struct outbox_item *request_find(uint64_t id)
 	return NULL;
 }
 
+static uint64_t sa_requests_of(uint64_t endpoint_id)
+{
+	const struct endpoint *endpoint = object_find(OBJECT_ENDPOINT, endpoint_id);
+
+	return endpoint ? endpoint->sa_requests_ever : 0;
+}
+
 static void request_finish(struct outbox_item *item, uint8_t status)
 {
-	table_remove(&by_id, &CONTAINER_OF(item, struct request, item)->by_id, request_hash);
+	struct request *request = CONTAINER_OF(item, struct request, item);
+
+	if (!request->has_steps)
+		item->steps.asked_sa =
+			sa_requests_of(item->endpoint) > request->earlier_sa_requests;
+	table_remove(&by_id, &request->by_id, request_hash);
 	TAILQ_REMOVE(&by_age, item, link);
 	item->status = status;
 	outbox_add(item);
@@ -59,6 +73,7 @@ static void request_add(uint64_t id, uint64_t endpoint)
 	request->item.id = id;
 	request->item.endpoint = endpoint;
 	worker_lock();
+	request->earlier_sa_requests = sa_requests_of(endpoint);
 	if (by_id.count == REQUESTS_MAX)
 		request_finish(TAILQ_FIRST(&by_age), ACM_STATUS_ETIMEDOUT);
 	table_add(&by_id, &request->by_id, request_hash);
@@ -129,17 +144,40 @@ void request_start(const struct ipc_resolve *resolve)
 	}
 	message_build(&message, resolve, address);
 	current_user = resolve->user;
-	wants_fresh = resolve->wants_fresh;
+	current = *resolve;
 	/* A provider that fails may have answered first. If not, nobody should wait for it. */
 	if (callback(context, &message, resolve->id))
 		request_fail(resolve->id, ACM_STATUS_ENODATA);
 	current_user = 0;
-	wants_fresh = false;
+	current = (struct ipc_resolve){0};
 }
 
 bool acm_request_wants_fresh(void)
 {
-	return wants_fresh;
+	return current.wants_fresh;
+}
+
+bool acm_request_wants_table(void)
+{
+	return current.wants_table;
+}
+
+uint16_t acm_request_components(void)
+{
+	return current.question.components;
+}
+
+void acm_resolve_steps(uint64_t id, const struct acm_steps *steps)
+{
+	struct outbox_item *item;
+
+	worker_lock();
+	item = request_find(id);
+	if (item && steps->probe < ACM_PROBE_COUNT) {
+		item->steps = *steps;
+		CONTAINER_OF(item, struct request, item)->has_steps = true;
+	}
+	worker_unlock();
 }
 
 /* The broker ends a worker for a value out of range, which is too much for a bad trace. */
@@ -189,7 +227,7 @@ static uint8_t response_read(const struct acm_msg *message, struct ibv_path_reco
 	return ACM_STATUS_SUCCESS;
 }
 
-int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease_ms, uint32_t flags)
+int acm_resolve_response_until(uint64_t id, struct acm_msg *msg, uint64_t end_ms, uint32_t flags)
 {
 	struct outbox_item *item;
 
@@ -198,12 +236,17 @@ int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease
 	if (item) {
 		const uint8_t status = response_read(msg, &item->path);
 
-		item->lease_ms = status ? 0 : lease_ms;
+		item->lease_end_ms = status ? 0 : end_ms;
 		item->any_service = flags & ACM_LEASE_ANY_SERVICE;
 		request_finish(item, status);
 	}
 	worker_unlock();
 	return item ? 0 : -ENOENT;
+}
+
+int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease_ms, uint32_t flags)
+{
+	return acm_resolve_response_until(id, msg, lease_ms ? now_ms() + lease_ms : 0, flags);
 }
 
 int acm_resolve_response(uint64_t id, struct acm_msg *msg)

@@ -118,6 +118,7 @@ static void transmit(struct sa_queue *queue, struct sa_request *request, uint64_
 	request->sent_us = now;
 	if (!error) {
 		queue->statistics->sent++;
+		queue->statistics->packets++;
 		set_due(queue, request, now + timeout_ms * 1000ULL + SA_TIMEOUT_GRACE_US);
 	} else if (error == -EAGAIN || error == -ENOMEM || error == -ENOBUFS) {
 		pause_request(queue, request, now);
@@ -189,6 +190,7 @@ int sa_queue_post(struct sa_queue *queue, const struct umad_sa_packet *mad)
 	const int error = write_packet(queue, mad, htobe64(queue->next_tid++), 0);
 
 	queue->statistics->sent += !error;
+	queue->statistics->packets += !error;
 	return error;
 }
 
@@ -318,6 +320,7 @@ static int handle_packet(struct sa_queue *queue, const struct umad_message *pack
 		finish(queue, request, store_reply(request, packet, size));
 	} else if (kind == UMAD_MESSAGE_REPLY) {
 		count_reply(queue, request, now);
+		queue->statistics->packets += umad_message_segments(size) - 1;
 		finish(queue, request, store_reply(request, packet, size));
 	} else if (kind == UMAD_MESSAGE_BUSY) {
 		queue->statistics->busy++;

@@ -306,6 +306,7 @@ static int submit(struct provider_mad *mad, uint32_t user)
 		return error;
 	mad->is_queued = true;
 	endpoint->sa_requests++;
+	endpoint->sa_requests_ever++;
 	endpoint->has_asked_sa = true;
 	clock_arm(port->sa.due_us);
 	return 0;
@@ -336,6 +337,13 @@ int acm_post_sa_mad(const struct acm_port *public, const struct umad_sa_packet *
 	error = port && port->sa.fd >= 0 ? sa_queue_post(&port->sa, mad) : -ENODEV;
 	worker_unlock();
 	return error;
+}
+
+bool acm_sa_is_away(const struct acm_port *public)
+{
+	const struct port *port = port_from_public(public);
+
+	return port && (port->sa.state == SA_SILENT || port->sa.state == SA_ABSENT);
 }
 
 const void *acm_sa_mad_records(const struct acm_sa_mad *mad, size_t *length)

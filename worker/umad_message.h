@@ -36,6 +36,14 @@ static inline uint32_t umad_message_tid(const struct umad_message *packet)
 	return (uint32_t)be64toh(packet->mad.mad_hdr.tid);
 }
 
+/* How many packets carried a reply of this size. Each RMPP segment repeats the SA's header. */
+static inline size_t umad_message_segments(size_t size)
+{
+	const size_t records = size - offsetof(struct umad_message, mad.data);
+
+	return MAX(howmany(records, UMAD_LEN_SA_DATA), 1U);
+}
+
 /* With a timeout of 0, no reply is expected. */
 struct umad_message umad_message_to_sm(const struct umad_sa_packet *mad, const struct ipc_sm *sm,
 				       __be64 subnet_prefix, uint32_t agent, uint32_t timeout_ms);

@@ -46,6 +46,10 @@ struct acm_cache_entry {
 	struct ibv_path_record question;
 };
 
+/* In place of an age, from port_age_ms(). */
+#define ACM_AGE_NONE UINT32_MAX	      /* nothing has vouched for the port */
+#define ACM_AGE_MUTE (UINT32_MAX - 1) /* it answers no probes, so the SA is asked instead */
+
 /* Any callback may be NULL. */
 struct acm_provider_ext {
 	size_t size; /* of this struct */
@@ -70,6 +74,8 @@ struct acm_provider_ext {
 	void (*reload_files)(void);
 	/* acm_find_neighbour() will not ask: `ip` is not on the link, or the table is too full. */
 	void (*neighbour_declined)(void *ep_context, const struct acm_key *ip);
+	/* For a listed path: how long ago its far port was last known to be there. */
+	uint32_t (*port_age_ms)(void *ep_context, const struct ibv_path_record *path);
 };
 
 /*
@@ -87,6 +93,8 @@ __attribute__((visibility("default"))) const struct acm_provider_ext *provider_q
  */
 int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease_ms,
 				uint32_t flags);
+/* The same, until `end_ms` on the clock of acm_now_ms(), however late the daemon reads it. */
+int acm_resolve_response_until(uint64_t id, struct acm_msg *msg, uint64_t end_ms, uint32_t flags);
 /* Ends the leases on paths to `dgid`. NULL means every destination, or every endpoint. */
 void acm_revoke_leases(const struct acm_endpoint *endpoint, const union ibv_gid *dgid);
 
@@ -122,6 +130,38 @@ struct acm_trace {
 void acm_resolve_trace(uint64_t id, const struct acm_trace *trace);
 /* Within resolve() or resolve_path(): an administrator wants caches and past failures ignored. */
 bool acm_request_wants_fresh(void);
+/* Likewise: the administrator also wants a table of paths fetched, to see that the SA gives one. */
+bool acm_request_wants_table(void);
+
+/* Bits of a PathRecord's component mask, in host order. */
+#define ACM_COMPONENT_TRAFFIC_CLASS (1U << 10)
+#define ACM_COMPONENT_QOS_CLASS (1U << 14)
+/* Likewise: the components that the asker named although their value is zero. */
+uint16_t acm_request_components(void);
+
+/* A probe asks the port at the far end of a path whether it is still there. */
+enum acm_probe {
+	ACM_PROBE_NONE, /* none was called for */
+	ACM_PROBE_ANSWERED,
+	ACM_PROBE_SILENT,
+	ACM_PROBE_UNSENT, /* there is no queue pair to send it from, or too many are out */
+	ACM_PROBE_COUNT
+};
+
+/* Whom a look-up really asked, for `ibacmctl explain` and `ibacmctl selftest`. */
+struct acm_steps {
+	union ibv_gid holder; /* the port whose daemon claimed the address, or zero */
+	uint32_t probe_us;    /* the round trip, or how long it was waited for */
+	uint32_t table_paths; /* how many paths the wanted table had; 0 if none came */
+	uint8_t probe;	      /* enum acm_probe */
+	uint8_t asked_sa;
+	uint8_t unused[6];
+};
+
+/* Call it just before the response to `id`. */
+void acm_resolve_steps(uint64_t id, const struct acm_steps *steps);
+/* Counts a probe that has ended, for `ibacmctl metrics`. */
+void acm_count_probe(enum acm_probe outcome);
 
 /* How far something that needs the SA's consent has got. */
 enum acm_membership {
@@ -147,6 +187,27 @@ struct acm_endpoint_status {
 void acm_report_status(const struct acm_endpoint *endpoint,
 		       const struct acm_endpoint_status *status);
 
+enum acm_qkey {
+	ACM_QKEY_UNTRIED, /* the endpoint has needed no queue pair yet */
+	ACM_QKEY_SET,
+	ACM_QKEY_WITHHELD,
+	ACM_QKEY_NO_QP, /* making the queue pair failed for another reason */
+	ACM_QKEY_COUNT
+};
+
+struct acm_path_status {
+	uint32_t mute_ports; /* the SA knows them, but they answer no probes */
+	/* Not zero if this many service ids have cost queries, and all gave the same paths. */
+	uint32_t alike_service_ids;
+	uint8_t no_port_answers; /* several ports are mute, and none has answered a probe */
+	uint8_t qkey;		 /* enum acm_qkey */
+	uint8_t unused[6];
+};
+
+/* As acm_report_status(), which has to be called first. */
+void acm_report_path_status(const struct acm_endpoint *endpoint,
+			    const struct acm_path_status *status);
+
 enum acm_event {
 	ACM_EVENT_ADDRESS_MOVED,
 	ACM_EVENT_STALE_PATH, /* a check found that a cached path had changed */
@@ -158,6 +219,7 @@ void acm_report_event(const struct acm_endpoint *endpoint, enum acm_event kind, 
 
 /* A clock that never steps. */
 uint64_t acm_now_ms(void);
+uint64_t acm_now_us(void);
 
 /* Timers fire once. Starting a running timer moves it. Constructors return NULL on failure. */
 struct acm_timer;
@@ -173,6 +235,9 @@ void acm_watch_free(struct acm_watch *watch);
 
 /* False when sa_notices is off, or another program holds the port's one Report agent. */
 bool acm_port_gets_reports(const struct acm_port *port);
+
+/* Whether the port's SA has stopped answering, or none runs. Any reply ends that. */
+bool acm_sa_is_away(const struct acm_port *port);
 
 /*
  * Within an SA handler: all the records of the reply, of which sa_mad holds only the first 200
