@@ -3,9 +3,6 @@
 
 #include "broker/admin/commands.h"
 #include "broker/clients/source.h"
-#include "broker/config.h"
-#include "broker/host/neighbour.h"
-#include "broker/host/route.h"
 #include "broker/workers/binding.h"
 
 static struct query query_of(const struct admin_command *command)
@@ -31,30 +28,6 @@ static struct query query_of(const struct admin_command *command)
 	return query;
 }
 
-static void describe_route(const struct acm_key *ip, struct admin_route *record)
-{
-	const struct route *route = route_find(ip);
-
-	if (!route || !route->exists)
-		return;
-	record->source = route_source(route);
-	record->interface_index = (uint32_t)route->interface_index;
-	record->is_local = route->is_local;
-	record->has_gateway = route->has_gateway;
-}
-
-static enum refusal librdmacm_refusal(struct query query, const struct source *source,
-				      const struct answer *answer)
-{
-	query.from_librdmacm = true;
-	if (query.question.form != QUESTION_BY_ADDRESS || !source_has_fallback(&query, source))
-		return REFUSAL_NONE;
-	if (config.options.acme_plus_kernel_only)
-		return REFUSAL_KERNEL_ONLY;
-	return answer->trace.is_contested ? REFUSAL_CONTESTED
-					  : source_kernel_knows_more(&query, source);
-}
-
 static void describe_source(struct query query, const struct answer *answer,
 			    struct admin_answer *record)
 {
@@ -70,7 +43,6 @@ static void describe_source(struct query query, const struct answer *answer,
 	COPY_TEXT(record->device, source.endpoint->port->adapter->name);
 	record->port = source.endpoint->port->number;
 	record->pkey = source.endpoint->pkey;
-	COPY_TEXT(record->left_to_kernel, refusal_text(librdmacm_refusal(query, &source, answer)));
 }
 
 static void answered(void *owner, const struct answer *answer)
@@ -86,8 +58,6 @@ static void answered(void *owner, const struct answer *answer)
 	if (!answer->status)
 		record.path = answer->path;
 	COPY_TEXT(record.refusal, refusal_text(answer->refusal));
-	if (query_picks_source(&query) && key_is_ip(&query.question.destination))
-		describe_route(&query.question.destination, &record.route);
 	describe_source(query, answer, &record);
 	session->request = NULL;
 	channel_send(&session->channel, IPC(ADMIN_ANSWER, &record));
@@ -113,16 +83,5 @@ void admin_look_up(struct session *session)
 
 void admin_neighbours(struct session *session)
 {
-	const struct acm_key *given = &session->command.destination;
-	const struct acm_key ip = key_make(given->type, given->bytes);
-
-	for (const struct binding *binding = NULL;
-	     key_is_ip(&ip) && (binding = binding_next_endpoint(NULL, binding));) {
-		IPC_BODY(ADMIN_NEIGHBOUR, record);
-
-		record.endpoint = binding->id;
-		if (neighbour_recall(binding->endpoint, &ip, &record.gid))
-			channel_send(&session->channel, IPC(ADMIN_NEIGHBOUR, &record));
-	}
 	session_finish(session, 0, "");
 }

@@ -116,6 +116,9 @@ static int on_revoke(const struct provider *provider, const struct ipc_revoke *r
 static int on_sa_statistics(struct sa_statistics *sums, const struct sa_statistics *more)
 {
 	sums->sent += more->sent;
+	sums->packets += more->packets;
+	for (size_t i = 0; i < ACM_PROBE_COUNT; i++)
+		sums->probes[i] += more->probes[i];
 	sums->timeouts += more->timeouts;
 	sums->busy += more->busy;
 	sums->reports += more->reports;
