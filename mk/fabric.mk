@@ -1,7 +1,8 @@
 # The fabric bed: OpenSM on ibsim, a bridge for each host, and a stand-in for the verbs calls.
 BED_FLAGS := $(LANGUAGE) -Wall -Wextra -O2 -g -Iinclude -I.
 BED_HEADERS := $(wildcard tests/fabric/*.h tests/fabric/*/*.h) include/util/base.h
-FABRIC_TOOLS := $(addprefix $(BUILD)/,fabric/bridge fabric/standin.so fabric/sa-shim.so bench/acmload)
+FABRIC_TOOLS := $(addprefix $(BUILD)/,fabric/bridge fabric/census fabric/standin.so \
+	fabric/sa-shim.so fabric/prober bench/acmload)
 
 define bed_link
 	$(call say,CC,$@)
@@ -11,6 +12,12 @@ endef
 
 $(BUILD)/fabric/bridge: $(wildcard tests/fabric/bridge/*.c) tests/fabric/simulator.c $(BED_HEADERS)
 	$(call bed_link)
+
+$(BUILD)/fabric/census: tests/fabric/census.c tests/fabric/simulator.c $(BED_HEADERS)
+	$(call bed_link)
+
+$(BUILD)/fabric/prober: tests/fabric/prober.c $(BED_HEADERS)
+	$(call bed_link,-libverbs)
 
 $(BUILD)/fabric/sa-shim.so: tests/fabric/sa-shim.c tests/fabric/simulator.c $(BED_HEADERS)
 	$(call bed_link,-shared -fPIC -pthread -ldl)

@@ -16,8 +16,15 @@ enum {
 	PKEY_COUNT = 32,
 	PAYLOAD_MAX = 2048,
 	FIRST_MULTICAST_LID = 0xc000,
-	PKEY_FULL_MEMBER = 0x8000
+	PKEY_FULL_MEMBER = 0x8000,
+	MANAGEMENT_QPN = 1
 };
+
+/* Two limited members cannot talk to each other. */
+static inline bool pkeys_match(uint16_t one, uint16_t other)
+{
+	return !((one ^ other) & ~PKEY_FULL_MEMBER) && (one | other) & PKEY_FULL_MEMBER;
+}
 
 struct port_state {
 	struct ibv_port_attr attr;
@@ -30,6 +37,8 @@ struct port_state {
 struct device_page {
 	_Atomic uint32_t generation; /* odd while the bridge writes `port` */
 	_Atomic uint32_t last_qpn;
+	_Atomic uint32_t probes_sent, probes_answered;
+	_Atomic uint32_t peer_loss; /* percent of arriving UD packets */
 	struct port_state port;
 };
 
@@ -44,7 +53,7 @@ struct datagram {
 #define DATAGRAM_HEADER offsetof(struct datagram, payload)
 
 enum command_type {
-	COMMAND_OPEN,	   /* carries the socket for events; answered with the page's memfd */
+	COMMAND_OPEN, /* carries the socket for events; answered with the page, then the subnet */
 	COMMAND_CREATE_QP, /* carries the socket for arriving datagrams */
 	COMMAND_DESTROY_QP,
 	COMMAND_ATTACH,

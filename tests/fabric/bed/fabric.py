@@ -10,7 +10,7 @@ import struct
 import subprocess
 import time
 
-from . import acm
+from . import acm, subnet
 from .checks import wait_until
 
 TOP = os.path.abspath(f"{os.path.dirname(__file__)}/../../..")
@@ -108,6 +108,14 @@ class Fabric:
         """The Reports that every SM so far has sent, and how many of them nobody answered."""
         with open(f"{self.directory}/sa-counts", "rb") as file:
             return dict(zip(("reports", "failed_reports"), struct.unpack("=QQ", file.read())))
+
+    def mute(self, is_mute=True):
+        """No port answers probes, though all else goes on."""
+        subnet.set_mute(self.directory, 1, self.size, is_mute)
+
+    def probes_at(self):
+        """How many probes have reached each host's port, by its number."""
+        return subnet.probes_at(self.directory, self.size)
 
 
 class Host:
@@ -220,9 +228,9 @@ class Host:
 
     # Clients
 
-    def connect(self, uid=0, timeout=30):
+    def connect(self, uid=0, timeout=30, path="/run/ibacm-unix.sock"):
         """Another `uid` is the whole process's for a moment, so use it with no threads running."""
-        with short_path(self.file("/run/ibacm-unix.sock")) as address:
+        with short_path(self.file(path)) as address:
             if not uid:
                 return acm.Client(address, timeout)
             os.seteuid(uid)
@@ -281,6 +289,10 @@ class Host:
 
     def sa(self, reachable):
         self.fault("sa-loss", 0 if reachable else 100)
+
+    def mute(self, is_mute=True):
+        """The port answers no probes. It need not have a bridge."""
+        subnet.set_mute(self.fabric.directory, self.number, 1, is_mute)
 
     def event(self, name):
         self.fault("event", EVENTS[name])

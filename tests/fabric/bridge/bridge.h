@@ -19,7 +19,7 @@ enum {
 
 /* What goes wrong on purpose. A count is how many more MADs are affected. */
 struct faults {
-	unsigned sa_loss, peer_loss; /* percent */
+	unsigned sa_loss; /* percent */
 	unsigned sa_delay_ms;
 	bool drops_tables, claims_omni_path;
 	unsigned status, status_count;
@@ -31,6 +31,8 @@ struct faults {
 struct counts {
 	unsigned long sa_requests, path_queries, joins, subscriptions, most_in_flight;
 	unsigned long tables, sa_resends, reports, report_acks;
+	unsigned long
+		sa_packets; /* to and from the SA, with RMPP's segments and acknowledgements */
 	unsigned long attaches, peer_packets_sent, multicasts;
 };
 

@@ -11,7 +11,7 @@
  *   sa-patch AT HEX COUNT     overwrites bytes of the next COUNT SA replies
  *   report SLID HEX           delivers this MAD to the taker of Reports
  *   omni-path 1|0             has NodeInfo give the base version of Omni-Path
- *   peer-loss PERCENT         loses arriving UD packets
+ *   peer-loss PERCENT         loses arriving UD packets, the answers to probes among them
  */
 #include <err.h>
 #include <stdio.h>
@@ -72,7 +72,7 @@ static bool order_obey(char *const *words, int count)
 	} else if (count == 2 && !strcmp(words[0], "sa-drop-tables")) {
 		faults.drops_tables = number(words[1]);
 	} else if (count == 2 && !strcmp(words[0], "peer-loss")) {
-		faults.peer_loss = number(words[1]);
+		page->peer_loss = number(words[1]);
 	} else if (count == 2 && !strcmp(words[0], "omni-path")) {
 		faults.claims_omni_path = number(words[1]);
 	} else if (count == 3 && !strcmp(words[0], "sa-status")) {
@@ -101,11 +101,13 @@ void control_serve(int fd)
 		snprintf(order, sizeof(order),
 			 "sa_requests=%lu path_queries=%lu joins=%lu subscriptions=%lu "
 			 "most_in_flight=%lu reports=%lu report_acks=%lu attaches=%lu "
-			 "peer_packets_sent=%lu multicasts=%lu tables=%lu sa_resends=%lu",
+			 "peer_packets_sent=%lu multicasts=%lu tables=%lu sa_resends=%lu "
+			 "sa_packets=%lu probes=%u probes_answered=%u",
 			 counts.sa_requests, counts.path_queries, counts.joins,
 			 counts.subscriptions, counts.most_in_flight, counts.reports,
 			 counts.report_acks, counts.attaches, counts.peer_packets_sent,
-			 counts.multicasts, counts.tables, counts.sa_resends);
+			 counts.multicasts, counts.tables, counts.sa_resends, counts.sa_packets,
+			 page->probes_sent, page->probes_answered);
 		order_answer(fd, order);
 	} else {
 		while (count <= WORD_LIMIT && rest)

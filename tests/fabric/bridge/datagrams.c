@@ -1,12 +1,15 @@
 /*
  * The device files of the stand-in: events, queue pairs and multicast groups. A multicast goes to
  * every socket on the wire, and each bridge keeps what it is attached to. Taps see unicasts too.
+ * Probes never come this way: see standin/probes.c.
  */
 #include <dirent.h>
 #include <err.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "bridge.h"
+#include "tests/fabric/subnet.h"
 
 #define WIRE_DIRECTORY "../wire"
 
@@ -28,7 +31,7 @@ struct object {
 
 static struct object objects[512];
 static size_t object_count;
-static int wire;
+static int wire, subnet_fd;
 static DIR *wire_directory;
 
 static void object_add(enum object_kind kind, int owner, int fd, const struct command *command)
@@ -81,7 +84,7 @@ void datagrams_take(int fd)
 
 	if (length < (ssize_t)DATAGRAM_HEADER ||
 	    (size_t)length != DATAGRAM_HEADER + datagram.length || port->state != IBV_PORT_ACTIVE ||
-	    fault_strikes(faults.peer_loss))
+	    fault_strikes(page->peer_loss))
 		return;
 	if (datagram.dlid >> port->lmc == port->lid >> port->lmc)
 		qp_deliver(datagram.dest_qp, &datagram);
@@ -143,6 +146,7 @@ void datagrams_serve(int fd)
 	case COMMAND_OPEN:
 		object_add(OBJECT_EVENTS, fd, take_fd(&passed), &command);
 		wire_send(fd, &command, COMMAND_HEADER, page_fd, 0);
+		wire_send(fd, &command, COMMAND_HEADER, subnet_fd, 0);
 		break;
 	case COMMAND_CREATE_QP:
 		socket_enlarge(passed);
@@ -179,4 +183,7 @@ void datagrams_open(const char *host)
 	if (wire < 0 || !wire_directory)
 		err(1, "%s", address.sun_path);
 	fd_watch(wire, datagrams_take);
+	subnet_fd = open("../" SUBNET_FILE, O_RDWR);
+	if (subnet_fd < 0)
+		err(1, SUBNET_FILE);
 }

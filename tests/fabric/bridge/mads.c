@@ -14,6 +14,7 @@ enum {
 	RMPP_ACTIVE = 1,
 	RMPP_FIRST = 2,
 	RMPP_LAST = 4,
+	RMPP_WINDOW = 64, /* Linux's: an eighth of its receive queue */
 	COMPONENT_MASK_END = 55,
 	COMPONENTS_OF_DESTINATION = 0x14, /* DGID and DLID */
 	SA_DATA_AT = 56,
@@ -58,8 +59,10 @@ static void transmit(const struct packet *packet)
 						  .addr = {.qpn = htobe32(1),
 							   .qkey = packet->header.addr.qkey,
 							   .lid = htobe16(page->port.attr.lid)}};
-	if (mad_station >= 0 && sent.dlid)
-		station_send(mad_station, station_named(STATION_OF_SA), &sent, sizeof(sent));
+	if (mad_station < 0 || !sent.dlid)
+		return;
+	counts.sa_packets++;
+	station_send(mad_station, station_named(STATION_OF_SA), &sent, sizeof(sent));
 }
 
 static void request_end(struct request *request)
@@ -76,11 +79,23 @@ static bool asks_for_table(const struct packet *packet)
 	       !(packet->mad[COMPONENT_MASK_END] & COMPONENTS_OF_DESTINATION);
 }
 
+static size_t rmpp_segments(size_t size)
+{
+	return MAX(howmany(size - SA_DATA_AT, MAD_SIZE - SA_DATA_AT), 1);
+}
+
+/* The receiver acknowledges the first segment, the end of each window, and the last. */
+static size_t rmpp_packets(size_t size)
+{
+	const size_t segments = rmpp_segments(size);
+
+	return segments + 1 + howmany(segments - 1, RMPP_WINDOW);
+}
+
 /* A reassembled transfer keeps the header of its first segment. */
 static void rmpp_header_fill(struct packet *reply, size_t size)
 {
-	const size_t per_segment = MAD_SIZE - SA_DATA_AT, data = size - SA_DATA_AT;
-	const size_t segments = MAX(howmany(data, per_segment), 1);
+	const size_t data = size - SA_DATA_AT, segments = rmpp_segments(size);
 	const struct {
 		uint8_t version, type, flags, status;
 		__be32 segment, payload;
@@ -265,10 +280,12 @@ void mads_take(int fd)
 	const ssize_t length = wire_receive(fd, &arrival, sizeof(arrival), NULL, MSG_DONTWAIT);
 	const uint32_t serial = be32toh(packet->tid_low);
 	struct request *request = &requests[serial % REQUEST_LIMIT];
-	size_t size = MAD_SIZE;
+	const bool is_rmpp = packet->mad[RMPP_HEADER_AT + 2] & RMPP_ACTIVE;
+	const size_t size = is_rmpp ? (size_t)length - sizeof(packet->header) : MAD_SIZE;
 
 	if (length < (ssize_t)sizeof(packet->header) + SA_DATA_AT)
 		return;
+	counts.sa_packets += is_rmpp ? rmpp_packets(size) : 1;
 	packet->header =
 		(struct ib_user_mad){.addr = {.qpn = htobe32(1), .lid = packet->header.addr.lid}};
 	if (!(packet->method & METHOD_RESPONSE)) {
@@ -277,10 +294,8 @@ void mads_take(int fd)
 	}
 	if (!request->in_use || request->serial != serial)
 		return;
-	if (packet->mad[RMPP_HEADER_AT + 2] & RMPP_ACTIVE) {
-		size = (size_t)length - sizeof(packet->header);
+	if (is_rmpp)
 		rmpp_header_fill(packet, size);
-	}
 	if (faults.patch_count) {
 		faults.patch_count--;
 		memcpy(packet->mad + faults.patch_at, faults.patch, faults.patch_size);

@@ -1,9 +1,8 @@
 """The bed itself: it keeps the machine out of sight, and its faults really happen."""
 import os
 import re
-import signal
 
-from bed import acm, case, expect, wait_until, wire
+from bed import BUILD, acm, case, expect, wait_until, wire
 
 
 def test_hosts_see_only_the_simulated_adapter(fabric):
@@ -25,20 +24,40 @@ def test_a_table_arrives_whole(fabric):
     host = fabric.host(2)
     expect(set(range(1, 1001)) - table(), set(), "missing LIDs")
     expect(host.counts()["tables"], 1, "tables")
+    # The request; 1,036 records of 64 bytes, 200 bytes to a segment; and the acknowledgements.
+    expect(host.counts()["sa_packets"], 1 + 332 + 7, "packets")
     host.fault("sa-drop-tables", 1)
     expect(table("-t", 100), set())
     expect(host.saquery(9).dlid, 9)
 
 
-def test_a_report_to_a_dead_host_fails(fabric):
-    dead, alive = fabric.host(2).start("sa_notices yes"), fabric.host(3).start("sa_notices yes")
-    wait_until(lambda: alive.run("saquery", "IIR").stdout.count("InformInfoRecord dump") >= 4,
-               "the subscriptions")
-    os.kill(dead.pid, signal.SIGSTOP)
-    dead.link(False)
-    wait_until(lambda: fabric.sa_counts()["failed_reports"], "a Report to fail")
-    wait_until(lambda: alive.counts()["report_acks"], "a Report to be answered")
-    os.kill(dead.pid, signal.SIGKILL)
+@case(hosts=16, partitions="Blue=0x10 : 0x2c90300000005=limited, 0x2c90300000007=full, "
+                           "0x2c90300000009=limited ;")
+def test_live_ports_answer_probes_by_lid_gid_and_partition(fabric):
+    host = fabric.host(2)
+
+    def answers(lid, number, pkey=0xffff):
+        output = host.run(f"{BUILD}/fabric/prober", lid, acm.node_gid(number), pkey).stdout
+        return {"answered\n": True, "silent\n": False}[output]
+
+    assert answers(9, 9) and answers(1, 1) and answers(3, 3, 0x10)
+    assert not answers(9, 10), "another port's LID"
+    assert not answers(500, 9), "a LID that nobody has"
+    assert not answers(9, 9, 0x10), "outside the partition"
+    assert not answers(4, 4, 0x10), "two limited members"
+    fabric.host(9).change_lid(500)
+    assert answers(500, 9) and not answers(9, 9)
+    fabric.sm("stop")
+    fabric.sim('Unlink "node10"')
+    fabric.host(11).mute()
+    expect([answers(number, number) for number in (10, 11, 12)], [False, False, True])
+    fabric.mute()
+    assert not answers(12, 12)
+    fabric.mute(False)
+    assert answers(11, 11)
+    expect({number: count for number, count in fabric.probes_at().items() if count},
+           {1: 1, 3: 1, 4: 1, 9: 4, 11: 2, 12: 2})
+    expect((host.counts()["probes"], host.counts()["probes_answered"]), (14, 6))
 
 
 def test_tools_reach_ibsim_and_the_sa_directly(fabric):

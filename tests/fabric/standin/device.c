@@ -52,6 +52,29 @@ __be64 ibv_get_device_guid(UNUSED struct ibv_device *unused)
 	return gid.global.interface_id;
 }
 
+/* Maps the file that the bridge sends next. */
+static void *shared_receive(int fd, size_t size)
+{
+	struct command command;
+	AUTO_CLOSE int file = -1;
+
+	if (wire_receive(fd, &command, COMMAND_HEADER, &file, 0) <= 0)
+		return NULL;
+
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void context_free(struct context *context)
+{
+	if (context->page)
+		munmap(context->page, sizeof(*context->page));
+	if (context->subnet)
+		munmap(context->subnet, sizeof(*context->subnet));
+	free(context);
+}
+
 struct ibv_context *ibv_open_device(struct ibv_device *opened)
 {
 	/* In the worker this is the worker's own open(), which asks the broker. */
@@ -63,21 +86,20 @@ struct ibv_context *ibv_open_device(struct ibv_device *opened)
 		return NULL;
 
 	AUTO_CLOSE int events = pair[0];
-	AUTO_CLOSE int memory = -1;
 	const int error = wire_send(fd, &command, COMMAND_HEADER, pair[1], 0);
 
 	close(pair[1]);
-	if (error || wire_receive(fd, &command, COMMAND_HEADER, &memory, 0) <= 0)
+	if (error)
 		return NULL;
 
 	struct context *context = calloc(1, sizeof(*context));
 
 	if (!context)
 		return NULL;
-	context->page =
-		mmap(NULL, sizeof(*context->page), PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
-	if (context->page == MAP_FAILED) {
-		free(context);
+	context->page = shared_receive(fd, sizeof(*context->page));
+	context->subnet = shared_receive(fd, sizeof(*context->subnet));
+	if (!context->page || !context->subnet) {
+		context_free(context);
 		return NULL;
 	}
 	context->verbs = (struct ibv_context){.device = opened,
@@ -93,8 +115,7 @@ int ibv_close_device(struct ibv_context *verbs)
 {
 	close(verbs->cmd_fd);
 	close(verbs->async_fd);
-	munmap(context_of(verbs)->page, sizeof(struct device_page));
-	free(context_of(verbs));
+	context_free(context_of(verbs));
 	return 0;
 }
 

@@ -243,6 +243,20 @@ static int send_finish(struct queue_pair *qp, uint64_t id)
 	return 0;
 }
 
+static int send_transmit(struct queue_pair *qp, const struct command *command)
+{
+	struct datagram reply;
+
+	if (command->datagram.dest_qp != MANAGEMENT_QPN)
+		return wire_send(qp->verbs.context->cmd_fd, command,
+				 COMMAND_HEADER + DATAGRAM_HEADER + command->datagram.length, -1,
+				 0);
+	if (probe_answer(context_of(qp->verbs.context), &command->datagram, &reply))
+		wire_send(CQ(qp->verbs.recv_cq)->writer, &reply, DATAGRAM_HEADER + reply.length, -1,
+			  0);
+	return 0;
+}
+
 static int send_post(struct queue_pair *qp, const struct ibv_send_wr *work)
 {
 	const struct port_state port = port_read(qp->verbs.context);
@@ -267,9 +281,7 @@ static int send_post(struct queue_pair *qp, const struct ibv_send_wr *work)
 					     .grh = {.sgid = port.gid, .dgid = to->grh.dgid}};
 	memcpy(command.datagram.payload, (void *)work->sg_list->addr, work->sg_list->length);
 
-	const int error =
-		wire_send(qp->verbs.context->cmd_fd, &command,
-			  COMMAND_HEADER + DATAGRAM_HEADER + work->sg_list->length, -1, 0);
+	const int error = send_transmit(qp, &command);
 
 	if (error || !(qp->signals_all || work->send_flags & IBV_SEND_SIGNALED))
 		return -error;
@@ -309,8 +321,7 @@ static bool qp_accepts(const struct queue_pair *qp, const struct datagram *datag
 
 	return qp->verbs.qp_num == datagram->dest_qp && qp->qkey == datagram->qkey &&
 	       (qp->verbs.state == IBV_QPS_RTR || qp->verbs.state == IBV_QPS_RTS) &&
-	       !((pkey ^ datagram->pkey) & ~PKEY_FULL_MEMBER) &&
-	       (pkey | datagram->pkey) & PKEY_FULL_MEMBER && qp->taken != qp->posted;
+	       pkeys_match(pkey, datagram->pkey) && qp->taken != qp->posted;
 }
 
 static bool datagram_receive(struct context *context, const struct datagram *datagram,

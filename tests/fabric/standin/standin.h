@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-#include "tests/fabric/wire.h"
+#include "tests/fabric/subnet.h"
 
 #define UVERBS_NODE "/dev/infiniband/uverbs0"
 #define UMAD_NODE "/dev/infiniband/umad0"
@@ -17,6 +17,8 @@
 struct context {
 	struct ibv_context verbs; /* its mutex guards all of the context's queues */
 	struct device_page *page;
+	struct subnet *subnet;
+	unsigned seed; /* for losses */
 	LIST_HEAD(, queue_pair) queue_pairs;
 };
 
@@ -26,6 +28,9 @@ static inline struct context *context_of(struct ibv_context *verbs)
 }
 
 INTERNAL struct port_state port_read(struct ibv_context *verbs);
+/* Takes a packet for QP 1. Returns whether the far port answers, and if so fills in `reply`. */
+INTERNAL bool probe_answer(struct context *context, const struct datagram *probe,
+			   struct datagram *reply);
 INTERNAL extern const struct ibv_context_ops queue_operations;
 
 #endif
