@@ -30,90 +30,65 @@ size_t ipc_body_size(enum ipc_type type)
 	return types[type].size;
 }
 
-#define TERMINATE(field) ((field)[sizeof(field) - 1] = '\0')
+#define TEXT(type, field)                                                             \
+	{                                                                             \
+		IPC_##type, offsetof(struct ipc_message, type.field) +                \
+				    sizeof(((struct ipc_message *)0)->type.field) - 1 \
+	}
+
+/* Where each array of char in each message ends. `make lint` fails if one is missing. */
+static const struct {
+	enum ipc_type type;
+	size_t last_byte;
+} texts[] = {
+	TEXT(OPEN_DEVICE, name),
+	TEXT(OPEN_DEVICE, node),
+	TEXT(ADD_ADDRESS, text),
+	TEXT(ADD_ADDRESS, interface),
+	TEXT(HELLO, name),
+	TEXT(FATAL, text),
+	TEXT(LOG, text),
+	TEXT(ENDPOINT_STATUS, status.problem),
+	TEXT(EVENT, text),
+	TEXT(OPEN_RAW_UMAD, adapter),
+	TEXT(OPEN_SHM, name),
+	TEXT(UNLINK_SHM, name),
+	TEXT(ADMIN_COMMAND, name),
+	TEXT(ADMIN_DAEMON, version),
+	TEXT(ADMIN_DAEMON, reload.reason),
+	TEXT(ADMIN_PROVIDER, name),
+	TEXT(ADMIN_PROVIDER, file),
+	TEXT(ADMIN_PROVIDER, last_failure),
+	TEXT(ADMIN_PROVIDER, grants.shm_prefix),
+	TEXT(ADMIN_PROVIDER, refusals[0]),
+	TEXT(ADMIN_PROVIDER, refusals[1]),
+	TEXT(ADMIN_PORT, device),
+	TEXT(ADMIN_PORT, provider),
+	TEXT(ADMIN_PORT, problem),
+	TEXT(ADMIN_ENDPOINT, device),
+	TEXT(ADMIN_ENDPOINT, provider),
+	TEXT(ADMIN_ENDPOINT, problem),
+	TEXT(ADMIN_ENDPOINT, status.problem),
+	TEXT(ADMIN_ADDRESS, text),
+	TEXT(ADMIN_ADDRESS, interface),
+	TEXT(ADMIN_ANSWER, refusal),
+	TEXT(ADMIN_ANSWER, device),
+	TEXT(ADMIN_EVENT, text),
+	TEXT(ADMIN_SETTING, name),
+	TEXT(ADMIN_SETTING, value),
+	TEXT(ADMIN_SETTING, origin),
+	TEXT(ADMIN_SETTING, after_restart),
+	TEXT(ADMIN_NOTE, text),
+	TEXT(ADMIN_DONE, text),
+};
 
 static void terminate_texts(struct ipc_message *message)
 {
-	switch (message->header.type) {
-	case IPC_OPEN_DEVICE:
-		TERMINATE(message->OPEN_DEVICE.name);
-		TERMINATE(message->OPEN_DEVICE.node);
-		break;
-	case IPC_ADD_ADDRESS:
-		TERMINATE(message->ADD_ADDRESS.text);
-		TERMINATE(message->ADD_ADDRESS.interface);
-		break;
-	case IPC_HELLO:
-		TERMINATE(message->HELLO.name);
-		break;
-	case IPC_ENDPOINT_STATUS:
-		TERMINATE(message->ENDPOINT_STATUS.status.problem);
-		break;
-	case IPC_EVENT:
-		TERMINATE(message->EVENT.text);
-		break;
-	case IPC_OPEN_RAW_UMAD:
-		TERMINATE(message->OPEN_RAW_UMAD.adapter);
-		break;
-	case IPC_OPEN_SHM:
-	case IPC_UNLINK_SHM:
-		TERMINATE(message->OPEN_SHM.name);
-		break;
-	case IPC_FATAL:
-	case IPC_LOG:
-	case IPC_ADMIN_NOTE:
-		TERMINATE(message->LOG.text);
-		break;
-	case IPC_ADMIN_COMMAND:
-		TERMINATE(message->ADMIN_COMMAND.name);
-		break;
-	case IPC_ADMIN_DAEMON:
-		TERMINATE(message->ADMIN_DAEMON.version);
-		TERMINATE(message->ADMIN_DAEMON.reload.reason);
-		break;
-	case IPC_ADMIN_PROVIDER:
-		TERMINATE(message->ADMIN_PROVIDER.name);
-		TERMINATE(message->ADMIN_PROVIDER.file);
-		TERMINATE(message->ADMIN_PROVIDER.last_failure);
-		TERMINATE(message->ADMIN_PROVIDER.grants.shm_prefix);
-		TERMINATE(message->ADMIN_PROVIDER.refusals[GRANT_UMAD]);
-		TERMINATE(message->ADMIN_PROVIDER.refusals[GRANT_SHM]);
-		break;
-	case IPC_ADMIN_PORT:
-		TERMINATE(message->ADMIN_PORT.device);
-		TERMINATE(message->ADMIN_PORT.provider);
-		TERMINATE(message->ADMIN_PORT.problem);
-		break;
-	case IPC_ADMIN_ENDPOINT:
-		TERMINATE(message->ADMIN_ENDPOINT.device);
-		TERMINATE(message->ADMIN_ENDPOINT.provider);
-		TERMINATE(message->ADMIN_ENDPOINT.problem);
-		TERMINATE(message->ADMIN_ENDPOINT.status.problem);
-		break;
-	case IPC_ADMIN_ADDRESS:
-		TERMINATE(message->ADMIN_ADDRESS.text);
-		TERMINATE(message->ADMIN_ADDRESS.interface);
-		break;
-	case IPC_ADMIN_ANSWER:
-		TERMINATE(message->ADMIN_ANSWER.refusal);
-		TERMINATE(message->ADMIN_ANSWER.left_to_kernel);
-		TERMINATE(message->ADMIN_ANSWER.device);
-		break;
-	case IPC_ADMIN_EVENT:
-		TERMINATE(message->ADMIN_EVENT.text);
-		break;
-	case IPC_ADMIN_SETTING:
-		TERMINATE(message->ADMIN_SETTING.name);
-		TERMINATE(message->ADMIN_SETTING.value);
-		TERMINATE(message->ADMIN_SETTING.origin);
-		TERMINATE(message->ADMIN_SETTING.after_restart);
-		break;
-	case IPC_ADMIN_DONE:
-		TERMINATE(message->ADMIN_DONE.text);
-		break;
-	default:
-		break;
-	}
+	/* Unrolled, this compiles to a switch. */
+#pragma GCC unroll 128
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		if (texts[i].type == message->header.type)
+			((char *)message)[texts[i].last_byte] = '\0';
 }
 
 int ipc_check(struct ipc_message *message, size_t size, unsigned fd_count, enum ipc_route route)

@@ -8,8 +8,8 @@ LINT_SHELL = $(sort $(filter %.sh,$(FILES)) $(call with_interpreter,sh))
 LINT_PYTHON = $(sort $(filter %.py,$(FILES)) $(call with_interpreter,python))
 each = printf '%s\n' $(1) | xargs -r -P "$$(nproc)"
 
-.PHONY: lint lint-calls lint-format lint-types lint-tidy lint-scripts format
-lint: lint-format lint-types lint-tidy lint-scripts lint-calls ## run the linters and the strict type check
+.PHONY: lint lint-calls lint-texts lint-format lint-types lint-tidy lint-scripts format
+lint: lint-format lint-types lint-tidy lint-scripts lint-calls lint-texts ## run the linters and the strict type check
 
 lint-format:
 	@$(call each,$(LINT_C)) clang-format --dry-run --Werror
@@ -25,6 +25,9 @@ lint-tidy: $(BUILD)/build-config.h
 
 lint-calls: $(call objects,$(BROKER_SOURCES) $(IBACMP_SOURCES))
 	@mk/check-calls $(BUILD)/obj $(BROKER_SOURCES) $(IBACMP_SOURCES)
+
+lint-texts: $(BUILD)/build-config.h
+	@mk/check-texts $(filter %/message.c,$(IPC_SOURCES)) $(LANGUAGE) $(INCLUDES)
 
 lint-scripts:
 	@$(call each,$(LINT_SHELL)) shellcheck -x -P SCRIPTDIR
