@@ -98,7 +98,7 @@ void timer_start(struct loop *loop, struct timer *timer, uint64_t delay_ms)
 static void clock_ready(struct watch *watch, uint32_t events UNUSED)
 {
 	struct loop *loop = CONTAINER_OF(watch, struct loop, clock);
-	const uint64_t now = now_ms();
+	const uint64_t now = turn_ms(loop);
 	uint64_t expiries;
 
 	if (read(watch->fd, &expiries, sizeof(expiries)) < 0)
@@ -135,6 +135,7 @@ int loop_open(struct loop *loop)
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.clock = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), EPOLLIN,
 			  clock_ready},
+		.turn_us = now_us(),
 	};
 	error = loop->epoll_fd < 0 || loop->clock.fd < 0 ? -errno : loop_add(loop, &loop->clock);
 	if (error)
@@ -153,6 +154,7 @@ void loop_turn(struct loop *loop)
 	clock_arm(loop);
 	loop->batch_size =
 		epoll_wait(loop->epoll_fd, loop->batch, LOOP_BATCH, loop->has_work ? 0 : -1);
+	loop->turn_us = now_us();
 	for (loop->batch_next = 0; loop->batch_next < loop->batch_size;) {
 		const struct epoll_event event = loop->batch[loop->batch_next++];
 		struct watch *watch = event.data.ptr;

@@ -30,7 +30,8 @@ struct loop {
 	struct timer *timers;
 	struct epoll_event batch[LOOP_BATCH];
 	int batch_next, batch_size;
-	bool has_work; /* of its owner's, so the next turn does not sleep */
+	uint64_t turn_us; /* when this turn began */
+	bool has_work;	  /* of its owner's, so the next turn does not sleep */
 };
 
 int loop_open(struct loop *loop);
@@ -42,6 +43,12 @@ int loop_add(struct loop *loop, struct watch *watch);
 void loop_change(struct loop *loop, struct watch *watch, uint32_t events);
 /* Safe from any handler: the watch is not called again. The descriptor stays open. */
 void loop_remove(struct loop *loop, struct watch *watch);
+
+/* One time for all that a turn decides, so that nothing expires between two looks at the clock. */
+static inline uint64_t turn_ms(const struct loop *loop)
+{
+	return loop->turn_us / 1000;
+}
 
 uint64_t now_ms(void);
 /* Cheaper, and as old as the kernel's last tick. */

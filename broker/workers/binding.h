@@ -46,6 +46,7 @@ struct binding {
 	size_t lease_count;
 	uint32_t reregistrations; /* an answer to a question from before the last one is void */
 	uint64_t reregistered_by_call;
+	struct acm_path_status path_status;
 	struct acm_endpoint_status status;
 	bool has_status; /* a provider need not report one */
 };
