@@ -118,15 +118,13 @@ int address_file_read(struct address_file *addresses, FILE *file, const char *na
 		      struct complaints *complaints)
 {
 	uint16_t index[INDEX_SIZE] = {0};
-	struct line_reader reader;
+	struct line_reader reader = {.file = file, .name = name, .complaints = complaints};
 	struct address_line line;
 	int error;
 
 	*addresses = (struct address_file){0};
 	if (!file)
 		return 0;
-	if (line_reader_open(&reader, file, name, complaints))
-		return -ENOMEM;
 	while (line_next(&reader))
 		if (line_parse(&reader, allow_ips, &line))
 			reader.error = line_add(addresses, &reader, index, &line);

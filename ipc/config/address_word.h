@@ -31,6 +31,15 @@ static inline void name_doubt(struct line_reader *reader, const char *word)
 			   "\"%s\" counts as one name; ranges and patterns are not expanded, so "
 			   "write a line for each name",
 			   word);
+	else if (strpbrk(word, "$`%<>()"))
+		line_doubt(reader,
+			   "\"%s\" counts as a name as it stands; variables and commands are not "
+			   "expanded",
+			   word);
+	else if (strchr(":=", word[strlen(word) - 1]))
+		line_doubt(reader,
+			   "the name \"%s\" ends in punctuation; put only blanks between fields",
+			   word);
 	else if (strstr(word, "\xe2\x80"))
 		line_doubt(reader, "the name \"%s\" has a word processor's punctuation in it",
 			   word);

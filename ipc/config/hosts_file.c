@@ -42,6 +42,11 @@ static bool is_guid_with_colons(const char *word)
 	return !word[at] && at == strlen("00:02:c9:03:00:01:23:45");
 }
 
+static bool is_ipv4_mapped(const union ibv_gid *gid)
+{
+	return !gid->global.subnet_prefix && be64toh(gid->global.interface_id) >> 32 == 0xffff;
+}
+
 static bool host_parse(struct line_reader *reader, struct host *host)
 {
 	const size_t count = line_split(reader);
@@ -65,6 +70,11 @@ static bool host_parse(struct line_reader *reader, struct host *host)
 			   reader->words[1]);
 		return false;
 	}
+	if (is_ipv4_mapped(&host->gid))
+		line_doubt(reader,
+			   "%s is a RoCE GID, to which the SA has no path; give the GID of an "
+			   "InfiniBand port, as in fe80::2:c903:1:2345",
+			   reader->words[1]);
 	line_doubt_surplus(reader, count, 2);
 	host->line = reader->number;
 	return true;
@@ -103,12 +113,10 @@ int hosts_file_read(FILE *file, const char *name, host_fn *each, void *context,
 		    struct complaints *complaints)
 {
 	struct hosts hosts = {.in_order = STAILQ_HEAD_INITIALIZER(hosts.in_order)};
-	struct line_reader reader;
+	struct line_reader reader = {.file = file, .name = name, .complaints = complaints};
 	struct host parsed = {0};
-	int error = line_reader_open(&reader, file, name, complaints);
+	int error;
 
-	if (error)
-		return error;
 	while (line_next(&reader))
 		if (host_parse(&reader, &parsed))
 			reader.error = host_add(&hosts, &reader, &parsed);

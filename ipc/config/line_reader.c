@@ -6,9 +6,6 @@
 #include <stdarg.h>
 
 enum {
-	BUFFER_SIZE = 2 * LINE_MAX_LENGTH,
-	/* Something like /dev/zero has no line end to wait for. */
-	HOPELESS_LENGTH = 16 << 20,
 	CAUSE_SIZE = 400,
 	PLACE_SIZE = 524
 };
@@ -49,21 +46,6 @@ void line_doubt(struct line_reader *reader, const char *format, ...)
 	va_end(arguments);
 }
 
-/* Moves the unread bytes to the front and reads more. A NUL follows the last, to stop searches. */
-static void refill(struct line_reader *reader)
-{
-	const size_t kept = reader->end - reader->start;
-
-	memmove(reader->buffer, reader->buffer + reader->start, kept);
-	reader->start = 0;
-	errno = 0;
-	reader->end = kept + fread(reader->buffer + kept, 1, BUFFER_SIZE - kept, reader->file);
-	reader->buffer[reader->end] = '\0';
-	reader->at_end = reader->end < BUFFER_SIZE;
-	if (ferror(reader->file))
-		reader->error = errno ? -errno : -EIO;
-}
-
 /* By its byte order mark, or by the zero half of its first two characters. */
 static bool is_utf16(const char *bytes, size_t size)
 {
@@ -73,24 +55,6 @@ static bool is_utf16(const char *bytes, size_t size)
 	       !bytes[1] == !bytes[3];
 }
 
-int line_reader_open(struct line_reader *reader, FILE *file, const char *name,
-		     struct complaints *complaints)
-{
-	*reader = (struct line_reader){.file = file, .name = name, .complaints = complaints};
-	reader->buffer = malloc(BUFFER_SIZE + 1);
-	if (!reader->buffer)
-		return -ENOMEM;
-	refill(reader);
-	if (is_utf16(reader->buffer, reader->end)) {
-		reader->number = 1;
-		line_error(reader, "this file is UTF-16, so none of it is used; save it as UTF-8, "
-				   "or convert it with `iconv -f UTF-16 -t UTF-8`");
-		reader->start = reader->end;
-		reader->at_end = true;
-	}
-	return 0;
-}
-
 int line_reader_close(struct line_reader *reader)
 {
 	free(reader->buffer);
@@ -98,67 +62,45 @@ int line_reader_close(struct line_reader *reader)
 	return reader->error;
 }
 
-/* Returns the length of the line at `start`. Of a longer one, only the beginning is kept. */
-static size_t find_line_end(struct line_reader *reader)
+/* Reads up to the next LF. That is several lines if they end in CR alone. */
+static bool fill_buffer(struct line_reader *reader)
 {
-	size_t length = 0, dropped = 0;
+	const ssize_t size = getline(&reader->buffer, &reader->capacity, reader->file);
 
-	while (!reader->error) {
-		const char *line = reader->buffer + reader->start;
-
-		length += strcspn(line + length, "\r\n");
-		if (line[length])
-			break;
-		if (reader->start + length < reader->end) {
-			reader->damaged = true;
-			length++;
-			continue;
-		}
-		if (reader->at_end)
-			break;
-		if (length > LINE_MAX_LENGTH) {
-			dropped += length - LINE_MAX_LENGTH;
-			length = LINE_MAX_LENGTH;
-			reader->end = reader->start + length;
-		}
-		if (dropped > HOPELESS_LENGTH)
-			reader->error = -EFBIG;
-		else
-			refill(reader);
+	if (ferror(reader->file) || (size < 0 && !feof(reader->file)))
+		reader->error = errno ? -errno : -EIO;
+	if (size < 0 || reader->error)
+		return false;
+	if (!reader->number && is_utf16(reader->buffer, (size_t)size)) {
+		reader->number = 1;
+		line_error(reader, "this file is UTF-16, so none of it is used; save it as UTF-8, "
+				   "or convert it with `iconv -f UTF-16 -t UTF-8`");
+		return false;
 	}
-	reader->cut = dropped || length > LINE_MAX_LENGTH;
-	return length;
-}
-
-static bool has_more(struct line_reader *reader)
-{
-	if (reader->start == reader->end && !reader->at_end && !reader->error)
-		refill(reader);
-	return reader->start < reader->end && !reader->error;
+	reader->unread = reader->buffer;
+	reader->end = reader->buffer + size;
+	return true;
 }
 
 bool line_next(struct line_reader *reader)
 {
-	size_t length;
+	char *stop;
 
-	if (reader->after_cr && has_more(reader) && reader->buffer[reader->start] == '\n')
-		reader->start++;
-	if (!has_more(reader))
+	if (reader->error || (reader->unread == reader->end && !fill_buffer(reader)))
 		return false;
 	reader->number++;
+	reader->text = reader->unread;
 	reader->damaged = false;
-	length = find_line_end(reader);
-	if (reader->error)
-		return false;
-
-	reader->text = reader->buffer + reader->start;
-	reader->after_cr = reader->text[length] == '\r';
-	reader->start = MIN(reader->start + length + 1, reader->end);
-	reader->text[MIN(length, LINE_MAX_LENGTH)] = '\0';
+	stop = reader->text + strcspn(reader->text, "\r\n");
+	while (!*stop && stop < reader->end) {
+		reader->damaged = true;
+		stop += 1 + strcspn(stop + 1, "\r\n");
+	}
+	reader->unread = strncmp(stop, "\r\n", 2) ? stop + (*stop != '\0') : stop + 2;
+	*stop = '\0';
 	if (reader->damaged) {
 		line_error(reader, "this line has a NUL byte; the file is damaged or is not text");
 		reader->text[0] = '\0';
-		reader->cut = false;
 	}
 	return true;
 }

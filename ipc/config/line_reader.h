@@ -9,30 +9,28 @@
 #include "ipc/config/complaints.h"
 
 enum {
-	LINE_MAX_LENGTH = 32768, /* before its comment */
 	LINE_MAX_WORDS = 64,
 	LINE_MAX_COMPLAINTS = 50 /* shown for one file; all are counted */
 };
 
+/* To start reading, set the first three members and zero the rest. */
 struct line_reader {
+	FILE *file;
+	const char *name; /* for messages */
+	struct complaints *complaints;
+
 	char *text;   /* the current line, without its end */
 	bool damaged; /* it was not text: `text` is empty, and the complaint has been made */
-	bool cut;     /* `text` is only its beginning */
 	uint64_t number;
 	char *words[LINE_MAX_WORDS];
 	int error; /* ends the reading; the caller may set it too */
 
-	FILE *file;
-	const char *name;
-	struct complaints *complaints;
 	unsigned complaints_shown;
-	char *buffer;
-	size_t start, end; /* of the unread bytes in it */
-	bool after_cr, at_end;
+	char *buffer; /* getline()'s */
+	size_t capacity;
+	char *unread, *end;
 };
 
-int line_reader_open(struct line_reader *reader, FILE *file, const char *name,
-		     struct complaints *complaints);
 /* Returns the error that ended the reading, if any. The file stays open. */
 int line_reader_close(struct line_reader *reader);
 

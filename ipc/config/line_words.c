@@ -104,10 +104,8 @@ static char *take_word(struct line_reader *reader, char *at, size_t index)
 		next = end = at + bare_length(at, !index);
 	}
 	next += strspn(next, separators);
-	if (*next == '#') {
+	if (*next == '#')
 		*next = '\0';
-		reader->cut = false;
-	}
 	*end = '\0';
 	if (has_control_character(at)) {
 		line_error(reader, "\"%.60s\" has a control character in it", at);
@@ -129,10 +127,8 @@ size_t line_split(struct line_reader *reader)
 		if (!at)
 			return 0;
 	}
-	if (*at || reader->cut) {
-		line_error(reader,
-			   "this line has more than %d bytes or %d words before any comment",
-			   LINE_MAX_LENGTH, LINE_MAX_WORDS);
+	if (*at) {
+		line_error(reader, "this line has more than %d words", LINE_MAX_WORDS);
 		return 0;
 	}
 	return count;

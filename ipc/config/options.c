@@ -164,6 +164,13 @@ static bool prefix_parse(const char *word, uint64_t *prefix)
 	return true;
 }
 
+/* Such as 0xfe80, which is not fe80::. Some sites do number their subnets from 1. */
+static bool prefix_lacks_digits(const char *word, uint64_t prefix)
+{
+	return prefix > UINT8_MAX && !strncasecmp(word, "0x", 2) &&
+	       strlen(word) < strlen("0xfe80000000000000");
+}
+
 static bool is_provider_name(const char *word)
 {
 	return strlen(word) < (provider_word_is_file(word) ? PATH_MAX : ACM_MAX_PROV_NAME);
@@ -189,6 +196,11 @@ static int read_provider(struct options *options, struct line_reader *reader, si
 	wanted.is_default = !strcasecmp(reader->words[2], "default");
 	if (!wanted.is_default && !prefix_parse(reader->words[2], &wanted.prefix))
 		return 0;
+	if (prefix_lacks_digits(reader->words[2], wanted.prefix))
+		line_doubt(reader,
+			   "the subnet prefix %.40s is too short; write all 16 digits, as in "
+			   "0xfe80000000000000",
+			   reader->words[2]);
 	if (!wanted.is_default)
 		snprintf(subnet, sizeof(subnet), "0x%016" PRIx64, wanted.prefix);
 	before = option_settings_find(&options->settings, "provider", subnet);
@@ -251,6 +263,7 @@ static int read_foreign(struct options *options, struct line_reader *reader, siz
 {
 	const char *name = reader->words[0];
 	const struct option_spec *meant = option_suggest(name);
+	size_t size = 0;
 
 	if (!*name || name[strspn(name, NAME_LETTERS)]) {
 		line_error(reader,
@@ -259,7 +272,9 @@ static int read_foreign(struct options *options, struct line_reader *reader, siz
 			   name);
 		return 0;
 	}
-	if (options->foreign_bytes > OPTIONS_MAX_FOREIGN_BYTES) {
+	for (size_t i = 0; i < count; i++)
+		size += strlen(reader->words[i]) + 1;
+	if (options->foreign_bytes + size > OPTIONS_MAX_FOREIGN_BYTES) {
 		line_error(reader, "there are more than %d bytes of unknown options",
 			   OPTIONS_MAX_FOREIGN_BYTES);
 		return 0;
@@ -275,8 +290,7 @@ static int read_foreign(struct options *options, struct line_reader *reader, siz
 		line_doubt(reader, "unknown option \"%.60s\" has no value", name);
 	else if (reader->complaints->is_strict)
 		line_doubt(reader, "unknown option \"%.60s\"", name);
-	for (size_t i = 0; i < count; i++)
-		options->foreign_bytes += strlen(reader->words[i]) + 1;
+	options->foreign_bytes += size;
 	return remember_words(options, reader, NULL, reader->words, count);
 }
 
@@ -364,11 +378,9 @@ static int clean_text_update(struct options *options)
 int options_add(struct options *options, FILE *file, const char *name,
 		struct complaints *complaints)
 {
-	struct line_reader reader;
-	int error = line_reader_open(&reader, file, name, complaints);
+	struct line_reader reader = {.file = file, .name = name, .complaints = complaints};
+	int error;
 
-	if (error)
-		return error;
 	while (line_next(&reader)) {
 		const size_t count = line_split(&reader);
 

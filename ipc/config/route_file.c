@@ -71,10 +71,10 @@ static const char *take_number(const char *at, unsigned base, uint64_t least, ui
 	return at && *value >= least && *value <= most ? at : NULL;
 }
 
-static bool is_line_end(const struct line_reader *reader, const char *at)
+static bool is_line_end(const char *at)
 {
 	at = take_blanks(at);
-	return at && (*at == '#' || (!*at && !reader->cut));
+	return at && (*at == '#' || !*at);
 }
 
 static void read_heading(struct reading *reading, const char *text)
@@ -90,7 +90,7 @@ static void read_heading(struct reading *reading, const char *text)
 	at = take_number(at, 10, 0, LAST_UNICAST_LID, &lid);
 	/* The rows under a spoilt heading must not pass for more of the section above. */
 	reading->section = UNWANTED;
-	if (!take_text(at, ",") && !is_line_end(&reading->reader, at)) {
+	if (!take_text(at, ",") && !is_line_end(at)) {
 		line_error(&reading->reader,
 			   "\"%.60s\" is neither a row nor a heading like `Channel Adapter "
 			   "0x0002c90300012345, base LID 7,`; the rows under it are left out",
@@ -114,8 +114,7 @@ static void read_heading(struct reading *reading, const char *text)
 	}
 }
 
-static bool row_parse(const struct line_reader *reader, const char *at, uint64_t *lid,
-		      struct row *row)
+static bool row_parse(const char *at, uint64_t *lid, struct row *row)
 {
 	uint64_t sl = 0, mtu = 0, rate = 0;
 	const char *end;
@@ -132,7 +131,7 @@ static bool row_parse(const struct line_reader *reader, const char *at, uint64_t
 		end = take_text(at, "UNREACHABLE");
 	}
 	*row = (struct row){(uint8_t)sl, (uint8_t)mtu, (uint8_t)rate};
-	return is_line_end(reader, end);
+	return is_line_end(end);
 }
 
 static void read_row(struct reading *reading, const char *text)
@@ -147,13 +146,11 @@ static void read_row(struct reading *reading, const char *text)
 		reading->section = UNWANTED;
 		return;
 	}
-	if (!row_parse(reader, text, &lid, &row)) {
+	if (!row_parse(text, &lid, &row)) {
 		line_error(reader,
-			   "\"%.60s\" is not `LID : SL : MTU : RATE` or `LID : UNREACHABLE`; give "
-			   "a LID "
-			   "of 0x1 to 0xbfff, an SL of 0 to 15, and the codes 1 to 5 for the MTU "
-			   "and 2 "
-			   "to 63 for the rate",
+			   "\"%.60s\" is not `LID : SL : MTU : RATE` or `LID : UNREACHABLE`; "
+			   "give a LID of 0x1 to 0xbfff, an SL of 0 to 15, and the codes 1 to 5 "
+			   "for the MTU and 2 to 63 for the rate",
 			   text);
 		return;
 	}
@@ -182,7 +179,7 @@ static void read_line(struct reading *reading)
 		return;
 	text = line_tidy(&reading->reader);
 	if (!isdigit((unsigned char)*text)) {
-		if (!is_line_end(&reading->reader, text))
+		if (!is_line_end(text))
 			read_heading(reading, text);
 	} else if (reading->section != UNWANTED) {
 		read_row(reading, text);
@@ -213,11 +210,14 @@ int route_file_read(FILE *file, const char *name, __be64 port_guid, uint16_t lid
 		    void *context, struct complaints *complaints)
 {
 	AUTO_FREE struct destination *by_lid = calloc(LAST_UNICAST_LID + 1, sizeof(*by_lid));
-	struct reading reading = {
-		.by_lid = by_lid, .guid = be64toh(port_guid), .lid = lid, .wants_all = !each};
+	struct reading reading = {.reader = {.file = file, .name = name, .complaints = complaints},
+				  .by_lid = by_lid,
+				  .guid = be64toh(port_guid),
+				  .lid = lid,
+				  .wants_all = !each};
 	int error;
 
-	if (!by_lid || line_reader_open(&reading.reader, file, name, complaints))
+	if (!by_lid)
 		return -ENOMEM;
 	while (line_next(&reading.reader))
 		read_line(&reading);

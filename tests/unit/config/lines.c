@@ -9,10 +9,9 @@ static const char *words_of(FILE *file)
 {
 	static char text[4096];
 	FILE *out = fmemopen(text, sizeof(text), "w");
-	struct line_reader reader;
+	struct line_reader reader = {.file = file, .name = "f", .complaints = &complaints};
 
 	text[0] = '\0';
-	cr_assert_eq(line_reader_open(&reader, file, "f", &complaints), 0);
 	while (line_next(&reader)) {
 		const size_t count = line_split(&reader);
 
@@ -51,7 +50,7 @@ Test(lines, words_and_numbers)
 
 Test(lines, a_line_end_may_fall_anywhere_in_the_buffer)
 {
-	for (size_t edge = LINE_MAX_LENGTH; edge <= 5 * LINE_MAX_LENGTH; edge += LINE_MAX_LENGTH)
+	for (size_t edge = BUFSIZ; edge <= 5 * (size_t)BUFSIZ; edge += BUFSIZ)
 		for (size_t length = edge - 16; length < edge + 4; length++) {
 			const char *text = with_run("a b #%s\r\nc d\r\ne", 'x', length);
 
@@ -72,8 +71,8 @@ Test(lines, a_bad_line_costs_only_itself)
 		cr_expect_str_eq(words_of(file_with(with_run(cases[i][0], 0, 0))), "1:a;3:d;");
 		expect_said(cases[i][1]);
 	}
-	cr_expect_str_eq(words_of(file_with(with_run("a\nb %s\nd", 'x', 200000))), "1:a;3:d;");
-	expect_said("f:2: this line has more than 32768 bytes");
+	cr_expect_str_eq(words_of(file_with_bytes("a\rb\0\0c\rd", 8)), "1:a;3:d;");
+	expect_said("f:2: this line has a NUL byte");
 	cr_expect_str_eq(words_of(file_with_bytes("a\nb 2\0000\nd", 9)), "1:a;3:d;");
 	expect_said("f:2: this line has a NUL byte");
 	cr_expect_eq(complaints.errors, 1);
@@ -107,19 +106,12 @@ Test(lines, complaints_are_all_counted_but_not_all_shown)
 	expect_said("f:51: too many faults");
 }
 
-Test(lines, what_is_not_a_file_fails)
+Test(lines, a_read_error_is_not_the_end_of_the_file)
 {
-	static const struct {
-		const char *path;
-		int error;
-	} cases[] = {{"/", -EISDIR}, {"/dev/zero", -EFBIG}};
+	FILE *file = fopen("/", "r");
+	struct options options;
 
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		FILE *file = fopen(cases[i].path, "r");
-		struct options options;
-
-		cr_assert(file);
-		cr_expect_eq(options_read(&options, file, "f", &complaints), cases[i].error);
-		fclose(file);
-	}
+	cr_assert(file);
+	cr_expect_eq(options_read(&options, file, "f", &complaints), -EISDIR);
+	fclose(file);
 }
