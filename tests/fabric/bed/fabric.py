@@ -17,7 +17,8 @@ TOP = os.path.abspath(f"{os.path.dirname(__file__)}/../../..")
 BUILD = os.path.join(TOP, os.environ.get("BUILD", "build"))
 STOCK = f"{BUILD}/stock"
 RIG = f"{TOP}/tests/fabric/rig"
-RIG_SETTINGS = ("HOST", "DAEMON", "OPTS_FILE", "ADDR_FILE", "SM_HOST", "OSM_ARGS", "PARTITIONS")
+RIG_SETTINGS = ("HOST", "DAEMON", "OPTS_FILE", "ADDR_FILE", "SM_HOST", "OSM_ARGS", "PARTITIONS",
+                "REREGISTER")
 EVENTS = {"port_active": 9, "port_error": 10, "lid_change": 11, "pkey_change": 12,
           "sm_change": 13, "client_reregister": 17, "gid_change": 18}
 
@@ -93,9 +94,18 @@ class Fabric:
     def sim(self, command):
         self.rig("sim", command)
 
-    def sm(self, verb, on=1, **environment):
-        """start, stop, restart or sweep. Returns once the subnet is up."""
-        self.rig("sm", verb, SM_HOST=f"node{on}", **environment)
+    def sm(self, verb, on=1, announced=True, **environment):
+        """start, stop, restart or sweep. Returns once the subnet is up.
+
+        Hosts get no ClientReregister from an SM that is not `announced`.
+        """
+        self.rig("sm", verb, SM_HOST=f"node{on}", REREGISTER="yes" if announced else "no",
+                 **environment)
+
+    def change_lids(self, lids, announced=True):
+        """Takes the new LIDs by host number, and restarts the SM."""
+        self.rig("lids", *(word for number, lid in lids.items() for word in (f"node{number}", lid)),
+                 REREGISTER="yes" if announced else "no")
 
     @property
     def sm_pid(self):

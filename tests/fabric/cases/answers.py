@@ -1,5 +1,7 @@
 """Answers that could go wrong or missing: the preload files, and an SA that is slow or silent."""
-from bed import acm, case, expect, wait_until, wire
+import os
+
+from bed import acm, case, expect, wait_until
 
 HOSTS = "addr_preload acm_hosts", "addr_data_file /run/hosts", "timeout 100", "retries 0"
 
@@ -43,32 +45,19 @@ def test_a_route_file_does_not_bring_an_old_lid_back(fabric):
     expect(host.await_path(request).dlid, 500, "the LID in a new worker")
 
 
+def test_a_route_file_that_cannot_be_read_keeps_its_paths(fabric):
+    host = start_with_routes(fabric)
+    expect(host.resolve(acm.by_lid(40)).dlid, 40)
+    os.unlink(host.file("/run/routes"))
+    host.ctl("reload", check=False)
+    expect(host.resolve(acm.by_lid(41)).dlid, 41)
+    expect(sources(host, acm.node_gid(42)), ["file"])
+
+
 @case(partitions="Blue=0x10 : 0x0002c90300000005=full, 0x0002c90300000007=full ;")
 def test_a_route_file_gives_no_path_outside_the_partition(fabric):
     host = start_with_routes(fabric, addresses="node2 ibsim0 1 default\nblue2 ibsim0 1 0x8010\n")
     expect(host.ask(acm.by_lid(50, pkey=0x8010)).status, acm.ENODATA)
-
-
-@case(hosts=16)
-def test_one_slow_check_does_not_release_a_suspect_path(fabric):
-    host, packet = fabric.host(2), bytes([1, 0x2c, 1, 1, 0, 0, 0, 1]).ljust(256, b"\0")
-    aged, suspect = acm.by_gid(acm.node_gid(10)), acm.by_gid(acm.node_gid(11))
-
-    def age_ms():
-        return host.ctl_json("cache", acm.node_gid(11))["entries"][0]["age_ms"]
-
-    with wire.Wire(fabric) as tap:
-        host.start("sa_notices no")
-        group = tap.receive()
-        host.resolve(aged)
-        host.resolve(suspect)
-        wait_until(lambda: age_ms() > 5100, "both paths to be due for a check", pause=0.5)
-        host.fault("sa-delay", 400)
-        tap.send(host, wire.Datagram(packet, group.dlid, group.dgid, 0x777, acm.node_gid(11)))
-        host.resolve(aged)
-        host.resolve(suspect)
-    # The fabric has not really changed, so the old LID is right only if the SA was asked.
-    assert age_ms() < 5000, "a path whose port spoke from another LID went unchecked"
 
 
 @case(hosts=16)

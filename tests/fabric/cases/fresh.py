@@ -1,19 +1,14 @@
-"""The default provider never serves an old or wrong path."""
+"""Every form of request follows a change, and no bad answer is kept. See also freshness.py."""
 import contextlib
 import os
 import signal
 import time
 
 from bed import acm, case, expect, wait_until
+from bed.jobs import PORT_WORD_SECONDS
 
 QUICK = "timeout 300", "retries 1"
-
-
-def subscribed(host, count=2):
-    """The path query that follows shows that the SA has dealt with the subscriptions too."""
-    wait_until(lambda: host.counts()["subscriptions"] >= count, "subscriptions")
-    host.await_path(acm.by_lid(100, acm.QUERY_SA))
-    return host
+ADDRESS_SECONDS = 1  # after which a learnt address is confirmed before it is used
 
 
 def asks_only_for_paths(host):
@@ -31,21 +26,16 @@ def forms(peer):
     return acm.by_name(peer.name), acm.by_ip(peer.ip, source="10.0.0.2"), acm.by_gid(peer.gid)
 
 
-def soon(condition, what):
-    """Well before the routine check at 30 s, which would put things right by itself."""
-    return wait_until(condition, what, seconds=15)
-
-
 def test_a_peer_is_unplugged_and_returns(fabric):
     peer = fabric.host(3).start()
-    host = subscribed(fabric.start(*QUICK))
+    host = fabric.start(*QUICK)
     for request in *forms(peer), acm.by_lid(3), acm.by_lid(20):
         host.await_path(request)
 
     fabric.host(20).link(False)
-    soon(lambda: host.ask(acm.by_lid(20)).status == acm.ENODATA, "no data for a plain host")
     peer.link(False)
-    soon(lambda: host.ask(acm.by_lid(3)).status == acm.ENODATA, "no data for the peer")
+    time.sleep(PORT_WORD_SECONDS)
+    expect([host.ask(acm.by_lid(lid)).status for lid in (20, 3)], [acm.ENODATA] * 2)
     for request in forms(peer):
         expect(host.ask(request).path, None)
 
@@ -56,58 +46,48 @@ def test_a_peer_is_unplugged_and_returns(fabric):
 
 def test_lids_change(fabric):
     peer = fabric.host(3).start()
-    host = subscribed(fabric.start(*QUICK, "sa_notices yes"))  # the new LIDs are large
+    host = fabric.start(*QUICK)
     for request in *forms(peer), acm.by_lid(3):
         expect(host.await_path(request).dlid, 3)
 
     peer.change_lid(0x300)
-    wait_until(lambda: host.counts()["subscriptions"] >= 4, "new subscriptions")
+    time.sleep(PORT_WORD_SECONDS)
     for request in forms(peer):
         expect(host.await_path(request).dlid, 0x300)
     expect(host.ask(acm.by_lid(3)).status, acm.ENODATA)
 
     host.change_lid(0x200)
-    subscribed(host, 6)
+    time.sleep(PORT_WORD_SECONDS)
     for request in forms(peer):
         expect(host.await_path(request), host.saquery(3))
     expect(host.saquery(3).slid, 0x200)
 
 
-def test_notices_go_on_after_the_sm_moves(fabric):
-    host = subscribed(fabric.start(*QUICK))
+def test_the_sm_moves(fabric):
+    host = fabric.start(*QUICK)
     cached = host.resolve(acm.by_lid(20))
     fabric.sm("stop")
     expect(host.resolve(acm.by_lid(20)), cached)
     expect(host.ask(acm.by_lid(21)).path, None)
 
     fabric.sm("start", on=5)
-    subscribed(host, 4)
+    expect(host.await_path(acm.by_lid(21)), host.saquery(21))
     expect(host.resolve(acm.by_lid(20)), cached)
-    expect(host.resolve(acm.by_lid(21)), host.saquery(21))
-    fabric.host(20).link(False)
-    soon(lambda: host.ask(acm.by_lid(20)).status == acm.ENODATA, "the new SM's notice")
-
-
-def test_without_notices_paths_in_use_are_checked(fabric):
-    host = fabric.start("sa_notices no")
-    host.resolve(acm.by_lid(20))
-    fabric.host(20).link(False)
-    soon(lambda: host.ask(acm.by_lid(20)).status == acm.ENODATA, "a check with the SA")
-    expect(host.counts()["subscriptions"], 0)
 
 
 @case(partitions="Blue=0x10 : 0x0002c90300000005=full, 0x0002c90300000007=full ;")
 def test_a_peer_leaves_the_partition(fabric):
     names = "node{0} ibsim0 1 default\nblue{0} ibsim0 1 0x8010\n"
     peer = fabric.host(3).start(addresses=names.format(3))
-    host = subscribed(fabric.start(*QUICK, addresses=names.format(2)))
+    host = fabric.start(*QUICK, addresses=names.format(2))
     expect(host.await_path(acm.by_name("blue3", source="blue2")).pkey, 0x8010)
     expect(host.resolve(acm.by_gid(peer.gid, pkey=0x8010)).pkey, 0x8010)
 
     with open(f"{fabric.directory}/partitions.conf", "w") as file:
         file.write("Default=0x7fff,ipoib : ALL=full ;\nBlue=0x10 : 0x0002c90300000005=full ;\n")
     fabric.sm("sweep")
-    soon(lambda: host.ask(acm.by_gid(peer.gid, pkey=0x8010)).status == acm.ENODATA, "no data")
+    time.sleep(PORT_WORD_SECONDS)
+    expect(host.ask(acm.by_gid(peer.gid, pkey=0x8010)).status, acm.ENODATA)
     expect(host.ask(acm.by_name("blue3", source="blue2")).path, None)
     expect(host.await_path(acm.by_name("node3")), host.saquery(3))
 
@@ -127,21 +107,19 @@ def test_an_address_moves_and_goes(fabric):
 
     holds(old)
     holds(new, "service", "10.9.9.9")
-    for request in requests:
-        soon(lambda: host.ask(request).path == host.saquery(4), "the new holder")
+    time.sleep(ADDRESS_SECONDS)
+    expect([host.resolve(request).dlid for request in requests], [4, 4], "the new holder")
 
-    # This holder says nothing as it goes, so the next one's announcement has to do.
-    new.fault("sa-loss", 100)
     for pid in new.pid, *new.workers():
         with contextlib.suppress(ProcessLookupError):  # a worker ends with its broker
             os.kill(pid, signal.SIGKILL)
     holds(old, "service", "10.9.9.9")
-    for request in requests:
-        soon(lambda: host.ask(request).path == host.saquery(3), "the first holder again")
+    time.sleep(ADDRESS_SECONDS)
+    expect([host.resolve(request).dlid for request in requests], [3, 3], "after that one died")
 
     holds(old)
-    for request in requests:
-        soon(lambda: host.ask(request).status == acm.ETIMEDOUT, "nobody to hold it")
+    time.sleep(ADDRESS_SECONDS)
+    expect([host.ask(request).status for request in requests], [acm.ETIMEDOUT] * 2)
 
 
 @case(qos=True)
@@ -163,7 +141,7 @@ def test_qos_class_and_service_id_select_the_sl(fabric):
 
 
 def test_service_ids_share_a_path_when_qos_is_off(fabric):
-    host = subscribed(fabric.start())
+    host = fabric.start()
     before = host.counters().route_queries
     for service in range(0x1060000, 0x1060040):
         expect(host.resolve(acm.by_lid(10, service=service)).service, service)
@@ -171,7 +149,7 @@ def test_service_ids_share_a_path_when_qos_is_off(fabric):
 
 
 def test_bad_replies_from_the_sa_are_errors_and_are_not_cached(fabric):
-    host = subscribed(fabric.start(*QUICK))
+    host = fabric.start(*QUICK)
     wait_until(lambda: asks_only_for_paths(host), "the queries of the start to end")
     record = 56
     faults = [(("sa-status", 0x000c), acm.ENOTCONN), (("sa-status", 0x0100), acm.ENOMEM),
@@ -185,7 +163,7 @@ def test_bad_replies_from_the_sa_are_errors_and_are_not_cached(fabric):
         expect(host.resolve(acm.by_lid(lid)), host.saquery(lid), fault)
 
 
-def test_a_missing_name_is_remembered_until_it_is_announced(fabric):
+def test_a_missing_name_is_remembered_for_a_while(fabric):
     host = fabric.start(*QUICK)
     expect(host.ask(acm.by_name("node3")).status, acm.ETIMEDOUT)
     started = time.monotonic()

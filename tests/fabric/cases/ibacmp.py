@@ -56,7 +56,7 @@ def interoperate(fabric, protocol):
             found[asker] = by_name._replace(dgid=0, sgid=0, dlid=0, slid=0)
         expect(found[ours], found[stock], "the rest of the path")
     ours.stop()
-    # By the time this fails, stock has seen our withdrawals.
+    # By the time this fails, stock has read all that we sent.
     expect(stock.ask(acm.by_name("nobody", source=stock.name)).status, acm.ETIMEDOUT)
     expect(re.findall(r"acmp_\w+: ERROR.*", stock.log()), [])
     return ours
@@ -80,8 +80,9 @@ def test_a_flood_from_peers_costs_no_memory_and_no_entry(fabric):
     fabric.host(3).start()
     with wire.Wire(fabric) as tap:
         host = fabric.start()
-        seen = wait_until(lambda: (d := tap.receive()).slid == 2 and d, "an announcement")
-    right = host.resolve(acm.by_name("node3"))
+        right = host.resolve(acm.by_name("node3"))
+        seen = wait_until(lambda: (d := tap.receive()).dest_qp == wire.MULTICAST_QPN and d,
+                          "a packet to the group")
 
     def flood(names):
         """The answer to a request after every 200 shows that the provider has read them."""
