@@ -85,7 +85,5 @@ int config_exchange(struct config_snapshot *other)
 		return error;
 	config = *other;
 	*other = old;
-	/* Each request looks at this one, but the sockets that go with it are made only once. */
-	config.options.acme_plus_kernel_only = old.options.acme_plus_kernel_only;
 	return 0;
 }

@@ -145,7 +145,7 @@ static void open_port(struct port *port, struct binding *binding)
 {
 	IPC_BODY(OPEN_PORT, call);
 	const bool wants_reports =
-		binding->provider->hello.wants_reports && config.options.sa_notices;
+		binding->provider->hello.wants_reports;
 	AUTO_CLOSE int umad =
 		privileged_open_umad(port->adapter->name, port->number, wants_reports, &call);
 

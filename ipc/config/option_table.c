@@ -11,6 +11,7 @@
 
 static const struct option_unit milliseconds[] = {
 	{" ms msec msecs millisecond milliseconds ", 1}, {SECONDS, 1000}, {MINUTES, 60000}, {0}};
+static const struct option_unit seconds[] = {{SECONDS, 1}, {MINUTES, 60}, {HOURS, 3600}, {0}};
 static const struct option_unit minutes[] = {{MINUTES, 60},
 					     {SECONDS, 1},
 					     {HOURS, 3600},
@@ -62,9 +63,14 @@ const struct option_spec option_specs[] = {
 		 "anywhere. With open, nobody is authenticated."},
 	{NUMBER(server_port, "6125", 1, 65535), .reader = READ_AT_START, .valid = "1 to 65535",
 	 .help = "The TCP port for server_mode loop and open."},
+	{OPTION(librdmacm_socket, OPTION_SWITCH, "auto"), .choices = {"no", "yes", "auto"},
+	 .reader = READ_AT_START,
+	 .help = "Lets librdmacm ask the daemon directly, and not through the kernel. Programs "
+		 "can then get wrong paths or hang, so auto does it only with "
+		 "support_ips_in_addr_cfg."},
 	{SWITCH(acme_plus_kernel_only, "no"), .reader = READ_AT_START,
-	 .help = "Hides the daemon from librdmacm, which leaves ib_acme and the kernel as its "
-		 "clients."},
+	 .help = "With yes, librdmacm never finds the daemon, whatever librdmacm_socket and "
+		 "server_mode say."},
 	{PATH(provider_lib_path, ""), .reader = READ_BY_DAEMON, .example = IBACM_PROVIDER_DIR,
 	 .help = "The directory whose *.so files are providers. Unset, it is the one that was "
 		 "installed with the daemon."},
@@ -102,10 +108,6 @@ const struct option_spec option_specs[] = {
 		 "timeout."},
 	{NUMBER(retries, "2", 0, 255), .is_open_ended = true, .valid = "0 to 255",
 	 .help = "How many more tries follow one that got no answer."},
-	{NUMBER(client_wait, "300", 0, 3600000), .units = milliseconds,
-	 .valid = "0 to 3600000 milliseconds, or a time such as 100ms or 2s",
-	 .help = "How long the search for an IP address may hold a program that can ask the "
-		 "kernel instead. The search then goes on in the background."},
 	{NUMBER(failure_timeout, "5000", 0, 3600000), .units = milliseconds,
 	 .valid = "0 to 3600000 milliseconds, or a time such as 500ms or 2s",
 	 .help = "How long to remember that a destination does not exist."},
@@ -147,16 +149,15 @@ const struct option_spec option_specs[] = {
 	 .help = "Fills the address cache in advance, from addr_data_file."},
 	{PATH(addr_data_file, IBACM_CONFIG_DIR "/ibacm_hosts.data"),
 	 .help = "Lines of a name or IP address and its GID, for addr_preload acm_hosts."},
-	{OPTION(sa_notices, OPTION_SWITCH, "auto"), .choices = {"no", "yes", "auto"},
-	 .help = "Has the SA report ports that come and go, so that paths to them are dropped at "
-		 "once. Each such event costs it one report to every node, so auto subscribes "
-		 "only on subnets of up to 256 ports."},
+	{NUMBER(sa_recheck, "600", 1, 604800), .units = seconds,
+	 .valid = "1 to 604800 seconds, or a time such as 10m or 1h",
+	 .help = "The age at which a path is always asked of the SA again before it is used."},
 	{SWITCH(sa_tables, "yes"),
-	 .help = "Fetches all of an endpoint's paths in one table, once single queries have cost "
-		 "the SA about as much."},
-	{OPTION(service_id_routing, OPTION_SWITCH, "auto"), .choices = {"no", "yes", "auto"},
-	 .help = "Whether each service id gets its own path from the SA. With auto it does when "
-		 "the SA says that QoS is on."},
+	 .help = "Fetches an endpoint's paths in one table when many are asked for at once."},
+	{OPTION(service_id_routing, OPTION_SERVICE_IDS, "auto"), .choices = {"no", "yes", "auto"},
+	 .valid = "no, yes, auto, or a list of ports and service ids such as 988 1000-1023 0x10-0x1f",
+	 .help = "Which service ids get paths of their own from the SA. With auto, all do if the "
+		 "SA has QoS on. With a list, those that it leaves out share one."},
 };
 
 _Static_assert(ARRAY_SIZE(option_specs) == OPTIONS_COUNT, "OPTIONS_COUNT counts the rows above");

@@ -106,7 +106,7 @@ static size_t number_parse(const struct option_spec *spec, char *const *words, s
 
 static bool choice_parse(const struct option_spec *spec, const char *word, int64_t *value)
 {
-	const bool is_switch = spec->type == OPTION_SWITCH;
+	const bool is_switch = spec->type != OPTION_CHOICE;
 	uint64_t number;
 
 	if (is_switch && number_read(word + (*word == '-'), 10, 0, UINT64_MAX, &number))
@@ -132,7 +132,7 @@ size_t option_parse(const struct option_spec *spec, char *const *words, size_t c
 const char *option_describe_valid(const struct option_spec *spec, char text[OPTION_VALID_SIZE])
 {
 	copy_text(text, OPTION_VALID_SIZE, spec->valid ? spec->valid : "");
-	for (size_t i = 0; spec->choices[i]; i++) {
+	for (size_t i = 0; !spec->valid && spec->choices[i]; i++) {
 		const char *joint = spec->choices[i + 1] ? ", " : " or ";
 		const size_t used = strlen(text);
 

@@ -2,6 +2,7 @@
 #include "ipc/config/options.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -11,6 +12,7 @@
 
 #include "ipc/config/line_reader.h"
 #include "ipc/config/option_table.h"
+#include "ipc/config/service_ids.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
@@ -39,6 +41,13 @@ static bool is_auto_depth(const struct option_spec *spec, int64_t value)
 	return spec->word && value == spec->word_value && value < spec->least;
 }
 
+/* A lone 0 or 1 is no or yes, as for any switch. */
+static bool is_service_id_list(const struct option_spec *spec, char *const *words, size_t count)
+{
+	return spec->type == OPTION_SERVICE_IDS && isdigit((unsigned char)*words[0]) &&
+	       (count > 1 || !option_word_is_among(words[0], " 0 1 "));
+}
+
 /* Returns how many words the value took: 0 if it is not valid, which changes nothing. */
 static int value_store(struct options *options, const struct option_spec *spec, char *const *words,
 		       size_t count)
@@ -57,6 +66,14 @@ static int value_store(struct options *options, const struct option_spec *spec, 
 			return -ENOMEM;
 		*(char **)field_of(options, spec) = *stored;
 		return 1;
+	}
+	if (is_service_id_list(spec, words, count)) {
+		AUTO_FREE char *list = service_ids_parse(words, count);
+
+		if (!list)
+			return 0;
+		*(int64_t *)field_of(options, spec) = SWITCH_LIST;
+		return text_replace(stored, list) ? -ENOMEM : (int)count;
 	}
 	taken = option_parse(spec, words, count, &value);
 	if (!taken)
@@ -294,6 +311,24 @@ static int read_foreign(struct options *options, struct line_reader *reader, siz
 	return remember_words(options, reader, NULL, reader->words, count);
 }
 
+/* The values are those that `ib_acme -O` used to write, which nobody chose. */
+static bool pass_over_retired(struct line_reader *reader, size_t count)
+{
+	static const struct {
+		const char *name, *value;
+	} retired[] = {{"client_wait", "300"}, {"sa_notices", "auto"}};
+
+	ARRAY_FOREACH(option, retired, ARRAY_SIZE(retired)) {
+		if (strcasecmp(reader->words[0], option->name) != 0)
+			continue;
+		if (count != 2 || strcasecmp(reader->words[1], option->value) != 0)
+			line_doubt(reader, "%s no longer has any effect; delete the line",
+				   option->name);
+		return true;
+	}
+	return false;
+}
+
 static int read_line(struct options *options, struct line_reader *reader, size_t count)
 {
 	char *colon = strchr(reader->words[0], ':');
@@ -304,7 +339,7 @@ static int read_line(struct options *options, struct line_reader *reader, size_t
 		*colon = '\0';
 	spec = option_find(reader->words[0]);
 	if (!spec)
-		return read_foreign(options, reader, count);
+		return pass_over_retired(reader, count) ? 0 : read_foreign(options, reader, count);
 	if (count < 2 || !*reader->words[1])
 		taken = 0;
 	else if (spec->type == OPTION_PROVIDER)
@@ -329,7 +364,7 @@ static void write_value(FILE *out, const struct options *options, const struct o
 
 	if (is_auto_depth(spec, value))
 		return;
-	if (spec->type == OPTION_SWITCH && value <= 1)
+	if ((spec->type == OPTION_SWITCH || spec->type == OPTION_SERVICE_IDS) && value <= SWITCH_YES)
 		fprintf(out, "%s %" PRId64 "\n", spec->name, value);
 	else
 		line_write(out, (char *[]){(char *)spec->name, options->texts[spec - option_specs]},

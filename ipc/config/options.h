@@ -17,6 +17,13 @@ enum {
 	OPTIONS_MAX_FOREIGN_BYTES = 262144 /* of lines that are left to providers */
 };
 
+enum switch_value {
+	SWITCH_NO,
+	SWITCH_YES,
+	SWITCH_AUTO,
+	SWITCH_LIST /* which is in the option's text */
+};
+
 enum server_mode {
 	SERVER_UNIX,
 	SERVER_LOOP,
@@ -49,12 +56,12 @@ struct options {
 	char *lock_file;
 	int64_t server_mode; /* enum server_mode */
 	int64_t server_port;
+	int64_t librdmacm_socket; /* enum switch_value */
 	int64_t acme_plus_kernel_only;
 	char *provider_lib_path; /* "" for the directory that came with the program */
 	int64_t support_ips_in_addr_cfg;
 	int64_t timeout;
 	int64_t retries;
-	int64_t client_wait;
 	int64_t failure_timeout;
 	int64_t sa_depth;      /* 0 is `auto`, the default */
 	int64_t resolve_depth; /* likewise */
@@ -71,9 +78,9 @@ struct options {
 	char *route_data_file;
 	int64_t addr_preload; /* 0 is none */
 	char *addr_data_file;
-	int64_t sa_notices; /* no, yes, auto */
+	int64_t sa_recheck;
 	int64_t sa_tables;
-	int64_t service_id_routing; /* no, yes, auto */
+	int64_t service_id_routing; /* enum switch_value */
 
 	struct provider_line providers[OPTIONS_MAX_PROVIDER_LINES];
 	size_t provider_count;

@@ -16,7 +16,7 @@ Test(options, defaults_are_stocks_but_for_the_depths)
 	cr_expect(options->min_mtu == 2048 && options->min_rate == 10);
 	cr_expect(options->server_mode == SERVER_UNIX && options->server_port == 6125);
 	cr_expect(!options->sa_depth && !options->resolve_depth && !options->send_depth);
-	cr_expect(!options->route_preload && !options->addr_preload && options->sa_notices);
+	cr_expect(!options->route_preload && !options->addr_preload && options->sa_recheck == 600);
 	cr_expect(!options->acme_plus_kernel_only && !options->support_ips_in_addr_cfg);
 	cr_expect_str_eq(options->lock_file, "/run/ibacm.pid");
 	cr_expect_str_eq(options_text(options, "route_prot"), "sa");
@@ -61,7 +61,13 @@ Test(options, values_mean_what_was_meant)
 		{"acme_plus_kernel_only true", "acme_plus_kernel_only 1\n", 1},
 		{"acme_plus_kernel_only 7", "acme_plus_kernel_only 1\n", 1},
 		{"support_ips_in_addr_cfg yes", "support_ips_in_addr_cfg 1\n", 1},
-		{"sa_notices off", "sa_notices 0\n", 0},
+		{"librdmacm_socket off", "librdmacm_socket 0\n", 0},
+		{"sa_recheck 2 min", "sa_recheck 120\n", 120},
+		{"service_id_routing 1", "service_id_routing 1\n", SWITCH_YES},
+		{"service_id_routing 0x10-0x1F, 0x5", "service_id_routing \"0x10-0x1f 0x5-0x5\"\n", SWITCH_LIST},
+		{"service_id_routing 988-989",
+		 "service_id_routing \"0x203dc-0x203dd 0x10603dc-0x10603dd 0x11103dc-0x11103dd "
+		 "0x13f03dc-0x13f03dd\"\n", SWITCH_LIST},
 		{"service_id_routing auto", "service_id_routing auto\n", 2},
 		{"log_file STDERR", "log_file stderr\n", 0},
 		{"log_file '/my logs/a'", "log_file \"/my logs/a\"\n", 0},
@@ -103,7 +109,10 @@ Test(options, a_wrong_value_is_named_and_left_out)
 		{"route_preload yes", "give none, opensm_full_v1 or sa"},
 		{"min_mtu 1500", "give 256, 512, 1024, 2048 or 4096"},
 		{"min_rate 400", "the default is 10"},
-		{"sa_notices maybe", "give no, yes or auto"},
+		{"librdmacm_socket maybe", "give no, yes or auto"},
+		{"service_id_routing 70000", "a list of ports and service ids"},
+		{"service_id_routing 9-7", "a list of ports and service ids"},
+		{"service_id_routing 988 lustre", "a list of ports and service ids"},
 		{"log_file \"\"", "log_file has no value"},
 		{"provider ibacmp", "then default or a subnet prefix"},
 		{"provider ibacmp fe80", "provider cannot be \"ibacmp fe80\""},
@@ -202,12 +211,22 @@ Test(options, providers)
 	cr_expect_str_eq(options->clean_text, "provider b default\n");
 }
 
+Test(options, retired_ones_load_and_are_mentioned_only_if_somebody_chose_their_value)
+{
+	cr_expect_str_empty(options_with("sa_notices auto\nclient_wait 300")->clean_text);
+	expect_silence();
+	cr_expect_eq(options_with("sa_notices no\nclient_wait 2 s\nretries 7")->retries, 7);
+	expect_said("sa_notices no longer has any effect");
+	expect_said("client_wait no longer has any effect");
+	cr_expect_eq(complaints.errors, 0);
+}
+
 Test(options, providers_are_affected_only_by_what_they_may_read)
 {
 	static const char *const cases[][3] = {
 		{"timeout 2s\nv 1\nw 2", "v 1\nlog_level 2\nprovider a default\nw  2", ""},
 		{"", "server_port 1\nsupport_ips_in_addr_cfg 1\nsa_depth auto", ""},
-		{"sa_notices yes", "sa_notices no", "sa_notices"},
+		{"service_id_routing 988", "service_id_routing 989", "service_id_routing"},
 		{"addr_data_file /a", "", "addr_data_file"},
 		{"v 1\nw 2", "v 1\nw 3", "w"},
 		{"v 1\nw 2", "v 1", "w"},
