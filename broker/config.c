@@ -11,6 +11,7 @@ struct arguments arguments;
 
 static struct option_settings settings_at_start;
 static const char *bundled_providers;
+static bool offers_librdmacm_socket;
 
 const char *config_log_destination(const struct options *options)
 {
@@ -31,6 +32,19 @@ const char *config_provider_directory(void)
 {
 	return *config.options.provider_lib_path ? config.options.provider_lib_path
 						 : bundled_providers;
+}
+
+bool config_offers_librdmacm_socket(void)
+{
+	return offers_librdmacm_socket;
+}
+
+static bool wants_librdmacm_socket(const struct options *options)
+{
+	if (options->acme_plus_kernel_only)
+		return false;
+	return options->librdmacm_socket == SWITCH_AUTO ? options->support_ips_in_addr_cfg
+							: options->librdmacm_socket;
 }
 
 const struct option_setting *config_setting_at_start(const char *name)
@@ -67,6 +81,7 @@ void config_load(const char *provider_directory)
 	ARRAY_FOREACH(spec, option_specs, OPTIONS_COUNT)
 		if (spec->reader == READ_AT_START)
 			keep_setting(spec->name);
+	offers_librdmacm_socket = wants_librdmacm_socket(&config.options);
 	destination = config_log_destination(&config.options);
 	error = log_open(destination);
 	log_level = (unsigned)config.options.log_level;

@@ -33,4 +33,7 @@ const char *config_provider_directory(void);
  */
 const struct option_setting *config_setting_at_start(const char *name);
 
+/* As the options were at the start, when sockets are made. */
+bool config_offers_librdmacm_socket(void);
+
 #endif

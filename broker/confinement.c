@@ -10,6 +10,7 @@
 #include "broker/syscall_filter.h"
 #include "ipc/landlock.h"
 
+#define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
 #define WORKER_USER "ibacm"
 #define BROKER_USER "ibacm-broker"
 /* Each endpoint pins about 1 MiB. */
@@ -152,7 +153,7 @@ static int fail(const char *step, int error)
 	return error;
 }
 
-int confinement_enter(void)
+int confinement_enter(int *rdma_cm)
 {
 	AUTO_CLOSE int ruleset = landlock_open();
 	int error;
@@ -161,6 +162,7 @@ int confinement_enter(void)
 		landlock_allow_system(ruleset);
 		/* For settings in /proc/sys. A rule on one would be lost with its cached inode. */
 		landlock_allow(ruleset, "/proc", LANDLOCK_READ_TREE);
+		landlock_allow(ruleset, RDMA_CM_PATH, LANDLOCK_READ_FILE | LANDLOCK_WRITE_FILE);
 	}
 	if (chdir("/"))
 		return fail("leave the working directory", -errno);
@@ -170,6 +172,10 @@ int confinement_enter(void)
 			    error);
 	if ((error = enter_landlock(ruleset)))
 		return fail("apply the Landlock rules", error);
+	/* The kernel serves it only under the credentials that opened it, which are now final. */
+	*rdma_cm = open(RDMA_CM_PATH, O_RDWR | O_CLOEXEC);
+	if (*rdma_cm < 0)
+		*rdma_cm = -errno;
 	if ((error = broker_filter_load()))
 		return fail("load the system call filter", error);
 	own.layers |= SANDBOX_SECCOMP;

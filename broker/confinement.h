@@ -25,7 +25,7 @@ gid_t worker_gid(void);
  */
 int confinement_prepare(void);
 /* Gives up root and the working directory for good, and enters Landlock and seccomp. */
-int confinement_enter(void);
+int confinement_enter(int *rdma_cm);
 
 /* Sets both limits to `wanted`, or as near as is allowed, and returns the result. */
 rlim_t limit_raise(__rlimit_resource_t resource, rlim_t wanted);

@@ -20,6 +20,7 @@
 #include "broker/detach.h"
 #include "broker/host/adapter.h"
 #include "broker/host/addresses.h"
+#include "broker/host/rdma_cm.h"
 #include "broker/installation.h"
 #include "broker/lock_file.h"
 #include "broker/monitor_link.h"
@@ -122,7 +123,7 @@ static int watch_signals(void)
 	return loop_add(&loop, &watch);
 }
 
-static int watch_everything(const struct inheritance *inheritance)
+static int watch_everything(void)
 {
 	int error;
 
@@ -136,7 +137,6 @@ static int watch_everything(const struct inheritance *inheritance)
 		service_connect();
 	adapters_watch();
 	names_watch();
-	kernel_listen(inheritance->netlink);
 	return 0;
 }
 
@@ -155,10 +155,11 @@ static void monitor_lost(void)
 
 static int start_monitor(char **words, int lock, const struct inheritance *inheritance)
 {
+	AUTO_CLOSE int kernel_replies = kernel_open(inheritance->netlink);
 	const struct monitor_start start = {.arguments = words,
+					    .kernel_replies = kernel_replies,
 					    .lock = lock,
-					    .owns_client_sockets =
-						    !inheritance_has_listener(inheritance),
+					    .owns_client_sockets = inheritance->listener < 0,
 					    .keeps_output = !detaches,
 					    .child_ended = child_ended,
 					    .lost = monitor_lost};
@@ -181,7 +182,7 @@ static int start_as_root(char **words, const struct inheritance *inheritance)
 		return error;
 	lock = lock_file_take(config.options.lock_file);
 	quota_set_descriptors(limit_raise(RLIMIT_NOFILE, QUOTA_MAX_DESCRIPTORS));
-	if ((error = MIN(lock, 0)) || (error = watch_everything(inheritance)) ||
+	if ((error = MIN(lock, 0)) || (error = watch_everything()) ||
 	    (error = start_monitor(words, lock, inheritance)))
 		return error;
 	log_notice("ibacm " IBACM_VERSION " is starting");
@@ -203,7 +204,7 @@ static int start(char **words)
 	struct inheritance inheritance = {
 		.listener = -1, .librdmacm_listener = -1, .netlink = -1, .inboxes = -1};
 	AUTO_CLOSE int inboxes = -1;
-	int error;
+	int error, rdma_cm = -1;
 
 	if (arguments.systemd)
 		service_inherit(&inheritance);
@@ -213,8 +214,9 @@ static int start(char **words)
 		log_error("cannot start: %s", strerror(-inboxes));
 		return inboxes;
 	}
-	if ((error = start_as_root(words, &inheritance)) || (error = confinement_enter()))
+	if ((error = start_as_root(words, &inheritance)) || (error = confinement_enter(&rdma_cm)))
 		return error;
+	rdma_cm_adopt(rdma_cm);
 	inherit_requests(&inheritance, inboxes);
 	providers_discover();
 	host_changed_now(HOST_EVERYTHING);
@@ -222,6 +224,7 @@ static int start(char **words)
 	for (size_t i = 0; i < inheritance.connection_count; i++)
 		client_adopt_stored(inheritance.connections[i]);
 	free(inheritance.connections);
+	kernel_start();
 	turn_finish();
 	return 0;
 }
@@ -246,6 +249,7 @@ static void await_providers(void)
 static void stop(void)
 {
 	service_announce("STOPPING=1");
+	kernel_stop();
 	providers_end();
 	turn_finish();
 	while (!providers_end())

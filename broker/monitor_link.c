@@ -148,15 +148,13 @@ int monitor_await(struct monitor_reply *reply, int *fds, size_t fd_count)
 static void list_run_names(struct monitor_setup *setup, bool owns_client_sockets)
 {
 	static const char *const always[] = {TCP_PORT_LINK, TCP_PORT_PATH, ADMIN_SOCKET_PATH,
-					     STATUS_SOCKET_PATH};
+					     STATUS_SOCKET_PATH, LIBRDMACM_SOCKET_PATH};
 	size_t count = 0;
 
 	ARRAY_FOREACH(name, always, ARRAY_SIZE(always))
 		copy_text(setup->run_names[count++], sizeof(*setup->run_names), *name);
-	if (owns_client_sockets) {
-		COPY_TEXT(setup->run_names[count], LIBRDMACM_SOCKET_PATH);
-		COPY_TEXT(setup->run_names[count + 1], UNIX_SOCKET_PATH);
-	}
+	if (owns_client_sockets)
+		COPY_TEXT(setup->run_names[count], UNIX_SOCKET_PATH);
 }
 
 /* Programs go by descriptor, so that an upgrade cannot pair processes of two versions. */
@@ -166,10 +164,13 @@ static int send_setup(int events)
 	AUTO_CLOSE int self = open("/proc/self/exe", O_PATH | O_CLOEXEC);
 	AUTO_CLOSE int files = memfd_create("ibacm-files", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	AUTO_CLOSE int options = memfd_create("ibacm_opts.cfg", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	const int fds[SETUP_FD_COUNT] = {
-		[SETUP_FD_EVENTS] = events,	    [SETUP_FD_LOCK] = hooks.lock,
-		[SETUP_FD_WORKER_PROGRAM] = worker, [SETUP_FD_READER_PROGRAM] = self,
-		[SETUP_FD_FILE_LIST] = files,	    [SETUP_FD_WORKER_OPTIONS] = options};
+	const int fds[SETUP_FD_COUNT] = {[SETUP_FD_KERNEL_REPLIES] = hooks.kernel_replies,
+					 [SETUP_FD_EVENTS] = events,
+					 [SETUP_FD_LOCK] = hooks.lock,
+					 [SETUP_FD_WORKER_PROGRAM] = worker,
+					 [SETUP_FD_READER_PROGRAM] = self,
+					 [SETUP_FD_FILE_LIST] = files,
+					 [SETUP_FD_WORKER_OPTIONS] = options};
 	struct monitor_setup setup = {.worker_uid = worker_uid(), .worker_gid = worker_gid()};
 	const int error = worker < 0 ? worker : reader_write_for_monitor(&config, files, options);
 

@@ -5,8 +5,9 @@
 #include "broker/monitor/messages.h"
 
 struct monitor_start {
-	char **arguments; /* the daemon's own */
-	int lock;	  /* from lock_file_take() */
+	char **arguments;   /* the daemon's own */
+	int lock;	    /* from lock_file_take() */
+	int kernel_replies; /* from kernel_open() */
 	bool owns_client_sockets;
 	bool keeps_output; /* the daemon is not going to detach */
 	/* A child has ended, or with a `failure` is about to. */

@@ -2,8 +2,6 @@
 
 #include <sys/wait.h>
 
-#include <rdma/rdma_netlink.h>
-
 #include "broker/broker.h"
 #include "broker/monitor_link.h"
 
@@ -212,31 +210,5 @@ void privileged_end_worker(pid_t pid)
 	REQUEST(request, END_CHILD);
 
 	request.end_child.value = slot_of(pid);
-	monitor_send(&request, -1);
-}
-
-void privileged_reply_to_kernel(const struct kernel_ticket *ticket,
-				const struct ibv_path_record *path)
-{
-	REQUEST(request, ANSWER_KERNEL);
-
-	request.answer_kernel.sequence = ticket->sequence;
-	request.answer_kernel.operation = (uint8_t)RDMA_NL_GET_OP(ticket->type);
-	request.answer_kernel.is_one_way = ticket->one_way;
-	request.answer_kernel.has_path = path != NULL;
-	if (path)
-		request.answer_kernel.path = *path;
-	monitor_send(&request, -1);
-}
-
-void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
-				 enum neighbour_change change)
-{
-	REQUEST(request, CHANGE_NEIGHBOUR);
-
-	request.change_neighbour.interface_index = interface_index;
-	request.change_neighbour.change = (uint8_t)change;
-	request.change_neighbour.is_ipv6 = ip->type == ACM_EP_INFO_ADDRESS_IP6;
-	memcpy(request.change_neighbour.ip, ip->bytes, sizeof(request.change_neighbour.ip));
 	monitor_send(&request, -1);
 }

@@ -42,19 +42,4 @@ bool privileged_reader_ended(pid_t pid, int status, const char *failure);
 pid_t privileged_start_worker(size_t provider_file, int sockets[2]);
 void privileged_end_worker(pid_t pid);
 
-/* What a reply to the kernel needs to know of its request. */
-struct kernel_ticket {
-	uint32_t sequence;
-	uint16_t type;
-	bool one_way;
-};
-
-/* A NULL path is an error, after which the kernel asks the SA. */
-void privileged_reply_to_kernel(const struct kernel_ticket *ticket,
-				const struct ibv_path_record *path);
-
-/* Does nothing to an entry that the administrator or another daemon has pinned. */
-void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
-				 enum neighbour_change change);
-
 #endif

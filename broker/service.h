@@ -21,11 +21,6 @@ struct inheritance {
 	size_t connection_count;
 };
 
-static inline bool inheritance_has_listener(const struct inheritance *inheritance)
-{
-	return inheritance->listener >= 0 || inheritance->librdmacm_listener >= 0;
-}
-
 /* Whether a socket is bound to `path`, or was accepted there. */
 bool socket_has_path(int fd, const char *path);
 

@@ -21,10 +21,12 @@ enum {
 	OPEN_CHANGES = O_ACCMODE | O_CREAT | O_TRUNC,
 };
 
-static const char *const allowed[] = {"accept4", "getpeername", "timer_settime", "wait4"};
+static const char *const allowed[] = {"accept4", "recvmmsg", "getpeername", "timer_settime",
+				      "wait4"};
 
 /* Before Linux 5.11 every call runs through the filter, so those of a cache hit come first. */
-static const char *const hot[] = {"epoll_wait", "epoll_pwait", "recvmsg", "recvfrom", "sendto"};
+static const char *const hot[] = {"epoll_wait", "epoll_pwait", "recvmmsg", "write",
+				  "recvmsg",	"recvfrom",    "sendto"};
 
 static const struct syscall_rule conditional[] = {
 	{"socketcall", FAIL(EPERM), {{0}}}, /* its arguments are out of a filter's sight */
@@ -33,7 +35,7 @@ static const struct syscall_rule conditional[] = {
 	/* Not the umad ones: the files that pass through here could then reach QP0. */
 	{"ioctl", ALLOW, {IS(1, RDMA_VERBS_IOCTL)}},
 	{"ioctl", ALLOW, {IS(1, SIOCOUTQ)}},
-	{"ioctl", ALLOW, {IS(1, SIOCINQ)}},
+	{"ioctl", ALLOW, {IS(1, FIONREAD)}},
 	/* Without capabilities, these can only ask. */
 	{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}},
 	{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_RDMA)}},
@@ -42,6 +44,8 @@ static const struct syscall_rule conditional[] = {
 	{"setsockopt", ALLOW, {IS(1, SOL_NETLINK)}},
 	{"setsockopt", ALLOW, {IS(1, SOL_SOCKET), IS(2, SO_SNDBUF)}},
 	{"setsockopt", ALLOW, {IS(1, SOL_SOCKET), IS(2, SO_RCVBUF)}},
+	{"setsockopt", ALLOW, {IS(1, SOL_SOCKET), IS(2, SO_ATTACH_FILTER)}},
+	{"setsockopt", ALLOW, {IS(1, SOL_SOCKET), IS(2, SO_DETACH_FILTER)}},
 	{"setsockopt", ALLOW, {IS(1, IPPROTO_TCP), IS(2, TCP_NODELAY)}},
 	/* Nothing that sends signals or takes locks. */
 	{"fcntl", ALLOW, {IS(1, F_GETFD)}},

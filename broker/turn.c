@@ -4,9 +4,10 @@
 #include "broker/admin/reload.h"
 #include "broker/broker.h"
 #include "broker/clients/client.h"
+#include "broker/clients/kernel.h"
 #include "broker/clients/lease.h"
 #include "broker/clients/request.h"
-#include "broker/host/neighbour.h"
+#include "broker/workers/neighbours.h"
 #include "broker/workers/reconcile.h"
 
 int layers_connect(void)
@@ -15,7 +16,7 @@ int layers_connect(void)
 						   .revoked = leases_revoke,
 						   .cache_page = admin_cache_page,
 						   .probe_ended = admin_review};
-	return neighbours_watch(worker_pass_neighbour);
+	return neighbours_watch();
 }
 
 void turn_finish(void)
@@ -25,6 +26,7 @@ void turn_finish(void)
 		admin_review();
 		reload_review();
 	}
+	kernel_serve();
 	loop.has_work = clients_serve();
 }
 

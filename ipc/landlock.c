@@ -70,7 +70,7 @@ void landlock_allow_fd(int ruleset, int fd, uint64_t rights)
 
 	if (fstat(fd, &status))
 		return;
-	if (S_ISREG(status.st_mode))
+	if (S_ISREG(status.st_mode) || (S_ISCHR(status.st_mode) && (rights & LANDLOCK_WRITE_FILE)))
 		rule.rights &= FILE_RIGHTS;
 	else if (!S_ISDIR(status.st_mode) || !(rights & ~(uint64_t)FILE_RIGHTS))
 		return;

@@ -18,8 +18,9 @@ enum landlock_right {
 int landlock_open(void);
 
 /*
- * A rule is for a regular file, or for all beneath a directory if `rights` has one that only
- * directories have. What cannot be allowed stays forbidden, which the part that needs it reports.
+ * A rule is for a regular file, for a device that is to be written, or for all beneath a directory
+ * if `rights` has one that only directories have. What cannot be allowed stays forbidden, which the
+ * part that needs it reports.
  */
 void landlock_allow_fd(int ruleset, int fd, uint64_t rights);
 void landlock_allow(int ruleset, const char *path, uint64_t rights);

@@ -14,7 +14,7 @@ enum {
 	IPC_NAME_SIZE = 64,
 	IPC_TEXT_SIZE = 400,
 	IPC_CACHE_PAGE_SIZE = 8,
-	IPC_MAX_REQUESTS = 16384 + 1024, /* in flight at once, from clients and the kernel */
+	IPC_MAX_REQUESTS = 16384 + 8192, /* in flight at once, from clients and the kernel */
 };
 
 struct ipc_empty {

@@ -60,7 +60,7 @@ $(BUILD)/ibacm: $(call objects,$(BROKER_SOURCES)) $(IPC_LIBRARY)
 
 $(BUILD)/ibacm-monitor: $(call objects,$(MONITOR_SOURCES))
 	$(call say,LINK,$@)
-	$(Q)$(call link,-pie $(call library_links,$(MONITOR_LIBRARIES)))
+	$(Q)$(call link,-pie -pthread $(call library_links,$(MONITOR_LIBRARIES)))
 
 $(BUILD)/ibacm-worker: $(call objects,$(WORKER_SOURCES)) $(IPC_LIBRARY) worker/exports.list
 	$(call say,LINK,$@)

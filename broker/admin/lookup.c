@@ -36,7 +36,7 @@ static void describe_source(struct query query, const struct answer *answer,
 	/* Without a P_Key, the request has tried each partition until one had a path. */
 	if (!answer->status && !query.question.path.pkey)
 		query.question.path.pkey = answer->path.pkey;
-	if (!source_find(&query, &source))
+	if (!source_find(&query, 0, &source))
 		return;
 	if (query.question.form == QUESTION_BY_ADDRESS)
 		record->source = source.address->key;

@@ -14,9 +14,11 @@
 #include "broker/broker.h"
 #include "broker/clients/endpoint_queries.h"
 #include "broker/clients/fd_store.h"
+#include "broker/clients/inbox.h"
 #include "broker/clients/librdmacm.h"
 #include "broker/clients/request.h"
 #include "broker/clients/stall_guard.h"
+#include "broker/config.h"
 #include "broker/service.h"
 #include "ipc/paths.h"
 
@@ -47,9 +49,10 @@ struct client {
 	size_t unsent_size;
 	bool is_readable, has_hung_up, is_drained;
 	bool ends_after_reply;
+	bool is_retired;
 	bool needs_guard;
 	unsigned replays; /* brokers that have ended with its first request in hand */
-	struct librdmacm_state librdmacm;
+	enum asker asker;
 	struct store_place place;
 	TAILQ_ENTRY(client) link; /* among the refused */
 };
@@ -68,7 +71,6 @@ static void client_close(struct client *client)
 {
 	if (client->request)
 		request_abandon(client->request);
-	librdmacm_detach(&client->librdmacm);
 	store_leave(&client->place);
 	if (client->connection) {
 		account_refund(client->connection);
@@ -125,7 +127,6 @@ static int client_send(struct client *client, const void *reply, size_t size)
 static int client_reply(struct client *client, size_t request_length, const void *reply,
 			size_t size)
 {
-	librdmacm_note_reply(&client->librdmacm, &client->inbox->message.hdr, reply);
 	inbox_consume(client->inbox, request_length);
 	if (client->replays)
 		inbox_forget_replays(client->watch.fd);
@@ -183,13 +184,10 @@ static void client_answered(void *owner, const struct answer *answer)
 {
 	struct client *client = owner;
 	size_t length;
-	int error;
 
 	client->request = NULL;
 	client_frame(&client->inbox->message.hdr, &length);
-	error = client_reply_with(client, length, answer);
-	librdmacm_note_wait(&client->librdmacm, &answer->path.dgid);
-	client_continue(client, error);
+	client_continue(client, client_reply_with(client, length, answer));
 }
 
 static int client_resolve(struct client *client, size_t length)
@@ -202,7 +200,7 @@ static int client_resolve(struct client *client, size_t length)
 		answer = (struct answer){.status = status, .refusal = REFUSAL_MALFORMED};
 		totals_record(NULL, client->user, &answer, 0);
 	} else {
-		librdmacm_qualify(&client->librdmacm, &query);
+		query.asker = client->asker;
 		client->request =
 			request_start(&query, client->user, client_answered, client, &answer);
 	}
@@ -283,33 +281,22 @@ static int client_receive(struct client *client)
 	return 0;
 }
 
-/* librdmacm discards two replies that it reads together, and is then in step again. */
-static int client_check_giving_up(struct client *client)
+static int client_discard(struct client *client)
 {
-	struct inbox *inbox = client->inbox;
-	struct acm_hdr replies[2];
-	size_t second;
-
-	if (!client->is_readable || client->has_hung_up ||
-	    !librdmacm_may_give_up(&client->librdmacm, inbox) || client_receive(client) ||
-	    !(second = librdmacm_second_request(inbox)))
-		return 0;
-	request_abandon(client->request);
-	client->request = NULL;
-	client_reply_header(replies, &inbox->message.hdr, refusal_status(REFUSAL_OUT_OF_STEP),
-			    sizeof(*replies));
-	replies[1] = replies[0];
-	return client_reply(client, inbox->message.hdr.length + second, replies, sizeof(replies));
+	inbox_consume(client->inbox, client->inbox->used);
+	return client->is_readable ? client_receive(client) : -EAGAIN;
 }
 
 static int client_work(struct client *client)
 {
 	int error;
 
+	if (client->is_retired)
+		return client_discard(client);
 	if (client->unsent)
 		return client_send(client, client->unsent, client->unsent_size);
 	if (client->request)
-		return client_check_giving_up(client);
+		return 0;
 	error = client_step(client);
 	if (error != -EAGAIN || !client->is_readable)
 		return error;
@@ -377,6 +364,21 @@ static void client_mark_refused(struct client *client)
 	TAILQ_INSERT_TAIL(&refused, client, link);
 }
 
+/*
+ * Closing a connection would kill a librdmacm program with SIGPIPE, and errors would leave forked
+ * ones waiting for each other's replies. At the end of the stream, each goes to the kernel.
+ */
+static void client_retire(struct client *client)
+{
+	client->is_retired = true;
+	shutdown(client->watch.fd, SHUT_WR);
+}
+
+static bool was_retired(int fd)
+{
+	return send(fd, "", 0, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EPIPE;
+}
+
 static struct client *client_new(int fd, bool is_librdmacm, bool is_stored)
 {
 	struct client *client = calloc(1, sizeof(*client));
@@ -400,7 +402,9 @@ static struct client *client_new(int fd, bool is_librdmacm, bool is_stored)
 	set_send_buffer(fd, SEND_BUFFER_BYTES);
 	client->needs_guard = stall_guard_is_needed(fd);
 	if (is_librdmacm)
-		librdmacm_attach(&client->librdmacm, fd);
+		client->asker = librdmacm_asker(fd);
+	if (is_librdmacm && (!config_offers_librdmacm_socket() || was_retired(fd)))
+		client_retire(client);
 	client->connection = quota_charge(user, RESOURCE_CONNECTION);
 	if (client->connection)
 		store_enter(&client->place, fd, user, is_stored);
@@ -425,7 +429,6 @@ void client_adopt_stored(int fd)
 
 	if (client) {
 		client->replays = inbox_replays(fd);
-		librdmacm_note_restart(&client->librdmacm);
 		ticket_queue(&client->ticket, client->turns);
 	}
 }

@@ -1,8 +1,26 @@
-/* The kernel as a client. */
+/* The kernel's path queries, which is how programs reach the daemon. */
 #ifndef BROKER_CLIENTS_KERNEL_H
 #define BROKER_CLIENTS_KERNEL_H
 
-/* Answers on a socket from the service manager, or on one of its own if that is -1. */
-void kernel_listen(int fd);
+enum kernel_state {
+	KERNEL_NOT_LISTENING,	/* starting or stopping, or the kernel has no RDMA netlink */
+	KERNEL_OTHER_NAMESPACE, /* it asks only in the first network namespace */
+	KERNEL_MONITOR_STALLED,
+	KERNEL_SERVED
+};
+
+/*
+ * Needs root. `fd` is the netlink socket that systemd passed, or -1. Returns the monitor's end of
+ * the pipe for replies, for the caller to close.
+ */
+int kernel_open(int fd);
+/* Before the first and after the second, the kernel asks the SA itself, and waits for nothing. */
+void kernel_start(void);
+void kernel_stop(void);
+
+/* At the end of a turn: takes the queries that have come, and sends all replies. */
+void kernel_serve(void);
+
+enum kernel_state kernel_state(void);
 
 #endif

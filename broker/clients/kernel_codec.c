@@ -10,8 +10,10 @@ enum {
 	QOS_CLASS_SHIFT = 4
 };
 
-static uint8_t parse_attribute(const struct nlattr *attribute, struct ibv_path_record *path)
+/* A QoS rule can match class 0, so the SA must know whether a class was named at all. */
+static uint8_t parse_attribute(const struct nlattr *attribute, struct question *question)
 {
+	struct ibv_path_record *path = &question->path;
 	const size_t size = (size_t)nla_len(attribute);
 	union {
 		union ibv_gid gid;
@@ -37,6 +39,7 @@ static uint8_t parse_attribute(const struct nlattr *attribute, struct ibv_path_r
 		break;
 	case LS_NLA_TYPE_TCLASS:
 		path->tclass = value.u8;
+		question->components |= value.u8 ? 0 : ACM_COMPONENT_TRAFFIC_CLASS;
 		expected = sizeof(value.u8);
 		break;
 	case LS_NLA_TYPE_PKEY:
@@ -45,6 +48,7 @@ static uint8_t parse_attribute(const struct nlattr *attribute, struct ibv_path_r
 		break;
 	case LS_NLA_TYPE_QOS_CLASS:
 		path->qosclass_sl = htobe16((uint16_t)(value.u16 << QOS_CLASS_SHIFT));
+		question->components |= path->qosclass_sl ? 0 : ACM_COMPONENT_QOS_CLASS;
 		expected = sizeof(value.u16);
 		break;
 	default:
@@ -60,25 +64,39 @@ uint8_t kernel_parse(struct nlmsghdr *message, struct kernel_ticket *ticket, str
 	struct ibv_path_record *path = &query->question.path;
 	int left;
 
-	*ticket =
-		(struct kernel_ticket){.sequence = message->nlmsg_seq, .type = message->nlmsg_type};
+	*ticket = (struct kernel_ticket){message->nlmsg_seq, KERNEL_REPLY_PATH};
 	memset(query, 0, sizeof(*query));
+	if (message->nlmsg_type == RDMA_NL_GET_TYPE(RDMA_NL_LS, RDMA_NL_LS_OP_IP_RESOLVE))
+		ticket->kind = KERNEL_REPLY_NO_ADDRESS;
 	if (message->nlmsg_type != RDMA_NL_GET_TYPE(RDMA_NL_LS, RDMA_NL_LS_OP_RESOLVE) ||
 	    !nlmsg_valid_hdr(message, sizeof(*header)) || !header->port_num)
 		return ACM_STATUS_EINVAL;
-	ticket->one_way = header->path_use == LS_RESOLVE_PATH_USE_UNIDIRECTIONAL;
-	query->from_kernel = true;
+	path->reversible_numpath = 1;
+	if (header->path_use == LS_RESOLVE_PATH_USE_UNIDIRECTIONAL)
+		ticket->kind = KERNEL_REPLY_ONE_WAY_PATH;
+	else
+		path->reversible_numpath |= IBV_PATH_RECORD_REVERSIBLE;
+	query->asker = ASKER_KERNEL;
 	query->port = header->port_num;
 	COPY_TEXT(query->adapter, (const char *)header->device_name);
 	query->question.form = QUESTION_BY_PATH;
-	path->reversible_numpath = ticket->one_way ? 1 : IBV_PATH_RECORD_REVERSIBLE | 1;
 
 	left = nlmsg_attrlen(message, sizeof(*header));
 	for (const struct nlattr *attribute = nlmsg_attrdata(message, sizeof(*header));
 	     left > 0 && nla_ok(attribute, left); attribute = nla_next(attribute, &left))
-		if (parse_attribute(attribute, path))
+		if (parse_attribute(attribute, &query->question))
 			return ACM_STATUS_EINVAL;
 	if (left > 0)
 		return ACM_STATUS_EINVAL;
 	return is_zero(&path->dgid, sizeof(path->dgid)) ? ACM_STATUS_EDESTADDR : ACM_STATUS_SUCCESS;
+}
+
+void kernel_reply_build(struct kernel_reply *reply, const struct kernel_ticket *ticket,
+			const struct answer *answer)
+{
+	*reply = (struct kernel_reply){.sequence = ticket->sequence, .kind = ticket->kind};
+	if (!answer->status)
+		reply->path = answer->path;
+	else if (ticket->kind != KERNEL_REPLY_NO_ADDRESS)
+		reply->kind = KERNEL_REPLY_NO_PATH;
 }

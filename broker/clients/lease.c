@@ -8,9 +8,8 @@
 
 enum {
 	QUESTION_WORDS = sizeof(struct question) / sizeof(uint64_t),
-	TICK_MS = 100, /* 32 bits of these last for 13 years */
-	SWEEP_TICKS = 1000 / TICK_MS,
-	CLOCK_SLACK_TICKS = 5,
+	SWEEP_INTERVAL_MS = 1000,
+	COARSE_CLOCK_LAG_MS = 200,
 };
 
 struct lease_key {
@@ -24,7 +23,7 @@ struct lease {
 	struct ibv_path_record path;
 	struct table_link by_destination, by_question;
 	struct binding *endpoint;
-	uint32_t expiry_tick;
+	uint64_t end_ms;
 	uint32_t present : 31;
 	uint32_t any_service : 1;
 	uint64_t words[];
@@ -113,11 +112,13 @@ static struct lease *find_key(const struct binding *endpoint, const struct lease
 	return NULL;
 }
 
-/* The cheap clock runs late, so it is believed only while the end is well off. */
+/*
+ * Not by the turn's time: on a busy host a request can arrive long after its turn began. The cheap
+ * clock runs late, so it is believed only while the end is well off.
+ */
 static bool is_live(const struct lease *lease)
 {
-	return lease->expiry_tick > now_ms_roughly() / TICK_MS + CLOCK_SLACK_TICKS ||
-	       lease->expiry_tick > now_ms() / TICK_MS;
+	return lease->end_ms > now_ms_roughly() + COARSE_CLOCK_LAG_MS || lease->end_ms > now_ms();
 }
 
 static const struct lease *find_live(const struct binding *endpoint, uint64_t address,
@@ -176,21 +177,34 @@ void leases_revoke(struct binding *endpoint, const union ibv_gid *dgid)
 
 size_t lease_count(void)
 {
-	static uint64_t next_sweep_tick;
-	const uint64_t tick = now_ms() / TICK_MS;
+	return by_question.count;
+}
 
-	if (tick < next_sweep_tick)
-		return by_question.count;
-	next_sweep_tick = tick + SWEEP_TICKS;
+static void sweep(struct timer *timer)
+{
+	const uint64_t now = now_ms();
+	uint64_t first_end = UINT64_MAX;
+
 	for (size_t bucket = 0; bucket <= by_question.mask; bucket++)
 		for (struct table_link *link = *table_bucket(&by_question, bucket); link;) {
 			struct lease *lease = CONTAINER_OF(link, struct lease, by_question);
 
 			link = link->next;
-			if (lease->expiry_tick <= tick)
+			if (lease->end_ms <= now)
 				lease_end(lease);
+			else
+				first_end = MIN(first_end, lease->end_ms);
 		}
-	return by_question.count;
+	if (by_question.count)
+		timer_start(&loop, timer, MAX(first_end - now, SWEEP_INTERVAL_MS));
+}
+
+static void sweep_soon(uint64_t now)
+{
+	static struct timer timer = {.expired = sweep};
+
+	if (!timer_is_running(&timer) || timer.due_ms > now + SWEEP_INTERVAL_MS)
+		timer_start(&loop, &timer, SWEEP_INTERVAL_MS);
 }
 
 /* Any lease will do, as the provider still has the answer. */
@@ -207,9 +221,13 @@ void lease_grant(struct binding *endpoint, uint64_t address, const struct questi
 		 const struct ipc_answer *answer)
 {
 	const union ibv_gid *dgid = &answer->path.dgid;
+	const uint64_t now = now_ms();
 	struct lease_key key;
 	struct lease *lease;
 
+	if (answer->lease_end_ms <= now)
+		return;
+	sweep_soon(now);
 	key_make(&key, address, question, answer->any_service ? 0 : question->path.service_id);
 	lease = find_key(endpoint, &key);
 	if (lease)
@@ -221,7 +239,7 @@ void lease_grant(struct binding *endpoint, uint64_t address, const struct questi
 	if (!lease)
 		return;
 	*lease = (struct lease){.endpoint = endpoint,
-				.expiry_tick = (uint32_t)((now_ms() + answer->lease_ms) / TICK_MS),
+				.end_ms = answer->lease_end_ms,
 				.present = key.present & INT32_MAX,
 				.any_service = answer->any_service != 0,
 				.path = answer->path};

@@ -17,7 +17,7 @@ void lease_grant(struct binding *endpoint, uint64_t address, const struct questi
 		 const struct ipc_answer *answer);
 /* Of one endpoint, to one destination or, with NULL, to all. */
 void leases_revoke(struct binding *endpoint, const union ibv_gid *dgid);
-/* Leaves out those that expired more than a second ago. */
+/* Those that have run out go within a second. */
 size_t lease_count(void);
 
 #endif

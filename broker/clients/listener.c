@@ -25,8 +25,6 @@ struct listener {
 	void (*adopt)(int fd);
 };
 
-static bool is_activated;
-
 static int fail(const char *action, const char *object)
 {
 	const int error = errno;
@@ -116,63 +114,59 @@ static int listen_tcp(void)
 	return take_fd(&fd);
 }
 
-static void remove_client_names(void)
+static int listen_for_tools(int inherited)
 {
-	unlink(TCP_PORT_LINK);
-	unlink(TCP_PORT_PATH);
-	if (!is_activated) {
-		unlink(LIBRDMACM_SOCKET_PATH);
-		unlink(UNIX_SOCKET_PATH);
-	}
+	const struct options *options = &config.options;
+	int fd;
+
+	if (inherited >= 0)
+		return inherited;
+	if (arguments.systemd || options->server_mode == SERVER_UNIX)
+		return listen_unix(UNIX_SOCKET_PATH, SOCK_STREAM, 0666);
+	unlink(UNIX_SOCKET_PATH);
+	fd = listen_tcp();
+	if (fd >= 0 && !options->acme_plus_kernel_only && options->librdmacm_socket != SWITCH_NO &&
+	    symlink(TCP_PORT_PATH, TCP_PORT_LINK))
+		log_warning("librdmacm will not find the daemon: cannot create %s: %s",
+			    TCP_PORT_LINK, strerror(errno));
+	return fd;
 }
 
-/* librdmacm has a socket to itself, since it is sent to the kernel where ib_acme is answered. */
-static int listen_for_clients(const struct inheritance *inheritance)
+/*
+ * Only the options decide whether librdmacm finds a socket, so its name is always made here. A unit
+ * that lists it too has programs waiting there, which are taken over.
+ */
+static int listen_for_librdmacm(int inherited)
 {
-	static struct listener tools, librdmacm;
-	const bool serves_librdmacm = !config.options.acme_plus_kernel_only;
+	static struct listener own, from_unit;
 	int error = 0;
 
-	if (is_activated) {
-		/* A socket unit may make librdmacm's name a link to the other socket. */
-		if (!serves_librdmacm && inheritance->librdmacm_listener < 0)
-			unlink(LIBRDMACM_SOCKET_PATH);
-		if (inheritance->listener >= 0)
-			error = listener_start(&tools, inheritance->listener, client_adopt);
-		if (!error && inheritance->librdmacm_listener >= 0)
-			error = listener_start(&librdmacm, inheritance->librdmacm_listener,
-					       client_adopt_librdmacm);
-	} else if (arguments.systemd || config.options.server_mode == SERVER_UNIX) {
-		if (serves_librdmacm)
-			error = listener_start(
-				&librdmacm, listen_unix(LIBRDMACM_SOCKET_PATH, SOCK_STREAM, 0666),
-				client_adopt_librdmacm);
-		if (!error)
-			error = listener_start(&tools,
-					       listen_unix(UNIX_SOCKET_PATH, SOCK_STREAM, 0666),
-					       client_adopt);
-	} else {
-		error = listener_start(&tools, listen_tcp(), client_adopt);
-		if (!error && serves_librdmacm && symlink(TCP_PORT_PATH, TCP_PORT_LINK))
-			log_warning("librdmacm will not find the daemon: cannot create %s: %s",
-				    TCP_PORT_LINK, strerror(errno));
-	}
+	if (inherited >= 0)
+		error = listener_start(&from_unit, inherited, client_adopt_librdmacm);
+	if (!error && config_offers_librdmacm_socket() &&
+	    (arguments.systemd || config.options.server_mode == SERVER_UNIX))
+		error = listener_start(&own, listen_unix(LIBRDMACM_SOCKET_PATH, SOCK_STREAM, 0666),
+				       client_adopt_librdmacm);
 	return error;
 }
 
 int listeners_open(const struct inheritance *inheritance, void (*adopt_admin)(int fd),
 		   void (*adopt_observer)(int fd))
 {
-	static struct listener administrators, observers;
+	static struct listener administrators, observers, tools;
 	int error;
 
-	is_activated = inheritance_has_listener(inheritance);
-	remove_client_names();
+	unlink(TCP_PORT_LINK);
+	unlink(TCP_PORT_PATH);
+	unlink(LIBRDMACM_SOCKET_PATH);
 	error = listener_start(&administrators,
 			       listen_unix(ADMIN_SOCKET_PATH, SOCK_SEQPACKET, 0600), adopt_admin);
 	if (!error)
 		error = listener_start(&observers,
 				       listen_unix(STATUS_SOCKET_PATH, SOCK_SEQPACKET, 0666),
 				       adopt_observer);
-	return error ? error : listen_for_clients(inheritance);
+	if (!error)
+		error = listener_start(&tools, listen_for_tools(inheritance->listener),
+				       client_adopt);
+	return error ? error : listen_for_librdmacm(inheritance->librdmacm_listener);
 }

@@ -1,26 +1,9 @@
 #include "broker/clients/placement.h"
 
 #include "broker/clients/lease.h"
+#include "broker/clients/librdmacm.h"
 #include "broker/clients/totals.h"
-#include "broker/host/adapter.h"
 #include "broker/workers/heartbeat.h"
-
-bool query_find_source(const struct query *query, size_t partitions_tried, struct source *source)
-{
-	bool found = source_find(query, source);
-
-	for (; found && partitions_tried; partitions_tried--)
-		found = source_next_partition(query, source);
-	return found;
-}
-
-/* The kernel keeps what it is told, so for its sake the events are read first. */
-bool query_port_is_current(const struct query *query, const struct source *source)
-{
-	struct adapter *adapter = source->endpoint->port->adapter;
-
-	return query->from_kernel ? adapter_is_current(adapter) : !adapter->is_outdated;
-}
 
 uint64_t query_address_id(const struct query *query, const struct source *source)
 {
@@ -30,6 +13,12 @@ uint64_t query_address_id(const struct query *query, const struct source *source
 void answer_with_path(struct answer *answer, const struct query *query, const struct source *source,
 		      const struct ibv_path_record *path)
 {
+	const uint8_t sa_state = source->endpoint->port->sa_state;
+
+	if (query->question.form != QUESTION_ASK_SA && !query->wants_fresh) {
+		totals.served++;
+		totals.served_without_sa += sa_state == SA_SILENT || sa_state == SA_ABSENT;
+	}
 	answer->path = *path;
 	if (query->question.form != QUESTION_ASK_SA)
 		answer->path.service_id = query->question.path.service_id;
@@ -55,16 +44,23 @@ static bool source_is_served(const struct source *source)
 	       (!source->address || is_open(source->address->binding));
 }
 
-static bool answer_from_lease(const struct query *query, struct source source,
+static const struct ibv_path_record *leased_path(const struct query *query,
+						 const struct source *source)
+{
+	return source_is_served(source) && !source->endpoint->port->adapter->is_outdated
+		       ? lease_find(source->endpoint->binding, query_address_id(query, source),
+				    &query->question)
+		       : NULL;
+}
+
+/* A later source has a lease on this question only if those before it had no path. */
+static bool answer_from_lease(const struct query *query, size_t skipped, struct source source,
 			      struct answer *answer)
 {
-	const struct ibv_path_record *path = NULL;
+	const struct ibv_path_record *path = leased_path(query, &source);
 
-	do
-		if (source_is_served(&source))
-			path = lease_find(source.endpoint->binding,
-					  query_address_id(query, &source), &query->question);
-	while (!path && source_next_partition(query, &source));
+	while (!path && source_find(query, ++skipped, &source))
+		path = leased_path(query, &source);
 	if (!path)
 		return false;
 	answer->from_provider = true;
@@ -97,34 +93,36 @@ static enum placement place_unserved(const struct query *query, const struct sou
 		    : !providers_are_unknown())
 		return refuse(answer, REFUSAL_NO_WORKER);
 	/* The kernel has a quicker way than waiting. */
-	if (query->from_kernel)
+	if (query->asker == ASKER_KERNEL)
 		return refuse(answer, REFUSAL_PORT_CHANGING);
 	return query->no_delay ? refuse(answer, REFUSAL_NOT_CACHED) : PLACEMENT_WAIT;
 }
 
-enum placement query_place(const struct query *query, size_t partitions_tried,
-			   struct source *source, struct answer *answer)
+enum placement query_place(const struct query *query, size_t skipped, struct source *source,
+			   struct answer *answer)
 {
-	enum refusal refusal = query->refusal;
 	bool may_use_lease = !query->wants_fresh;
+	enum refusal refusal;
 
-	if (!refusal && !query_find_source(query, partitions_tried, source))
-		refusal = REFUSAL_NO_SOURCE;
-	if (!refusal && query->from_librdmacm)
-		refusal = source_kernel_knows_more(query, source);
+	if (query->asker == ASKER_LIBRDMACM_ELSEWHERE)
+		return refuse(answer, REFUSAL_NAMESPACE);
+	if (!source_find(query, skipped, source))
+		return refuse(answer, REFUSAL_NO_SOURCE);
+	refusal = librdmacm_refusal(query, source);
 	/* The look-up makes the SA say whether it has QoS on, and the answer is judged by that. */
 	if (refusal == REFUSAL_QOS && source->endpoint->port->sa_state == SA_UNKNOWN)
 		may_use_lease = false;
 	else if (refusal)
 		return refuse(answer, refusal);
-	if (!source_is_served(source) || !query_port_is_current(query, source))
+	if (!source_is_served(source) || source->endpoint->port->adapter->is_outdated)
 		return place_unserved(query, source, answer);
 	if (provider_is_suspect(source->endpoint->binding->provider)) {
-		if (source_has_fallback(query, source))
+		if (asker_has_fallback(query, source))
 			return refuse(answer, REFUSAL_WORKER_BUSY);
 		return query->no_delay ? refuse(answer, REFUSAL_NOT_CACHED) : PLACEMENT_SEND;
 	}
 	*answer = answer_refused(REFUSAL_NONE);
-	return may_use_lease && answer_from_lease(query, *source, answer) ? PLACEMENT_ANSWERED
-									  : PLACEMENT_SEND;
+	return may_use_lease && answer_from_lease(query, skipped, *source, answer)
+		       ? PLACEMENT_ANSWERED
+		       : PLACEMENT_SEND;
 }

@@ -10,15 +10,9 @@ enum placement {
 	PLACEMENT_WAIT
 };
 
-/* `partitions_tried` of the port's have no path. `source` is good unless it is answered. */
-enum placement query_place(const struct query *query, size_t partitions_tried,
-			   struct source *source, struct answer *answer);
-
-/* As source_find(), past the partitions that have been tried. */
-bool query_find_source(const struct query *query, size_t partitions_tried, struct source *source);
-
-/* Whether the source's port has raised no event that is yet to be acted on. */
-bool query_port_is_current(const struct query *query, const struct source *source);
+/* The first `skipped` sources have no path. `source` is good unless the query is answered. */
+enum placement query_place(const struct query *query, size_t skipped, struct source *source,
+			   struct answer *answer);
 
 /* The id of the source address, which is part of a lease's key; 0 by path. */
 uint64_t query_address_id(const struct query *query, const struct source *source);

@@ -7,17 +7,24 @@
 #include <rdma/rdma_netlink.h>
 
 #include "broker/clients/refusal.h"
-#include "broker/privileged.h"
+#include "broker/monitor/kernel_replies.h"
+#include "ipc/worker_messages.h"
+
+enum asker {
+	ASKER_TOOL, /* ib_acme, ibacmctl, or any client over TCP */
+	ASKER_KERNEL,
+	ASKER_LIBRDMACM,
+	ASKER_LIBRDMACM_ELSEWHERE, /* in another network namespace */
+};
 
 struct query {
 	struct question question;
 	struct acm_key source; /* by address; type 0 has the routing table pick */
 	bool no_delay;
 	bool wants_fresh; /* no cache is to be used */
-	bool from_kernel;
-	bool from_librdmacm;
-	enum refusal refusal; /* whatever its source turns out to be */
-	uint8_t port;	      /* with `adapter`, the port that must serve it; 0 for any */
+	bool wants_table; /* with `wants_fresh`, one of the SA's is to be fetched */
+	enum asker asker;
+	uint8_t port; /* with `adapter`, the port that must serve it; 0 for any */
 	char adapter[IPC_NAME_SIZE];
 };
 
@@ -27,7 +34,9 @@ struct answer {
 	struct ibv_path_record path;
 	struct acm_key picked_source; /* type 0 unless the daemon picked it */
 	enum refusal refusal;
-	struct acm_trace trace; /* zero unless a worker has just answered */
+	/* Zero unless a worker has just answered. */
+	struct acm_trace trace;
+	struct acm_steps steps;
 };
 
 static inline bool query_picks_source(const struct query *query)
@@ -62,7 +71,15 @@ size_t client_reply_resolve(struct acm_msg *reply, const struct acm_msg *request
 
 /* kernel_codec.c */
 
+/* What a reply needs to know of its request. */
+struct kernel_ticket {
+	uint32_t sequence;
+	enum kernel_reply_kind kind; /* if there is a path */
+};
+
 /* Returns the status. The ticket is good even if the query is not. */
 uint8_t kernel_parse(struct nlmsghdr *message, struct kernel_ticket *ticket, struct query *query);
+void kernel_reply_build(struct kernel_reply *reply, const struct kernel_ticket *ticket,
+			const struct answer *answer);
 
 #endif

@@ -12,7 +12,7 @@ enum {
 	QUOTA_RESERVED_DESCRIPTORS = 1024,
 	QUOTA_MAX_DESCRIPTORS = QUOTA_MAX_CONNECTIONS + QUOTA_RESERVED_DESCRIPTORS,
 	QUOTA_MAX_LOOKUPS = 16384,
-	QUOTA_KERNEL_LOOKUPS = 1024,
+	QUOTA_KERNEL_LOOKUPS = 8192, /* beyond these the kernel is refused, and asks the SA */
 	/* Connections that outlast a restart. They cost systemd by the square of their number. */
 	QUOTA_MAX_STORED = 4096,
 	/* Connections that have been sent a long list of addresses, which takes up to 64 KiB. */

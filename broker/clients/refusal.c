@@ -21,9 +21,7 @@ static const struct {
 	[REFUSAL_QOS]           = {ACM_STATUS_ENODATA, "the SA has QoS on, and librdmacm does not give the type of service"},
 	[REFUSAL_NAMESPACE]     = {ACM_STATUS_ENODATA, "the client is in another network namespace"},
 	[REFUSAL_AMBIGUOUS_INTERFACE] = {ACM_STATUS_ENODATA, "the addresses do not settle which interface is meant"},
-	[REFUSAL_CONTESTED]     = {ACM_STATUS_ENODATA, "the peer's daemon and ARP name different ports"},
-	[REFUSAL_OUT_OF_STEP]   = {ACM_STATUS_ENODATA, "the client left an earlier reply unread"},
-	[REFUSAL_KERNEL_ONLY]   = {ACM_STATUS_ENODATA, "acme_plus_kernel_only is on"},
+	[REFUSAL_AMBIGUOUS_PARTITION] = {ACM_STATUS_ENODATA, "the port has several partitions, and librdmacm names none"},
 };
 /* clang-format on */
 

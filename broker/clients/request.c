@@ -1,9 +1,15 @@
+/*
+ * A query that no lease covers becomes a request. It either waits for a worker to come, or is with
+ * one. Whenever that worker, its port or its SM changes, the request is placed again, as if new.
+ */
 #include "broker/clients/request.h"
 
 #include "broker/broker.h"
 #include "broker/clients/lease.h"
+#include "broker/clients/librdmacm.h"
 #include "broker/clients/placement.h"
 #include "broker/config.h"
+#include "broker/host/adapter.h"
 #include "broker/workers/heartbeat.h"
 
 enum {
@@ -28,7 +34,7 @@ struct request {
 	void *owner;
 	uint64_t started_us, deadline_ms;
 	unsigned deaths;
-	size_t partitions_tried;
+	size_t sources_tried;
 
 	/* While a worker has it. */
 	struct provider *provider;
@@ -61,7 +67,7 @@ static void note_for_health(const struct request *request, const struct answer *
 {
 	struct source source;
 
-	if (!query_find_source(&request->query, request->partitions_tried, &source))
+	if (!source_find(&request->query, request->sources_tried, &source))
 		return;
 	if (!answer->status) {
 		struct port *port = source.endpoint->port;
@@ -112,7 +118,7 @@ static uint64_t allowed_ms(const struct query *query)
 {
 	const struct options *options = &config.options;
 
-	if (query->from_kernel)
+	if (query->asker == ASKER_KERNEL)
 		return KERNEL_DEADLINE_MS;
 	return (uint64_t)(2 * (options->retries + 1) * (options->timeout + SUBNET_TIMEOUT_MS)) +
 	       DEADLINE_SLACK_MS;
@@ -152,6 +158,7 @@ static void request_send(struct request *request, const struct source *source)
 	call.user = request->user->id;
 	call.no_delay = query->no_delay;
 	call.wants_fresh = query->wants_fresh;
+	call.wants_table = query->wants_table;
 	call.source_picked = query_picks_source(query);
 	call.question = query->question;
 	/* Left to itself, the SA would answer for any source at all. */
@@ -196,7 +203,7 @@ struct request *request_start(const struct query *query, struct user *user, requ
 	TAILQ_INSERT_TAIL(&requests, request, link);
 	totals.in_flight++;
 	timer_start(&loop, &request->timer,
-		    source_has_fallback(query, &source) ? FALLBACK_WAIT_MS : allowed_ms(query));
+		    asker_has_fallback(query, &source) ? FALLBACK_WAIT_MS : allowed_ms(query));
 	if (placement == PLACEMENT_SEND)
 		request_send(request, &source);
 	return request;
@@ -216,8 +223,7 @@ static void request_place_again(struct request *request)
 
 	request_take_back(request);
 	if (request->done && request->deaths < MAX_DEATHS)
-		placement =
-			query_place(&request->query, request->partitions_tried, &source, &answer);
+		placement = query_place(&request->query, request->sources_tried, &source, &answer);
 	if (placement == PLACEMENT_ANSWERED)
 		request_finish(request, &answer);
 	else if (placement == PLACEMENT_SEND)
@@ -233,36 +239,36 @@ static uint8_t checked_status(const struct ipc_answer *answer)
 }
 
 /* The port or its SM may have changed since the worker was asked, or a route have moved. */
-static bool is_overtaken(const struct request *request, struct source *source)
+static bool is_outdated(const struct request *request, struct source *source)
 {
 	const struct query *query = &request->query;
-	const struct binding *binding = query_find_source(query, request->partitions_tried, source)
+	const struct binding *binding = source_find(query, request->sources_tried, source)
 						? source_binding(query, source)
 						: NULL;
 
-	return !binding || binding->id != request->source_id ||
-	       source->endpoint->binding->reregistrations != request->reregistrations ||
-	       !query_port_is_current(query, source);
+	if (!binding || binding->id != request->source_id ||
+	    source->endpoint->binding->reregistrations != request->reregistrations)
+		return true;
+	/* The kernel keeps what it is told, so for its sake the latest events are read. */
+	return query->asker == ASKER_KERNEL ? !adapter_is_current(source->endpoint->port->adapter)
+					    : source->endpoint->port->adapter->is_outdated;
 }
 
 static void take_path(struct request *request, const struct ipc_answer *from_worker,
 		      struct answer *answer)
 {
 	const struct query *query = &request->query;
-	enum refusal refusal = REFUSAL_NONE;
+	enum refusal refusal;
 	struct source source;
 
-	if (is_overtaken(request, &source)) {
+	if (is_outdated(request, &source)) {
 		request_place_again(request);
 		return;
 	}
-	if (from_worker->lease_ms && query->question.form != QUESTION_ASK_SA &&
-	    !answer->trace.is_contested)
+	if (query->question.form != QUESTION_ASK_SA)
 		lease_grant(source.endpoint->binding, query_address_id(query, &source),
 			    &query->question, from_worker);
-	if (query->from_librdmacm && source_has_fallback(query, &source))
-		refusal = answer->trace.is_contested ? REFUSAL_CONTESTED
-						     : source_kernel_knows_more(query, &source);
+	refusal = librdmacm_refusal(query, &source);
 	if (refusal)
 		*answer = answer_refused(refusal);
 	else
@@ -270,14 +276,20 @@ static void take_path(struct request *request, const struct ipc_answer *from_wor
 	request_finish(request, answer);
 }
 
+static bool says_no_such_destination(const struct answer *answer)
+{
+	return answer->status == ACM_STATUS_ENODATA || answer->trace.cause == ACM_CAUSE_NO_HOLDER;
+}
+
 static void take_error(struct request *request, const struct answer *answer)
 {
+	const struct query *query = &request->query;
 	struct source next;
 
-	if (answer->status == ACM_STATUS_ENODATA && !request->query.no_delay && request->done &&
-	    request->query.question.form == QUESTION_BY_PATH &&
-	    query_find_source(&request->query, request->partitions_tried + 1, &next)) {
-		request->partitions_tried++;
+	if (says_no_such_destination(answer) && !query->no_delay && request->done &&
+	    query->question.form != QUESTION_ASK_SA &&
+	    source_find(query, request->sources_tried + 1, &next)) {
+		request->sources_tried++;
 		request_place_again(request);
 	} else {
 		request_finish(request, answer);
@@ -289,7 +301,8 @@ int request_answer(struct provider *provider, const struct ipc_answer *from_work
 	const uint64_t sequence = from_worker->id / MAX_PROVIDERS;
 	struct answer answer = {.status = checked_status(from_worker),
 				.from_provider = true,
-				.trace = from_worker->trace};
+				.trace = from_worker->trace,
+				.steps = from_worker->steps};
 
 	if (from_worker->id % MAX_PROVIDERS != provider->slot || !sequence ||
 	    sequence > sent[provider->slot])

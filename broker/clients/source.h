@@ -1,4 +1,4 @@
-/* Which endpoint and address a query is served from, and whether the kernel knows better. */
+/* Which endpoint and address a query is served from. */
 #ifndef BROKER_CLIENTS_SOURCE_H
 #define BROKER_CLIENTS_SOURCE_H
 
@@ -11,16 +11,11 @@ struct source {
 	struct address *address; /* by path, the endpoint's first, or NULL if it has none */
 };
 
-/* False if there is none. A query by address with no source gets the routing table's. */
-bool source_find(const struct query *query, struct source *source);
-
-/* For a query by path that names no partition: moves on to the port's next. False at the end. */
-bool source_next_partition(const struct query *query, struct source *source);
-
-/* Whether the asker has another way to a path if it is given an error. */
-bool source_has_fallback(const struct query *query, const struct source *source);
-
-/* Why librdmacm, asking this, had better ask the kernel; REFUSAL_NONE if there is no reason. */
-enum refusal source_kernel_knows_more(const struct query *query, const struct source *source);
+/*
+ * Several sources fit a query that names no port or partition, or whose source address is on two
+ * links. They are tried in turn, and this finds the one after the first `skipped`. False at the
+ * end.
+ */
+bool source_find(const struct query *query, size_t skipped, struct source *source);
 
 #endif

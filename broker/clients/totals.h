@@ -9,6 +9,8 @@
 struct totals {
 	uint64_t counters[ACM_MAX_COUNTER];
 	uint64_t results[ADMIN_STATUS_CODES];
+	uint64_t served;	    /* look-ups of clients and the kernel that got a path */
+	uint64_t served_without_sa; /* those of them while the SA was silent or absent */
 	uint64_t lease_hits;
 	uint64_t kernel_requests;
 	uint64_t left_to_kernel;

@@ -107,6 +107,15 @@ bool adapter_is_current(struct adapter *adapter)
 	return false;
 }
 
+void adapters_take_events(void)
+{
+	struct adapter *adapter;
+
+	TAILQ_FOREACH(adapter, &host.adapters, link)
+		if (adapter->verbs)
+			adapter_is_current(adapter);
+}
+
 static void events_ready(struct watch *watch, uint32_t events)
 {
 	struct adapter *adapter = CONTAINER_OF(watch, struct adapter, events);

@@ -12,5 +12,7 @@ void adapters_read(void);
 
 /* Takes in the events that the adapter has raised by now. False if some are yet to be acted on. */
 bool adapter_is_current(struct adapter *adapter);
+/* The same for all. */
+void adapters_take_events(void);
 
 #endif

@@ -169,24 +169,40 @@ struct address *host_add_address(struct endpoint *endpoint, const struct acm_key
 	return address;
 }
 
-struct address *host_find_address(const struct acm_key *key)
+/* The one that was added next after `previous`, or first if that is NULL. */
+static struct address *next_with_key(const struct acm_key *key, const struct address *previous)
 {
-	return host_find_address_on(key, -1);
-}
-
-struct address *host_find_address_on(const struct acm_key *key, int interface_index)
-{
-	struct address *first = NULL;
+	struct address *next = NULL;
 
 	TABLE_FOREACH_MATCH(link, &host.addresses, key_hash(key)) {
 		struct address *address = (struct address *)link;
 
-		if (!key_equal(&address->key, key))
-			continue;
+		if (key_equal(&address->key, key) &&
+		    (!previous || address->order > previous->order) &&
+		    (!next || address->order < next->order))
+			next = address;
+	}
+	return next;
+}
+
+struct address *host_find_address(const struct acm_key *key)
+{
+	return next_with_key(key, NULL);
+}
+
+struct address *host_find_address_after(const struct acm_key *key, size_t skipped)
+{
+	struct address *address = host_find_address(key);
+
+	while (address && skipped--)
+		address = next_with_key(key, address);
+	return address;
+}
+
+struct address *host_find_address_on(const struct acm_key *key, int interface_index)
+{
+	for (struct address *address = NULL; (address = next_with_key(key, address));)
 		if (address->interface_index == interface_index)
 			return address;
-		if (!first || address->order < first->order)
-			first = address;
-	}
-	return first;
+	return host_find_address(key);
 }

@@ -31,7 +31,6 @@ struct address {
 	char interface[IF_NAMESIZE]; /* these three are empty unless it comes from IPoIB */
 	int interface_index;
 	char label[IF_NAMESIZE]; /* an alias's, such as ib0:1 */
-	bool is_on_several_links;
 };
 
 struct endpoint {
@@ -119,7 +118,6 @@ struct host {
 	uint32_t bereft;  /* the holders of adapters that have gone, until they are dealt with */
 	TAILQ_HEAD(, adapter) adapters;
 	struct table addresses;
-	size_t link_local_count;     /* of IPv6 addresses on IPoIB interfaces */
 	char problem[IPC_TEXT_SIZE]; /* with reading it, if there was one */
 };
 
@@ -151,7 +149,9 @@ struct address *host_add_address(struct endpoint *endpoint, const struct acm_key
 				 const char *text);
 /* If several endpoints have it, the one that got it first. */
 struct address *host_find_address(const struct acm_key *key);
-/* The same, unless that interface has it. */
+/* The same, leaving out the first `skipped`. */
+struct address *host_find_address_after(const struct acm_key *key, size_t skipped);
+/* The first, unless that interface has it. */
 struct address *host_find_address_on(const struct acm_key *key, int interface_index);
 
 #endif

@@ -63,30 +63,22 @@ struct endpoint *ipoib_endpoint(int interface_index)
 static void add_ip(struct nl_object *object, void *context UNUSED)
 {
 	struct rtnl_addr *ip = (struct rtnl_addr *)object;
-	const struct nl_addr *local = rtnl_addr_get_local(ip);
+	const struct acm_key key = netlink_ip(rtnl_addr_get_local(ip));
 	const int index = rtnl_addr_get_ifindex(ip);
-	const bool is_ipv4 = rtnl_addr_get_family(ip) == AF_INET;
 	struct rtnl_link *link = find_link(index);
 	struct endpoint *endpoint = ipoib_endpoint(index);
 	char text[KEY_TEXT_SIZE];
-	struct address *address, *twin;
-	struct acm_key key;
+	struct address *address;
 
 	/* An IPv4 address stays on an interface that is down, where it leads nowhere. */
-	if (!link || !(rtnl_link_get_flags(link) & IFF_UP))
+	if (!endpoint || !key.type || !(rtnl_link_get_flags(link) & IFF_UP))
 		return;
-	host.link_local_count += endpoint && !is_ipv4 && rtnl_addr_get_scope(ip) == RT_SCOPE_LINK;
-	if (!endpoint || !local || (rtnl_addr_get_flags(ip) & IFA_F_DADFAILED) ||
-	    nl_addr_get_len(local) != (is_ipv4 ? sizeof(struct in_addr) : sizeof(struct in6_addr)))
+	/* Another host may yet turn out to have it. */
+	if (rtnl_addr_get_flags(ip) & (IFA_F_TENTATIVE | IFA_F_DADFAILED))
 		return;
-	key = key_make(is_ipv4 ? ACM_EP_INFO_ADDRESS_IP : ACM_EP_INFO_ADDRESS_IP6,
-		       nl_addr_get_binary_addr(local));
-	twin = host_find_address(&key);
 	address = host_add_address(endpoint, &key, key_format(&key, text));
 	if (!address)
 		return;
-	if (twin && twin != address)
-		twin->is_on_several_links = address->is_on_several_links = true;
 	address->interface_index = index;
 	COPY_TEXT(address->interface, rtnl_link_get_name(link));
 	COPY_TEXT(address->label, rtnl_addr_get_label(ip) ? rtnl_addr_get_label(ip) : "");
@@ -94,12 +86,10 @@ static void add_ip(struct nl_object *object, void *context UNUSED)
 
 static int dump(void)
 {
-	struct nl_sock *socket = must(nl_socket_alloc());
+	struct nl_sock *socket = netlink_connect();
 	struct nl_cache *new_links = NULL, *new_ips = NULL;
-	int error = nl_connect(socket, NETLINK_ROUTE);
+	int error = socket ? rtnl_link_alloc_cache(socket, AF_UNSPEC, &new_links) : -NLE_BAD_SOCK;
 
-	if (!error)
-		error = rtnl_link_alloc_cache(socket, AF_UNSPEC, &new_links);
 	if (!error)
 		error = rtnl_addr_alloc_cache(socket, &new_ips);
 	nl_socket_free(socket);
@@ -121,7 +111,6 @@ void ipoib_add(void)
 	if (error)
 		snprintf(host.problem, sizeof(host.problem), "cannot list the interfaces: %s",
 			 nl_geterror(error));
-	host.link_local_count = 0;
 	if (ips)
 		nl_cache_foreach(ips, add_ip, NULL);
 }
@@ -144,25 +133,26 @@ static bool concerns_ipoib(struct nlmsghdr *message)
 
 static void network_changed(struct nlmsghdr *message)
 {
-	routes_forget();
 	if (concerns_ipoib(message))
 		host_changed(HOST_ADDRESSES);
 }
 
-static void network_overrun(void)
+static void news_ready(struct watch *watch, uint32_t events UNUSED)
 {
+	const int count = netlink_receive(watch->fd);
+
 	routes_forget();
-	host_changed(HOST_ADDRESSES);
+	if (!netlink_deliver(count, network_changed) || count == -ENOBUFS)
+		host_changed(HOST_ADDRESSES);
 }
 
 int ipoib_watch(void)
 {
-	static struct netlink_listener listener = {.received = network_changed,
-						   .overrun = network_overrun};
+	static struct watch news = {.events = EPOLLIN, .ready = news_ready};
 	const uint32_t groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
 				RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | RTMGRP_IPV4_RULE |
 				1U << (RTNLGRP_IPV6_RULE - 1) | 1U << (GROUP_NEXTHOP - 1);
-	const int error = netlink_prepare_asking();
 
-	return error ? error : netlink_listen(&listener, netlink_open(NETLINK_ROUTE, groups));
+	news.fd = netlink_open(NETLINK_ROUTE, groups);
+	return news.fd < 0 ? news.fd : loop_add(&loop, &news);
 }

@@ -1,12 +1,22 @@
 #include "broker/host/netlink.h"
 
+#include <netinet/in.h>
+
+#include <util/key.h>
+
 #include "broker/broker.h"
 
 enum {
-	SOCKET_BUFFER_BYTES = 1 << 20,
-	DATAGRAM_SIZE = 16384,
-	RECEIVE_BATCH = 32
+	DATAGRAM_SIZE = 4096,
+	RECEIVE_BATCH = 56
 };
+
+static struct mmsghdr headers[RECEIVE_BATCH];
+static struct datagram {
+	struct sockaddr_nl sender;
+	struct iovec room;
+	_Alignas(struct nlmsghdr) char bytes[DATAGRAM_SIZE];
+} datagrams[RECEIVE_BATCH];
 
 int netlink_open(int protocol, uint32_t groups)
 {
@@ -18,72 +28,81 @@ int netlink_open(int protocol, uint32_t groups)
 	return take_fd(&fd);
 }
 
-/* Returns the size of a datagram from the kernel; 0 if it came from anyone else. */
-static ssize_t netlink_receive(int fd, void *buffer, size_t size)
+static void prepare_batch(void)
 {
-	struct sockaddr_nl sender = {0};
-	socklen_t sender_size = sizeof(sender);
-	const ssize_t got = recvfrom(fd, buffer, size, MSG_DONTWAIT | MSG_TRUNC,
-				     (struct sockaddr *)&sender, &sender_size);
+	for (size_t i = 0; i < RECEIVE_BATCH; i++) {
+		struct datagram *datagram = &datagrams[i];
 
-	if (got < 0)
-		return -errno;
-	if (sender.nl_pid)
-		return 0;
-	return (size_t)got > size ? -ENOBUFS : got;
-}
-
-static int asking_socket = -1;
-
-int netlink_prepare_asking(void)
-{
-	asking_socket = netlink_open(NETLINK_ROUTE, 0);
-	return MIN(asking_socket, 0);
-}
-
-int netlink_ask(struct nl_msg *request, union netlink_reply *reply)
-{
-	const struct nlmsghdr *header = nlmsg_hdr(request);
-	ssize_t size = send(asking_socket, header, header->nlmsg_len, 0) < 0 ? -errno : 0;
-
-	nlmsg_free(request);
-	for (int i = 0; !size && i < RECEIVE_BATCH; i++)
-		size = netlink_receive(asking_socket, reply, sizeof(*reply));
-	if (size < 0)
-		return (int)size;
-	return size && nlmsg_ok(&reply->header, (int)size) ? 0 : -EBADMSG;
-}
-
-static void netlink_ready(struct watch *watch, uint32_t events UNUSED)
-{
-	const struct netlink_listener *listener =
-		CONTAINER_OF(watch, struct netlink_listener, watch);
-	_Alignas(struct nlmsghdr) char buffer[DATAGRAM_SIZE];
-
-	for (int i = 0; i < RECEIVE_BATCH; i++) {
-		int left = (int)netlink_receive(watch->fd, buffer, sizeof(buffer));
-
-		if (left == -ENOBUFS && listener->overrun)
-			listener->overrun();
-		if (left < 0)
-			return;
-		for (struct nlmsghdr *message = (struct nlmsghdr *)buffer; nlmsg_ok(message, left);
-		     message = nlmsg_next(message, &left))
-			listener->received(message);
+		datagram->room = (struct iovec){datagram->bytes, sizeof(datagram->bytes)};
+		headers[i].msg_hdr = (struct msghdr){.msg_name = &datagram->sender,
+						     .msg_namelen = sizeof(datagram->sender),
+						     .msg_iov = &datagram->room,
+						     .msg_iovlen = 1};
 	}
 }
 
-int netlink_listen(struct netlink_listener *listener, int fd)
+int netlink_receive(int fd)
 {
-	const int size = SOCKET_BUFFER_BYTES;
-	int error;
+	int count;
 
-	if (fd < 0)
-		return fd;
-	setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
-	listener->watch = (struct watch){fd, EPOLLIN, netlink_ready};
-	error = loop_add(&loop, &listener->watch);
-	if (error)
-		close_fd(&listener->watch.fd);
-	return error;
+	if (!headers->msg_hdr.msg_iov)
+		prepare_batch();
+	count = recvmmsg(fd, headers, RECEIVE_BATCH, MSG_DONTWAIT, NULL);
+	return count < 0 ? -errno : count;
+}
+
+bool netlink_deliver(int count, netlink_message_fn *received)
+{
+	bool are_whole = true;
+
+	for (int i = 0; i < count; i++) {
+		int left = datagrams[i].sender.nl_pid ? 0 : (int)headers[i].msg_len;
+
+		are_whole &= !(headers[i].msg_hdr.msg_flags & MSG_TRUNC);
+		for (struct nlmsghdr *message = (struct nlmsghdr *)datagrams[i].bytes;
+		     nlmsg_ok(message, left); message = nlmsg_next(message, &left))
+			received(message);
+	}
+	return are_whole;
+}
+
+struct nl_sock *netlink_connect(void)
+{
+	struct nl_sock *socket = must(nl_socket_alloc());
+
+	nl_socket_disable_auto_ack(socket);
+	if (!nl_connect(socket, NETLINK_ROUTE) && !nl_socket_set_nonblocking(socket))
+		return socket;
+	nl_socket_free(socket);
+	return NULL;
+}
+
+/* The kernel has replied by the time that the request is sent. */
+struct nlmsghdr *netlink_ask(struct nl_msg *request)
+{
+	static struct nl_sock *socket;
+	struct sockaddr_nl sender;
+	unsigned char *reply = NULL;
+	int size = 0;
+
+	if (!socket)
+		socket = netlink_connect();
+	if (socket && nl_send_auto(socket, request) > 0)
+		size = nl_recv(socket, &sender, &reply, NULL);
+	nlmsg_free(request);
+	if (size > 0 && ((struct nlmsghdr *)reply)->nlmsg_type != NLMSG_ERROR)
+		return (struct nlmsghdr *)reply;
+	free(reply);
+	return NULL;
+}
+
+struct acm_key netlink_ip(const struct nl_addr *address)
+{
+	const size_t length = address ? nl_addr_get_len(address) : 0;
+
+	if (length != sizeof(struct in_addr) && length != sizeof(struct in6_addr))
+		return (struct acm_key){0};
+	return key_make(length == sizeof(struct in_addr) ? ACM_EP_INFO_ADDRESS_IP
+							 : ACM_EP_INFO_ADDRESS_IP6,
+			nl_addr_get_binary_addr(address));
 }

@@ -1,4 +1,4 @@
-/* Listening to the kernel and asking it over netlink, without waiting. */
+/* Netlink, without waiting: sockets that listen, and questions to the kernel through libnl. */
 #ifndef BROKER_HOST_NETLINK_H
 #define BROKER_HOST_NETLINK_H
 
@@ -9,32 +9,26 @@
 
 #include "ipc/loop.h"
 
-struct netlink_listener {
-	struct watch watch;
-	/* Gets only whole messages, and only the kernel's. */
-	void (*received)(struct nlmsghdr *message);
-	/* Messages were lost. May be NULL. */
-	void (*overrun)(void);
-};
+typedef void netlink_message_fn(struct nlmsghdr *message);
 
 /* Returns a non-blocking socket that has joined a mask of multicast groups. */
 int netlink_open(int protocol, uint32_t groups);
-/* Takes over `fd`, or passes on the error if it is negative. */
-int netlink_listen(struct netlink_listener *listener, int fd);
+/* Reads a batch of datagrams, and returns how many. -ENOBUFS if the socket has overflowed. */
+int netlink_receive(int fd);
+/* Hands on that batch's messages, if they are the kernel's. False if one was too long. */
+bool netlink_deliver(int count, netlink_message_fn *received);
 
-union netlink_reply {
-	struct nlmsghdr header;
-	char bytes[2048];
-};
-
-/* Opens the route netlink socket that netlink_ask() uses. */
-int netlink_prepare_asking(void);
-/* Frees `request`. The kernel has replied by the time that it is sent, perhaps with an error. */
-int netlink_ask(struct nl_msg *request, union netlink_reply *reply);
+/* Returns the socket for questions to route netlink, or NULL. */
+struct nl_sock *netlink_connect(void);
+/* Frees `request`. Returns the reply for the caller to free, or NULL if it is an error. */
+struct nlmsghdr *netlink_ask(struct nl_msg *request);
 
 static inline uint8_t ip_family(const struct acm_key *ip)
 {
 	return ip->type == ACM_EP_INFO_ADDRESS_IP ? AF_INET : AF_INET6;
 }
+
+/* Type 0 unless it is an IPv4 or IPv6 address. */
+struct acm_key netlink_ip(const struct nl_addr *address);
 
 #endif

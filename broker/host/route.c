@@ -44,16 +44,15 @@ static void route_parse(struct nlmsghdr *reply, struct route *route)
 	route->exists = true;
 }
 
-/* `own` is NULL for a socket that is not bound. Having no route is no error. */
-static int route_ask_kernel(const struct acm_key *ip, const struct address *own,
-			    struct route *route)
+/* `own` is NULL for a socket that is not bound. */
+static void route_ask_kernel(const struct acm_key *ip, const struct address *own,
+			     struct route *route)
 {
 	const int length = (int)key_length(ip->type, ip->bytes);
 	struct rtmsg header = {.rtm_family = ip_family(ip), .rtm_dst_len = (uint8_t)(length * 8)};
 	struct nl_msg *request = must(nlmsg_alloc_simple(RTM_GETROUTE, NLM_F_REQUEST));
 	const bool has_source = own && own->key.type == ip->type;
-	union netlink_reply reply;
-	int error;
+	AUTO_FREE struct nlmsghdr *reply = NULL;
 
 	header.rtm_src_len = has_source ? header.rtm_dst_len : 0;
 	nlmsg_append(request, &header, sizeof(header), NLMSG_ALIGNTO);
@@ -62,10 +61,9 @@ static int route_ask_kernel(const struct acm_key *ip, const struct address *own,
 		nla_put(request, RTA_SRC, length, own->key.bytes);
 	if (own)
 		nla_put_u32(request, RTA_OIF, (uint32_t)own->interface_index);
-	error = netlink_ask(request, &reply);
-	if (!error)
-		route_parse(&reply.header, route);
-	return error;
+	reply = netlink_ask(request);
+	if (reply)
+		route_parse(reply, route);
 }
 
 const struct route *route_find(const struct acm_key *destination)
@@ -81,7 +79,8 @@ const struct route *route_find(const struct acm_key *destination)
 	}
 	if (routes.count == MAX_ROUTES)
 		routes_forget();
-	route = route_ask_kernel(destination, NULL, &wanted) ? NULL : malloc(sizeof(*route));
+	route_ask_kernel(destination, NULL, &wanted);
+	route = malloc(sizeof(*route));
 	if (route) {
 		*route = wanted;
 		table_add(&routes, &route->link, route_hash);
@@ -93,6 +92,6 @@ bool route_is_direct(const struct address *own, const struct acm_key *ip)
 {
 	struct route route = {0};
 
-	return !route_ask_kernel(ip, own, &route) && route.exists && !route.has_gateway &&
-	       route.interface_index == own->interface_index;
+	route_ask_kernel(ip, own, &route);
+	return route.exists && !route.has_gateway && route.interface_index == own->interface_index;
 }

@@ -17,7 +17,7 @@ struct route {
 	bool has_gateway;
 };
 
-/* For a socket that is not bound. NULL if the kernel cannot be asked. Lasts until the next call. */
+/* For a socket that is not bound. NULL if memory is short. Lasts until the next call. */
 const struct route *route_find(const struct acm_key *destination);
 /* The routing table has changed. */
 void routes_forget(void);

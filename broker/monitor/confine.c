@@ -17,7 +17,7 @@
 int capabilities_limit(uint32_t *kept)
 {
 	const capng_type_t usable = CAPNG_EFFECTIVE | CAPNG_PERMITTED;
-	const uint32_t wanted = 1U << CAP_NET_ADMIN | /* for the two netlink sends */
+	const uint32_t wanted = 1U << CAP_NET_ADMIN | /* to answer the kernel */
 				1U << CAP_NET_RAW |   /* to set the Q_Key */
 				1U << CAP_SETUID |
 				1U << CAP_SETGID | /* to start workers as their user */
@@ -70,7 +70,6 @@ int filter_load(void)
 	const unsigned clone_flags = seccomp_arch_native() == SCMP_ARCH_S390X;
 	const struct syscall_rule conditional[] = {
 		{"socketcall", FAIL(EPERM), {{0}}}, /* its arguments are out of a filter's sight */
-		{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}},
 		{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_RDMA)}},
 		{"ioctl", ALLOW, {HAS_BITS(1, IOCTL_TYPE_MASK, RDMA_IOCTL_MAGIC << 8)}},
 		{"clone", ALLOW, {HAS_BITS(clone_flags, NEW_NAMESPACES, 0)}},

@@ -7,6 +7,7 @@
 
 #include <infiniband/umad.h>
 #include <infiniband/umad_sa.h>
+#include <infiniband/verbs.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_ioctl_cmds.h>

@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
+#include "broker/monitor/kernel_replies.h"
 #include "broker/monitor/monitor.h"
 
 enum {
@@ -103,6 +104,7 @@ int main(int count UNUSED, char **words)
 	require(signals_watch(), "watch for signals");
 	require(capabilities_limit(&ready.capabilities), "drop capabilities without CAP_SETPCAP");
 	require(filter_load(), "load the system call filter");
+	require(kernel_replies_start(setup_fds[SETUP_FD_KERNEL_REPLIES]), "start a thread");
 	require((int)message_send(STDIN_FILENO, &ready, sizeof(ready), NULL, 0), "answer ibacm");
 	for (;;) {
 		struct pollfd watched[] = {{signals, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};

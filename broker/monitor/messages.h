@@ -9,15 +9,12 @@
 
 #include <limits.h>
 
-#include <infiniband/sa.h>
-
 #include "ipc/grants.h"
 
 enum {
 	MONITOR_SLOTS = 80, /* for children: workers, those that are slow to die, and the reader */
 	MONITOR_MAX_RUN_NAMES = 8,
 	MONITOR_MAX_FDS = 253, /* the most that the kernel lets one message carry */
-	MONITOR_NEIGHBOUR_CHANGES_PER_SECOND = 2000,
 };
 
 /* The files that root's options name. The provider with index N is FILE_PROVIDERS + N. */
@@ -48,6 +45,7 @@ enum reader_fd {
 
 enum setup_fd {
 	SETUP_FD_EVENTS,
+	SETUP_FD_KERNEL_REPLIES,
 	SETUP_FD_LOCK,
 	SETUP_FD_WORKER_PROGRAM,
 	SETUP_FD_READER_PROGRAM,
@@ -87,28 +85,6 @@ struct monitor_set_qkey {
 	uint32_t qp_handle;
 };
 
-struct monitor_answer_kernel {
-	uint32_t sequence;
-	uint8_t operation; /* RDMA_NL_LS_OP_* */
-	uint8_t has_path;
-	uint8_t is_one_way;
-	struct ibv_path_record path;
-};
-
-struct monitor_change_neighbour {
-	int32_t interface_index;
-	uint8_t change; /* enum neighbour_change */
-	uint8_t is_ipv6;
-	uint8_t ip[16];
-};
-
-enum neighbour_change {
-	NEIGHBOUR_RESOLVE, /* make the entry if need be, and have the kernel resolve it */
-	NEIGHBOUR_PROBE,   /* ask the port that the entry remembers */
-	NEIGHBOUR_DELETE,
-	NEIGHBOUR_CHANGES
-};
-
 /* clang-format off */
 /*	  type              handler           body                    descriptors, has a reply */
 #define MONITOR_REQUESTS(X) \
@@ -120,8 +96,6 @@ enum neighbour_change {
 	X(SWAP_CONFIG,      swap_config,      monitor_number,           0, true) \
 	X(START_WORKER,     start_worker,     monitor_number,           0, true)  /* its index */ \
 	X(END_CHILD,        end_child,        monitor_number,           0, false) /* its slot */ \
-	X(ANSWER_KERNEL,    answer_kernel,    monitor_answer_kernel,    0, false) \
-	X(CHANGE_NEIGHBOUR, change_neighbour, monitor_change_neighbour, 0, false) \
 	X(OPEN_SHM,         open_shm,         monitor_shm,              0, true) \
 	X(UNLINK_SHM,       unlink_shm,       monitor_shm,              0, true)
 /* clang-format on */

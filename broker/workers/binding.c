@@ -144,8 +144,7 @@ static void copy_sm(struct ipc_sm *to, const struct ipc_sm *from)
 static void open_port(struct port *port, struct binding *binding)
 {
 	IPC_BODY(OPEN_PORT, call);
-	const bool wants_reports =
-		binding->provider->hello.wants_reports;
+	const bool wants_reports = binding->provider->hello.wants_reports;
 	AUTO_CLOSE int umad =
 		privileged_open_umad(port->adapter->name, port->number, wants_reports, &call);
 

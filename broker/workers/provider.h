@@ -147,8 +147,6 @@ struct worker_listener {
 
 extern struct worker_listener worker_listener;
 
-void worker_pass_neighbour(const struct endpoint *endpoint, const struct acm_key *ip,
-			   const union ibv_gid *gid);
 void worker_message_received(struct channel *channel, struct ipc_message *message, int fd);
 void worker_call_received(struct channel *channel, struct ipc_message *message, int fd);
 

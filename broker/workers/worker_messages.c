@@ -8,29 +8,13 @@
 
 #include "broker/broker.h"
 #include "broker/events.h"
-#include "broker/host/neighbour.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/grants.h"
 #include "broker/workers/heartbeat.h"
+#include "broker/workers/neighbours.h"
 #include "broker/workers/provider.h"
 
 struct worker_listener worker_listener;
-
-void worker_pass_neighbour(const struct endpoint *endpoint, const struct acm_key *ip,
-			   const union ibv_gid *gid)
-{
-	struct provider *provider = endpoint->binding ? endpoint->binding->provider : NULL;
-	IPC_BODY(NEIGHBOUR, neighbour);
-
-	/* A worker that is behind can ask again, and must not be buried by the link's chatter. */
-	if (!provider || !provider_is_running(provider) || !provider->hello.wants_neighbours ||
-	    provider->channel.queued_bytes > CHANNEL_QUEUE_BYTES / 4)
-		return;
-	neighbour.endpoint = endpoint->binding->id;
-	neighbour.ip = *ip;
-	neighbour.gid = *gid;
-	channel_send(&provider->channel, IPC(NEIGHBOUR, &neighbour));
-}
 
 /* Sets `*binding` to NULL if it has been closed since. */
 static int find_own(const struct provider *provider, uint64_t id, struct binding **binding)
@@ -136,7 +120,7 @@ static int on_find_neighbour(const struct provider *provider, const struct ipc_n
 	if (!key_is_ip(&ip) || find_own_endpoint(provider, wanted->endpoint, &binding))
 		return -EPERM;
 	if (binding)
-		neighbour_find(binding->endpoint, &ip, wanted->rediscover);
+		neighbours_find(binding->endpoint, &ip);
 	return 0;
 }
 

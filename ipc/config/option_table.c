@@ -155,7 +155,8 @@ const struct option_spec option_specs[] = {
 	{SWITCH(sa_tables, "yes"),
 	 .help = "Fetches an endpoint's paths in one table when many are asked for at once."},
 	{OPTION(service_id_routing, OPTION_SERVICE_IDS, "auto"), .choices = {"no", "yes", "auto"},
-	 .valid = "no, yes, auto, or a list of ports and service ids such as 988 1000-1023 0x10-0x1f",
+	 .valid = "no, yes, auto, or a list of ports and service ids such as 988 1000-1023 "
+		  "0x10-0x1f",
 	 .help = "Which service ids get paths of their own from the SA. With auto, all do if the "
 		 "SA has QoS on. With a list, those that it leaves out share one."},
 };

@@ -7,7 +7,7 @@
 enum option_type {
 	OPTION_NUMBER,
 	OPTION_CHOICE,
-	OPTION_SWITCH, /* a choice that starts with no and yes, which have many spellings */
+	OPTION_SWITCH,	    /* a choice that starts with no and yes, which have many spellings */
 	OPTION_SERVICE_IDS, /* a switch, or a list */
 	OPTION_PATH,
 	OPTION_PROVIDER,

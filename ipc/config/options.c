@@ -364,7 +364,8 @@ static void write_value(FILE *out, const struct options *options, const struct o
 
 	if (is_auto_depth(spec, value))
 		return;
-	if ((spec->type == OPTION_SWITCH || spec->type == OPTION_SERVICE_IDS) && value <= SWITCH_YES)
+	if ((spec->type == OPTION_SWITCH || spec->type == OPTION_SERVICE_IDS) &&
+	    value <= SWITCH_YES)
 		fprintf(out, "%s %" PRId64 "\n", spec->name, value);
 	else
 		line_write(out, (char *[]){(char *)spec->name, options->texts[spec - option_specs]},
