@@ -14,7 +14,7 @@ GLIBC_rhel8 := 2.28
 GLIBC_rhel9 := 2.34
 TOOLCHAIN_rhel8 := gcc_impl_linux-64=8.5.0 json-c=0.13.1
 TOOLCHAIN_rhel9 := gcc_impl_linux-64=11.4.0 json-c=0.15
-TOOLCHAIN_COMMON := binutils_impl_linux-64 rdma-core=53 libseccomp=2.4.4 libnl
+TOOLCHAIN_COMMON := binutils_impl_linux-64 rdma-core=53 libseccomp=2.4.4 libnl util-linux
 
 .PRECIOUS: $(DISTROS)/%/toolchain/.ready
 $(DISTROS)/%/toolchain/.ready:

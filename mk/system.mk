@@ -4,7 +4,7 @@ SYSTEM_PACKAGES := debootstrap debian-archive-keyring e2fsprogs
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 NEWER_VERSION := $(VERSION)+newer
 # The last release, from which an upgrade must keep its clients. A clone may lack its commit.
-RELEASE_COMMIT := 6b1f828
+RELEASE_COMMIT := 3c4044d
 RELEASE_VERSION := 1.0.0~$(RELEASE_COMMIT)
 RELEASE_DEB := $(SYSTEM)/release.deb
 has_release = $(shell git cat-file -e '$(RELEASE_COMMIT)^{commit}' 2>/dev/null && echo yes)
