@@ -19,10 +19,11 @@ $(SYSTEM)/image: tests/system/make-image tests/system/job.service $(SYSTEM)/base
 	@echo 'Labelling the disk $@$(if $(AS_ROOT), (this needs root: sudo))'
 	$(Q)$(AS_ROOT) tests/system/make-image $(SYSTEM)/base.tar $(BUILD)/vm $@
 
-$(SYSTEM)/crowd: tests/system/crowd.c $(wildcard include/*/*.h)
+$(SYSTEM)/forked: SYSTEM_LINK := -lrdmacm
+$(SYSTEM)/crowd $(SYSTEM)/forked: $(SYSTEM)/%: tests/system/%.c $(wildcard include/*/*.h)
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(TEST_FLAGS) -Iinclude -o $@ $<
+	$(Q)$(CC) $(TEST_FLAGS) -Iinclude -o $@ $< $(SYSTEM_LINK)
 
 $(RELEASE_DEB):
 	@echo 'Building the package of $(RELEASE_COMMIT)'
@@ -31,7 +32,7 @@ $(RELEASE_DEB):
 	$(Q)mv $@.tree/build/ibacm_*.deb $@ && rm -rf $@.tree
 
 .PHONY: test-system test-system-parts
-test-system-parts: $(SYSTEM)/image $(SYSTEM)/crowd $(BUILD)/providers/libvendor.so \
+test-system-parts: $(addprefix $(SYSTEM)/,image crowd forked) $(BUILD)/providers/libvendor.so \
 	$(addprefix $(BUILD)/vm/,bin/ask bin/route-client)
 
 # The ordinary package comes last, so that the programs left in $(BUILD) have the ordinary version.

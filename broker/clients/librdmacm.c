@@ -40,13 +40,14 @@ enum asker librdmacm_asker(int fd)
 	return cookie && cookie != own_namespace() ? ASKER_LIBRDMACM_ELSEWHERE : ASKER_LIBRDMACM;
 }
 
-/* The kernel can do nothing with an address that is only in the address file. */
+/* The kernel can do nothing with a LID, or with an address that is only in the address file. */
 bool asker_has_fallback(const struct query *query, const struct source *source)
 {
 	if (query->asker != ASKER_LIBRDMACM)
 		return query->asker == ASKER_KERNEL;
-	return query->question.form == QUESTION_BY_PATH ||
-	       (key_is_ip(&query->question.destination) && source->address->interface_index);
+	if (query->question.form == QUESTION_BY_ADDRESS)
+		return key_is_ip(&query->question.destination) && source->address->interface_index;
+	return query->question.form == QUESTION_BY_PATH && !query->question.path.dlid;
 }
 
 /* The request leaves out the scope of a link-local address, and whether the id is bound. */

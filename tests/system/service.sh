@@ -12,6 +12,7 @@ by_name() { resolves "$(port_lid 1)" -f n -s host0 -d host1; }
 by_lid() { resolves "$(port_lid 2)" -f l -d "$(port_lid 2)"; }
 route() { echo "slid=$(port_lid 0) dlid=$(port_lid "$1")"; }
 client_is_served() { eventually answers client "info $(host_ip 1)" "$(route 1)"; }
+SOCKET_OPTION=/etc/rdma/ibacm_opts.cfg.d/50-socket.cfg
 asked_since() { [ "$(control 0 path_queries)" -gt "$1" ]; }
 
 install_over_stock() {
@@ -38,8 +39,8 @@ no_adapter() {
 	check "the package installs again" dpkg --install /share/ibacm.deb
 	check "the service waits to be needed" property_is ActiveState inactive
 	check "and ib_umad is not loaded" fails test -e /sys/module/ib_umad
-	check "a client on librdmacm's link starts it, and gets an error" \
-		prints '^status=7$' ask /run/ibacm.sock - lid:1
+	check "a client starts it, and gets an error" \
+		prints '^status=7$' ask /run/ibacm-unix.sock - lid:1
 	check "it stays up" eventually property_is SubState running
 	check "the journal says why it cannot serve" eventually prints 'no InfiniBand' service_log
 	check "no log file is written" fails test -e /var/log/ibacm.log
@@ -55,10 +56,10 @@ hot_plug() {
 	check "resolution by LID" eventually by_lid
 	check "resolution by name" eventually by_name
 	check "by a user without privileges" prints "^$(route 2) " \
-		setpriv --reuid nobody ask /run/ibacm.sock - "lid:$(port_lid 2)"
+		setpriv --reuid nobody ask /run/ibacm-unix.sock - "lid:$(port_lid 2)"
 	check "by stock's ib_acme" prints "dlid: $(port_lid 1)" /opt/stock/ib_acme -f n -s host0 -d host1
 	check "the adapter is removed" hca_remove 0
-	check "its paths go with it" eventually prints '^status=' ask /run/ibacm.sock - "lid:$(port_lid 2)"
+	check "its paths go with it" eventually prints '^status=' ask /run/ibacm-unix.sock - "lid:$(port_lid 2)"
 	{ hca_add 0 && wait_active 0 && ipoib_up 0; } 2> >(cat) || exit
 	check "it comes back, and names resolve again" eventually by_name
 	check "all in the broker that started without it" property_is MainPID "$first_broker"
@@ -120,42 +121,31 @@ reload() {
 	check "all in the same broker" property_is MainPID "$broker"
 }
 
+has_netlink_listener() { awk '$2 == 20 && $4 != "00000000" { found = 1 } END { exit !found }' /proc/net/netlink; }
+
 activation() {
 	section "readiness, and the kernel as a client"
 	systemctl stop ibacm.service 2>/dev/null
-	check "the sockets outlast the service" test -S /run/ibacm.sock
+	check "the socket outlasts the service" test -S /run/ibacm-unix.sock
+	check "but nothing is left for the kernel to wait for" fails has_netlink_listener
 	check "when systemctl start returns" systemctl start ibacm
 	check "the provider is running" prints '"state": ?"running"' ibacmctl --json status
 	check "and the first request gets its path" by_lid
-	systemctl stop ibacm.service 2>/dev/null
-	# Host 0 has a /run of its own, so librdmacm finds no socket there and asks the kernel.
-	converse kernel_user host 0 route-client
-	check "the kernel resolves a route" answers kernel_user "cm $(host_ip 2)" "$(route 2)"
-	check "which starts the service by its netlink socket" eventually property_is SubState running
-	check "where the kernel's requests arrive" \
-		eventually prints '"kernel_requests": ?[1-9]' ibacmctl --json status
-	tell kernel_user "patience 60000" && hears kernel_user set
-	check "a path is cached" answers kernel_user "cm $(host_ip 1)" "$(route 1)"
-	control 0 drop_sa -1
-	check "and the kernel gets it with the SA cut off" answers kernel_user "cm $(host_ip 1)" "$(route 1)"
-	control 0 drop_sa 0
-	dismiss kernel_user
-}
-
-kernel_only() {
-	local option=/etc/rdma/ibacm_opts.cfg.d/50-kernel-only.cfg
-	section "kernel-only mode"
-	install -D -m 644 /dev/stdin $option <<<'acme_plus_kernel_only yes'
-	check "the service restarts in it" systemctl restart ibacm
-	check "ib_acme is served" eventually by_name
+	check "and the kernel has a listener" has_netlink_listener
+	check "librdmacm finds no socket" test ! -e /run/ibacm.sock
 	converse program route-client
-	check "librdmacm is not" answers program "info $(host_ip 1)" 'no route'
+	check "a program resolves a route" answers program "cm $(host_ip 1)" "$(route 1)"
+	check "through the daemon" prints '"kernel_requests": ?[1-9]' ibacmctl --json status
+	check "  which finds a peer that runs none, for ib_acme" \
+		eventually resolves "$(port_lid 2)" -f i -d "$(host_ip 2)"
+	tell program "patience 60000" && hears program set
 	control 0 drop_sa -1
-	check "  and gets the cached path through the kernel" answers program "cm $(host_ip 1)" "$(route 1)"
+	check "and the kernel gets it with the SA cut off" answers program "cm $(host_ip 1)" "$(route 1)"
 	control 0 drop_sa 0
+	tell program "patience 2000" && hears program set
+	systemctl stop ibacm.service 2>/dev/null
+	check "the program goes on when the daemon is stopped" answers program "cm $(host_ip 1)" "$(route 1)"
 	dismiss program
-	rm -r "${option%/*}"
-	systemctl restart ibacm
 }
 
 # survives WHAT COMMAND...: the command ends the broker.
@@ -197,7 +187,9 @@ restart_with_failures() {
 }
 
 restarts() {
-	section "restarts under running clients"
+	section "restarts under running clients, with librdmacm's socket on"
+	install -D -m 644 /dev/stdin $SOCKET_OPTION <<<'librdmacm_socket yes'
+	systemctl restart ibacm
 	converse client route-client
 	check "a librdmacm client gets a route" client_is_served
 	converse crowd crowd /run/ibacm-unix.sock 500
@@ -219,6 +211,12 @@ restarts() {
 	survives "a broker that hangs" kill_broker STOP
 	check "  because of the watchdog" prints 'Watchdog timeout' service_log
 	check "  which never fired otherwise" same "$(service_log | grep -c 'Watchdog timeout')" 1
+	check "  and allows 7 s" property_is WatchdogUSec 7s
+
+	rm -r "${SOCKET_OPTION%/*}"
+	check "the socket is turned off again" systemctl restart ibacm
+	check "  and is gone" test ! -e /run/ibacm.sock
+	check "  and its client goes on through the kernel" answers client "cm $(host_ip 1)" "$(route 1)"
 	dismiss client
 }
 
@@ -232,30 +230,44 @@ metrics_timer() {
 	systemctl stop ibacm-metrics.timer
 }
 
-# The release has one process as root, no user for the broker, and a link for librdmacm's socket.
+programs_go_on() {
+	check "  a connected program is no longer answered" answers client "info $(host_ip 1)" 'no route'
+	check "  and gets its route through the kernel" answers client "cm $(host_ip 2)" "$(route 2)"
+}
+
+kernel_has_asked() { [ "$(metric ibacm_kernel_requests_total)" -gt "$1" ]; }
+
+# The release offers librdmacm's socket by default, and has systemd listen to the kernel.
 upgrade_from_release() {
+	local broker
 	section "an upgrade from the last release"
 	if [ ! -e /share/release.deb ]; then
 		echo "skip  the upgrade from the last release: this clone lacks its commit"
 		return
 	fi
 	systemctl stop ibacm.socket ibacm.service
-	userdel ibacm-broker
 	check "the release installs" dpkg --install /share/release.deb
 	check "and starts" systemctl start ibacm.socket ibacm.service
-	check "as root" same "$(user_of "$(broker_pid)")" root
-	check "with its link" test -L /run/ibacm.sock
 	converse client route-client
-	check "a librdmacm client gets a route" client_is_served
-	check "systemd holds its connection" eventually stored 1
+	check "a librdmacm client gets a route from its socket" client_is_served
+	converse family forked "$(host_ip 1)" "$(port_lid 1)"
+	check "so does one that has then forked" hears family ready
+	check "systemd holds their connections" eventually stored 2
 
-	survives "the upgrade" dpkg --install /share/ibacm.deb
-	check "  on the connection that it had" stored 1
-	check "the three processes have their domains" has_three_domains
-	check "and their users" has_three_users
-	check "librdmacm's link has become a socket" prints '^socket$' stat -c %F /run/ibacm.sock
-	check "where a new client is served" prints "^$(route 1)" route-client info "$(host_ip 1)"
+	broker=$(broker_pid)
+	tell family start
+	check "the package is upgraded" dpkg --install /share/ibacm.deb
+	check "  which brings a new broker" eventually replaced "$broker"
+	check "  with its three domains" has_three_domains
+	check "  and no socket for librdmacm" test ! -e /run/ibacm.sock
+	programs_go_on
+	check "  and the daemon serves them there" eventually kernel_has_asked 100
+	check "the new daemon is restarted" systemctl restart ibacm
+	programs_go_on
+	check "systemd still holds their connections" stored 2
+	check "none of the forked processes died, hung or got a wrong path" answers family stop 'all right'
 	dismiss client
+	dismiss family
 }
 
 # Root shells in the three domains, with no sandbox, so that SELinux alone decides.
@@ -307,7 +319,6 @@ hot_plug
 confinement
 reload
 activation
-kernel_only
 restarts
 metrics_timer
 upgrade_from_release

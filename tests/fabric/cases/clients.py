@@ -1,4 +1,4 @@
-"""What the broker does for clients by itself: turns, unread replies, partitions and its names."""
+"""What the broker does for clients by itself: turns, late readers, partitions and its names."""
 import fcntl
 import os
 import resource
@@ -7,17 +7,12 @@ import struct
 import termios
 
 from bed import BUILD, acm, expect, wait_until
-from bed.fabric import read_file, short_path
+from bed.fabric import read_file
 
 ROUGH, OTHER = 20001, 20002
 MANY_NAMES = "node2 ibsim0 1 default\n" + "".join(f"svc{n} ibsim0 1 default\n" for n in range(900))
 LIST = acm.message(opcode=acm.EP_QUERY, data=b"\1")
 BLUE = "Blue=0x10 : 0x0002c90300000005=full, 0x0002c90300000007=full ;"
-
-
-def connect_as_librdmacm(host):
-    with short_path(host.file("/run/ibacm.sock")) as address:
-        return acm.Client(address)
 
 
 def unread(client):
@@ -28,32 +23,13 @@ def daemon(host):
     return host.ctl_json("status")["daemon"]
 
 
-def test_an_interrupted_librdmacm_gets_no_path_meant_for_another_request(fabric):
-    host = fabric.start("timeout 60000")
-    host.resolve(acm.by_lid(11))
-    with connect_as_librdmacm(host) as client:
-        client.send(acm.message(acm.name(acm.SOURCE, "node2"), acm.name(acm.DEST, "typo"), tid=0))
-        wait_until(lambda: daemon(host)["requests_in_flight"], "the first request to wait")
-        client.send(acm.message(acm.path(dlid=11), tid=0))
-        # Read as librdmacm does. It discards what is longer than its header says.
-        both = client.socket.recv(1024)
-        expect([acm.Reply(both[at:at + 16]).status for at in range(0, len(both), 16)],
-               [acm.ENODATA] * 2)
-        expect(client.ask(acm.message(acm.path(dlid=12), tid=0)).path.dlid, 12)
-
-
-def test_a_path_that_librdmacm_has_given_up_on_is_not_taken_for_the_next(fabric):
-    host = fabric.start()
-    with connect_as_librdmacm(host) as client:
-        client.send(acm.message(acm.path(dlid=11), tid=0))
-        wait_until(lambda: unread(client) > 16 + 72, "the unread path to be spoilt")
-        # The worst order: librdmacm's one read takes both, just before the next reply comes.
-        both = unread(client)
-        client.send(acm.message(acm.path(dlid=12), tid=0))
-        client.socket.recv(both)
-        expect(client.receive().status, acm.ENODATA, "the reply that it will take for the next")
-        wait_until(lambda: client.ask(acm.message(acm.path(dlid=13), tid=0)).path,
-                   "it to be served again")
+def test_librdmacm_gets_one_reply_to_each_request_however_late_it_reads(fabric):
+    host = fabric.start("librdmacm_socket yes")
+    with host.connect(path="/run/ibacm.sock") as client:
+        client.send(acm.message(acm.path(dlid=11), tid=0) + acm.message(acm.path(dlid=12), tid=0))
+        wait_until(lambda: unread(client) >= 2 * 88, "both replies")
+        client.send(acm.message(acm.path(dlid=13), tid=0))
+        expect([client.receive().path.dlid for _ in range(3)], [11, 12, 13])
 
 
 def test_other_clients_may_send_unnumbered_requests_ahead(fabric):

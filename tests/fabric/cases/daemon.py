@@ -76,6 +76,22 @@ def test_server_modes(fabric):
     expect((host.rig("status").stdout, client_names(host)), ("exited 0\n", {}))
 
 
+def test_librdmacm_finds_a_socket_only_where_the_options_ask_for_one(fabric):
+    host, no_ips = fabric.host(2), "support_ips_in_addr_cfg 0"
+    host.run(f"{STOCK}/usr/bin/ib_acme", "-O", "-D", "/run")
+    generated = [line for line in read_file(host.file("/run/ibacm_opts.cfg")).splitlines()
+                 if line.startswith(("acme_plus_kernel_only", "server_mode", "support_ips"))]
+    assert "acme_plus_kernel_only no" in generated, generated
+    for lines, is_offered in (([no_ips], False), ([no_ips, *generated], False),
+                              ([no_ips, "librdmacm_socket yes"], True),
+                              (["support_ips_in_addr_cfg 1"], True),
+                              (["support_ips_in_addr_cfg 1", "librdmacm_socket no"], False),
+                              (["librdmacm_socket yes", "acme_plus_kernel_only yes"], False),
+                              (["server_mode loop", "librdmacm_socket no"], False)):
+        host.start(*lines)
+        expect(bool({"ibacm.sock", "ibacm.port"} & set(client_names(host))), is_offered, lines)
+
+
 def test_a_second_daemon_is_refused(fabric):
     host = fabric.start()
     for flag in "-P", "-D":

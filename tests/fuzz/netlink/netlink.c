@@ -20,8 +20,8 @@ static size_t count_replies(void)
 {
 	size_t count = 0;
 
-	for (__be16 dlid; recv(world_netlink[WORLD_RDMA], &dlid, sizeof(dlid), 0) > 0; count++)
-		REQUIRE(!dlid || dlid == htobe16(WORLD_PEER_LID));
+	for (struct kernel_reply reply; read(world_kernel_replies, &reply, sizeof(reply)) > 0; count++)
+		REQUIRE(!reply.path.dlid || reply.path.dlid == htobe16(WORLD_PEER_LID));
 	return count;
 }
 
@@ -44,7 +44,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct input input = {data, size};
 	const enum world_netlink which = input_byte(&input) % WORLD_NETLINK_COUNT;
-	/* Few enough requests for their replies to fit the socket pair. */
 	struct nlmsghdr datagram[64];
 	const int length = (int)input_take(&input, datagram, sizeof(datagram));
 
@@ -53,17 +52,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	parse_exact_copy(datagram, length);
 	world_begin(false);
 	REQUIRE(send(world_netlink[which], datagram, (size_t)length, 0) == length);
-	if (which == WORLD_NEIGHBOUR_REQUESTS) {
-		const struct ipc_neighbour wanted = {.endpoint = workers[0].endpoint,
-						     .ip = {ACM_EP_INFO_ADDRESS_IP, {192, 0, 2, 9}},
-						     .rediscover = size % 2};
-
-		ipc_send(workers[0].events, IPC(FIND_NEIGHBOUR, &wanted), -1);
-	}
 	world_wait(100);
 	REQUIRE(count_replies() == (which == WORLD_RDMA ? count_requests(datagram, length) : 0));
 	REQUIRE(!world_provider(0)->failures && !world_provider(1)->failures);
-	drain(world_netlink[WORLD_NEIGHBOUR_REQUESTS]);
 	world_end();
 	return 0;
 }

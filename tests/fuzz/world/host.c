@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if_arp.h>
+#include <netlink/msg.h>
 #include <netlink/route/addr.h>
 #include <netlink/route/link.h>
 #include <sys/timerfd.h>
@@ -15,7 +16,6 @@
 
 int world_netlink[WORLD_NETLINK_COUNT];
 uint64_t world_clock_ms = 1000;
-static int rdma_socket;
 
 bool adapter_is_current(UNUSED struct adapter *adapter)
 {
@@ -73,18 +73,14 @@ int privileged_unlink_shm(UNUSED pid_t pid, UNUSED const struct ipc_shared_memor
 	return -ENOENT;
 }
 
-void privileged_reply_to_kernel(UNUSED const struct kernel_ticket *ticket,
-				const struct ibv_path_record *path)
+bool __wrap_rdma_cm_solicit(const struct address *own, const struct acm_key *ip)
 {
-	const __be16 dlid = path ? path->dlid : 0;
-
-	send(rdma_socket, &dlid, sizeof(dlid), 0);
+	REQUIRE(own->interface_index >= 1 && own->interface_index <= WORLD_PORTS && key_is_ip(ip));
+	return true;
 }
 
-void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
-				 UNUSED enum neighbour_change change)
+void adapters_take_events(void)
 {
-	REQUIRE(interface_index >= 1 && interface_index <= WORLD_PORTS && key_is_ip(ip));
 }
 
 int privileged_set_qkey(UNUSED const char *node, UNUSED int fd, UNUSED uint32_t qp_handle)
@@ -106,36 +102,36 @@ int __wrap_socket(int domain, UNUSED int type, int protocol)
 	return ends[0];
 }
 
-int __wrap_bind(int fd, const struct sockaddr_nl *address, UNUSED socklen_t size)
+int __wrap_bind(UNUSED int fd, const struct sockaddr_nl *address, UNUSED socklen_t size)
 {
 	const enum world_netlink which = last_protocol == NETLINK_RDMA ? WORLD_RDMA
-					 : !address->nl_groups	       ? WORLD_NEIGHBOUR_REQUESTS
 					 : address->nl_groups == RTMGRP_NEIGH ? WORLD_NEIGHBOURS
 									      : WORLD_LINKS;
 
 	world_netlink[which] = last_far_end;
-	if (which == WORLD_RDMA)
-		rdma_socket = fd;
 	return 0;
 }
 
-const struct route *__real_route_find(const struct acm_key *destination);
-
-/* Unless the input has given the kernel's reply, every IPv4 destination is routed from port 1. */
+/* Every IPv4 destination is routed from port 1. */
 const struct route *__wrap_route_find(const struct acm_key *destination)
 {
 	static const struct route direct = {.source.s6_addr = {192, 0, 2, 1},
 					    .interface_index = 1,
 					    .type = ACM_EP_INFO_ADDRESS_IP,
 					    .exists = true};
-	const struct route *route = __real_route_find(destination);
 
-	return route || destination->type != ACM_EP_INFO_ADDRESS_IP ? route : &direct;
+	return destination->type == ACM_EP_INFO_ADDRESS_IP ? &direct : NULL;
 }
 
-int __wrap_nl_connect(UNUSED struct nl_sock *socket, UNUSED int protocol)
+struct nl_sock *__wrap_netlink_connect(void)
 {
-	return 0;
+	return nl_socket_alloc();
+}
+
+struct nlmsghdr *__wrap_netlink_ask(struct nl_msg *request)
+{
+	nlmsg_free(request);
+	return NULL;
 }
 
 static void cache_add(struct nl_cache *cache, void *object, struct nl_addr *address)

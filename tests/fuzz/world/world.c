@@ -1,6 +1,7 @@
 /* Starts the broker as its main() would, and drives it. */
 #include "world.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "broker/admin/admin.h"
@@ -20,6 +21,7 @@ enum {
 };
 
 struct loop loop;
+int world_kernel_replies;
 
 static const char *file_make(char path[32], const char *text)
 {
@@ -45,7 +47,9 @@ static void broker_start(void)
 	log_started();
 	quota_set_descriptors(QUOTA_MAX_DESCRIPTORS);
 	REQUIRE(inboxes_open() >= 0 && !loop_open(&loop) && !ipoib_watch() && !layers_connect());
-	kernel_listen(-1);
+	world_kernel_replies = kernel_open(-1);
+	REQUIRE(!fcntl(world_kernel_replies, F_SETFL, O_NONBLOCK));
+	kernel_start();
 	host_changed_now(HOST_EVERYTHING);
 }
 
@@ -103,7 +107,6 @@ void world_end(void)
 		world_wait(5000);
 	}
 	routes_forget();
-	drain(world_netlink[WORLD_NEIGHBOUR_REQUESTS]);
 	REQUIRE(!provider_next(NULL) && !totals.in_flight);
 	REQUIRE(!quota_used(RESOURCE_CONNECTION) && !quota_used(RESOURCE_LOOKUP));
 	ARRAY_FOREACH(worker, workers, WORLD_PORTS)

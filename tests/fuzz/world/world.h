@@ -32,13 +32,13 @@ enum world_netlink {
 	WORLD_RDMA,
 	WORLD_LINKS,
 	WORLD_NEIGHBOURS,
-	WORLD_NEIGHBOUR_REQUESTS,
 	WORLD_NETLINK_COUNT
 };
 
 extern struct world_worker workers[WORLD_PORTS];
 /* The kernel's end of each of the broker's netlink sockets. */
 extern int world_netlink[WORLD_NETLINK_COUNT];
+extern int world_kernel_replies; /* the monitor's end of that pipe */
 extern uint64_t world_clock_ms;
 
 /* Starts both workers. The first stays silent from its start if `hold_first` is set. */

@@ -1,62 +1,48 @@
 #include <linux/neighbour.h>
 
-#include "broker/host/neighbour.h"
+#include "broker/workers/neighbours.h"
 #include "tests/unit/answering/world.h"
+
+static const struct acm_key peer = {ACM_EP_INFO_ADDRESS_IP, {10, 0, 0, 9}};
 
 TestSuite(neighbours, .init = world_start);
 
-static size_t count_in_state(uint16_t state)
+/* The last byte of the GID that the worker is told, or -1 if it is told nothing yet. */
+static int find(size_t rail, uint16_t state)
 {
-	size_t count = 0;
+	struct ipc_message message;
 
-	for (size_t i = 0; i < NEIGHBOURS; i++)
-		count += neighbour_states[i] == state;
-	return count;
+	neighbour_state = state;
+	solicited_from = NULL;
+	neighbours_find(ports[rail].endpoints, &peer);
+	return worker_receives(IPC_NEIGHBOUR, &message) ? message.NEIGHBOUR.gid.raw[15] : -1;
 }
 
-static void find(unsigned number)
+Test(neighbours, what_a_program_would_be_given_is_passed_on_and_nothing_is_sent)
 {
-	const struct acm_key ip = neighbour_ip(number);
+	static const uint16_t usable[] = {NUD_REACHABLE, NUD_STALE, NUD_DELAY, NUD_PROBE,
+					  NUD_PERMANENT};
 
-	neighbour_find(ports[0].endpoints, &ip, false);
-}
-
-Test(neighbours, any_number_of_look_ups_leaves_most_of_the_kernels_table_free)
-{
-	for (unsigned i = 0; i < NEIGHBOURS; i++) {
-		neighbour_states[i] = i % 2 ? NUD_STALE : NUD_NONE;
-		find(i);
-		cr_assert_eq(neighbour_states[i], NUD_REACHABLE, "neighbour %u was not asked", i);
-		cr_assert_leq(count_in_state(NUD_REACHABLE), 128);
-		world_wait(2);
+	ARRAY_FOREACH(state, usable, ARRAY_SIZE(usable)) {
+		cr_assert_eq(find(0, *state), NEIGHBOUR_GUID);
+		cr_assert_null(solicited_from);
 	}
 }
 
-Test(neighbours, a_flood_sends_few_arp_requests_and_deletes_none_that_is_still_out)
+Test(neighbours, any_other_is_solicited_on_the_endpoints_own_rail)
 {
-	for (unsigned i = 0; i < NEIGHBOURS; i++)
-		find(i);
-	for (unsigned i = 0; i < NEIGHBOURS; i++)
-		cr_assert_eq(neighbour_states[i], i < 128 ? NUD_REACHABLE : NUD_NONE);
+	static const uint16_t unusable[] = {NUD_NONE, NUD_INCOMPLETE, NUD_FAILED};
+
+	for (size_t rail = 0; rail < RAILS; rail++)
+		ARRAY_FOREACH(state, unusable, ARRAY_SIZE(unusable)) {
+			cr_assert_eq(find(rail, *state), -1);
+			cr_assert_eq(solicited_from->endpoint, ports[rail].endpoints);
+		}
 }
 
-Test(neighbours, entries_of_others_are_left_alone)
-{
-	neighbour_states[0] = NUD_REACHABLE;
-	find(0);
-	find(1);
-	neighbour_states[1] = NUD_PERMANENT;
-	for (unsigned i = 2; i < 1000; i++) {
-		find(i);
-		world_wait(5);
-	}
-	cr_assert_eq(neighbour_states[0], NUD_REACHABLE);
-	cr_assert_eq(neighbour_states[1], NUD_PERMANENT);
-}
-
-Test(neighbours, an_address_behind_a_gateway_is_not_asked_for)
+Test(neighbours, an_address_behind_a_gateway_is_declined)
 {
 	route.has_gateway = true;
-	find(1);
-	cr_assert_eq(count_in_state(NUD_NONE), NEIGHBOURS);
+	cr_assert_eq(find(0, NUD_REACHABLE), 0);
+	cr_assert_null(solicited_from);
 }

@@ -1,4 +1,5 @@
-UNIT_SOURCES_answering := broker/events.c broker/workers/heartbeat.c \
+UNIT_SOURCES_answering := broker/events.c $(addprefix broker/workers/,heartbeat.c neighbours.c) \
 	$(addprefix broker/host/,host.c neighbour.c) \
-	$(addprefix broker/clients/,lease.c placement.c quota.c refusal.c request.c source.c totals.c user.c)
-UNIT_LIBRARIES_answering := libnl-3.0
+	$(addprefix broker/clients/,lease.c librdmacm.c placement.c quota.c refusal.c request.c source.c \
+	totals.c user.c)
+UNIT_LIBRARIES_answering := libnl-route-3.0

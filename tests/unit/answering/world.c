@@ -10,18 +10,19 @@
 #include "broker/config.h"
 #include "broker/host/adapter.h"
 #include "broker/host/addresses.h"
-#include "broker/host/neighbour.h"
 #include "broker/host/netlink.h"
+#include "broker/host/rdma_cm.h"
 #include "broker/workers/heartbeat.h"
 
 struct loop loop;
 struct config_snapshot config = {.options = {.timeout = 2000, .retries = 2}};
 unsigned log_level;
-struct provider worker = {.phase = WORKER_RUNNING, .hello.resolves_paths = true};
+struct provider worker = {.phase = WORKER_RUNNING, .hello = {.resolves_paths = true, .wants_neighbours = true}};
 struct port ports[RAILS];
 struct route route;
 bool event_is_unread;
-uint16_t neighbour_states[NEIGHBOURS];
+uint16_t neighbour_state;
+const struct address *solicited_from;
 
 static struct binding bindings[2 * RAILS];
 static uint64_t clock_ms;
@@ -45,6 +46,7 @@ void world_wait(uint64_t duration_ms)
 		timer->expired(timer);
 	}
 	clock_ms = end;
+	loop.turn_us = clock_ms * 1000;
 }
 
 bool worker_receives(enum ipc_type type, struct ipc_message *message)
@@ -54,11 +56,6 @@ bool worker_receives(enum ipc_type type, struct ipc_message *message)
 	return !ipc_receive(worker_socket, TO_WORKER, message, &fd) && message->header.type == type;
 }
 
-struct acm_key neighbour_ip(unsigned number)
-{
-	return (struct acm_key){ACM_EP_INFO_ADDRESS_IP, {10, 1, number >> 8, number & 255}};
-}
-
 static void heartbeat_due(struct timer *timer)
 {
 	if (heartbeat_check(&worker))
@@ -66,11 +63,6 @@ static void heartbeat_due(struct timer *timer)
 }
 
 static void received(struct channel *channel, struct ipc_message *message, int fd)
-{
-}
-
-static void confirmed(const struct endpoint *endpoint, const struct acm_key *ip,
-		      const union ibv_gid *gid)
 {
 }
 
@@ -115,7 +107,6 @@ void world_start(void)
 			       .interface_index = 1,
 			       .type = ACM_EP_INFO_ADDRESS_IP,
 			       .exists = true};
-	neighbours_watch(confirmed);
 }
 
 struct binding *binding_find(uint64_t id)
@@ -154,28 +145,29 @@ struct endpoint *ipoib_endpoint(int interface_index)
 	return ports[interface_index - 1].endpoints;
 }
 
-static uint16_t *state_of(const uint8_t *ip)
+bool rdma_cm_solicit(const struct address *own, const struct acm_key *ip)
 {
-	return &neighbour_states[ip[2] << 8 | ip[3]];
+	solicited_from = own;
+	return true;
 }
 
-/* Every neighbour answers at once. */
-void privileged_change_neighbour(int interface_index, const struct acm_key *ip,
-				 enum neighbour_change change)
+struct nlmsghdr *netlink_ask(struct nl_msg *request)
 {
-	cr_assert_neq(*state_of(ip->bytes), NUD_PERMANENT);
-	*state_of(ip->bytes) = change == NEIGHBOUR_DELETE ? NUD_NONE : NUD_REACHABLE;
-}
+	const uint8_t link_address[20] = {[19] = NEIGHBOUR_GUID};
+	struct nlmsghdr *message = nlmsg_hdr(request), *reply = NULL;
 
-int netlink_ask(struct nl_msg *request, union netlink_reply *reply)
-{
-	struct ndmsg *header = nlmsg_data(&reply->header);
-
-	memcpy(reply, nlmsg_hdr(request), nlmsg_hdr(request)->nlmsg_len);
+	nla_put(request, NDA_LLADDR, sizeof(link_address), link_address);
+	message->nlmsg_type = RTM_NEWNEIGH;
+	((struct ndmsg *)nlmsg_data(message))->ndm_state = neighbour_state;
+	if (neighbour_state)
+		reply = memcpy(malloc(message->nlmsg_len), message, message->nlmsg_len);
 	nlmsg_free(request);
-	header->ndm_state = *state_of(nla_data(nlmsg_attrdata(&reply->header, sizeof(*header))));
-	reply->header.nlmsg_type = header->ndm_state ? RTM_NEWNEIGH : NLMSG_ERROR;
-	return 0;
+	return reply;
+}
+
+struct acm_key netlink_ip(const struct nl_addr *address)
+{
+	return key_make(ACM_EP_INFO_ADDRESS_IP, nl_addr_get_binary_addr(address));
 }
 
 int netlink_open(int protocol, uint32_t groups)
@@ -183,9 +175,14 @@ int netlink_open(int protocol, uint32_t groups)
 	return 0;
 }
 
-int netlink_listen(struct netlink_listener *listener, int fd)
+int netlink_receive(int fd)
 {
 	return 0;
+}
+
+bool netlink_deliver(int count, netlink_message_fn *received)
+{
+	return true;
 }
 
 void log_from(struct log_source *source, int priority, const char *format, ...)

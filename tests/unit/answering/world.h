@@ -13,20 +13,19 @@
 
 enum {
 	RAILS = 2,
-	NEIGHBOURS = 4096
+	NEIGHBOUR_GUID = 9
 };
 
 extern struct provider worker;
 extern struct port ports[RAILS];
 extern struct route route; /* to any destination */
 extern bool event_is_unread;
-/* The NUD_* state of the kernel's entry for 10.1.0.0 + N. */
-extern uint16_t neighbour_states[NEIGHBOURS];
+extern uint16_t neighbour_state; /* NUD_*, of the kernel's entry for any address */
+extern const struct address *solicited_from;
 
 void world_start(void);
 void world_wait(uint64_t duration_ms);
 /* The next message that the worker has been sent, if it is of this type. */
 bool worker_receives(enum ipc_type type, struct ipc_message *message);
-struct acm_key neighbour_ip(unsigned number);
 
 #endif

@@ -79,7 +79,7 @@ static uint8_t parse_kernel_request(uint8_t use, int extra_type, int extra_size,
 {
 	struct nl_msg *message = nlmsg_alloc();
 	struct rdma_ls_resolve_header header = {"mlx5_0", 2, use};
-	const union ibv_gid gid = {.raw = {0xfe, 0x80, [15] = 9}};
+	const union ibv_gid gid = {.raw = {0xfe, 0x80, [15] = 9}}, zero = {0};
 	uint8_t status;
 
 	nlmsg_put(message, 0, 77, RDMA_NL_GET_TYPE(RDMA_NL_LS, RDMA_NL_LS_OP_RESOLVE), 0,
@@ -89,7 +89,7 @@ static uint8_t parse_kernel_request(uint8_t use, int extra_type, int extra_size,
 	nla_put_u64(message, RDMA_NLA_F_MANDATORY | LS_NLA_TYPE_SERVICE_ID, 0x1060050);
 	nla_put_u16(message, RDMA_NLA_F_MANDATORY | LS_NLA_TYPE_PKEY, 0x8001);
 	nla_put_u16(message, RDMA_NLA_F_MANDATORY | LS_NLA_TYPE_QOS_CLASS, 0x123);
-	nla_put(message, extra_type, extra_size, &gid);
+	nla_put(message, extra_type, extra_size, &zero);
 	status = kernel_parse(nlmsg_hdr(message), ticket, query);
 	nlmsg_free(message);
 	return status;
@@ -109,6 +109,19 @@ Test(kernel_codec, fields_go_into_their_places_in_network_order)
 	cr_assert_eq(be16toh(query.question.path.qosclass_sl), 0x1230);
 }
 
+Test(kernel_codec, class_0_differs_from_no_class)
+{
+	struct kernel_ticket ticket;
+	struct query query;
+
+	cr_assert_eq(parse_kernel_request(0, 99, 4, &ticket, &query), 0);
+	cr_assert_eq(query.question.components, 0);
+	cr_assert_eq(parse_kernel_request(0, LS_NLA_TYPE_QOS_CLASS, 2, &ticket, &query), 0);
+	cr_assert_eq(query.question.components, ACM_COMPONENT_QOS_CLASS);
+	cr_assert_eq(parse_kernel_request(0, LS_NLA_TYPE_TCLASS, 1, &ticket, &query), 0);
+	cr_assert_eq(query.question.components, ACM_COMPONENT_TRAFFIC_CLASS);
+}
+
 Test(kernel_codec, unknown_mandatory_and_missized_attributes_are_refused)
 {
 	struct kernel_ticket ticket;
@@ -126,6 +139,6 @@ Test(kernel_codec, only_a_unidirectional_use_gets_a_one_way_reply)
 		struct query query;
 
 		cr_assert_eq(parse_kernel_request(use, 99, 4, &ticket, &query), 0);
-		cr_assert_eq(ticket.one_way, use == LS_RESOLVE_PATH_USE_UNIDIRECTIONAL);
+		cr_assert_eq(ticket.kind == KERNEL_REPLY_ONE_WAY_PATH, use == LS_RESOLVE_PATH_USE_UNIDIRECTIONAL);
 	}
 }

@@ -305,7 +305,7 @@ static void write_clean_options(FILE *out, unsigned seed)
 			continue;
 		if (spec->type == OPTION_PATH)
 			fprintf(out, "%s /Some/path#%d\n", spec->name, draw);
-		else if (spec->type == OPTION_SWITCH)
+		else if (spec->type == OPTION_SWITCH || spec->type == OPTION_SERVICE_IDS)
 			fprintf(out, "%s %d\n", spec->name, draw % 2);
 		else if (choices)
 			fprintf(out, "%s %s\n", spec->name, spec->choices[draw % choices]);

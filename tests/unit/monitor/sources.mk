@@ -1,1 +1,1 @@
-UNIT_SOURCES_monitor := broker/monitor/netlink.c
+UNIT_SOURCES_monitor := broker/monitor/kernel_replies.c

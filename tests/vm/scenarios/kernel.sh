@@ -25,11 +25,13 @@ control 0 drop_sa -1
 check "IPoIB gets a cached path with the SA cut off" soon pings 0 "$(host_ip 1)"
 control 0 drop_sa 0
 
+check "librdmacm finds no socket" test ! -e "${ROOT[0]}/run/ibacm.sock"
 check "rdma_cm gets a path through the kernel" client_routes cm 0 1
-before=$(control 0 path_queries)
-check "  and again" client_routes cm 0 1
-check "  without asking the SA" count_is 0 path_queries "$before"
-check "status counts the kernel's requests" prints ' [1-9][0-9]* from the kernel' ctl 0 status
+check "  and again, without asking the SA" soon asks_no_sa 0 client_routes cm 0 1
+check "status counts the kernel's requests" test "$(kernel_requests 0)" -gt 0
+check "  and says of a daemon in another network namespace that it gets none" \
+	prints 'network namespace' ctl 1 status
+check "  but not of this one" not prints 'network namespace' ctl 0 status
 check "an adapter that the daemon cannot see is left to the SA" eventually pings 2 "$(host_ip 3)"
 
 # From here on, silence would cost the kernel far more than any check waits.
@@ -50,14 +52,7 @@ kill -STOP "$(worker_pid 0)"
 check "nor is it by a worker that hangs" client_routes cm 0 2
 must stop_acm 0
 
-must start_acm 0 'acme_plus_kernel_only yes'
-check "acme_plus_kernel_only hides the daemon from librdmacm" test ! -e "${ROOT[0]}/run/ibacm.sock"
-must soon by_gid 0 1
-must client_routes cm 0 1
-control 0 drop_sa -1
-check "  and still serves the kernel" client_routes cm 0 1
-control 0 drop_sa 0
-
+must start_acm 0
 sl_is() { call outside cm "$(host_ip 1)" "tos=$2" && matches "$REPLY" " sl=$1 "; }
 start_client outside -v
 qos_policy 0 'qos-class: 8' 2 "$SERVICE_OF_ROUTE_CLIENT" 3
