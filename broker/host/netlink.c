@@ -77,21 +77,33 @@ struct nl_sock *netlink_connect(void)
 	return NULL;
 }
 
+/* Returns the next datagram from the kernel, for the caller to free. */
+static struct nlmsghdr *reply_receive(struct nl_sock *socket)
+{
+	struct sockaddr_nl sender;
+	unsigned char *bytes = NULL;
+
+	while (nl_recv(socket, &sender, &bytes, NULL) > 0) {
+		if (!sender.nl_pid)
+			return (struct nlmsghdr *)bytes;
+		free(bytes);
+	}
+	return NULL;
+}
+
 /* The kernel has replied by the time that the request is sent. */
 struct nlmsghdr *netlink_ask(struct nl_msg *request)
 {
 	static struct nl_sock *socket;
-	struct sockaddr_nl sender;
-	unsigned char *reply = NULL;
-	int size = 0;
+	struct nlmsghdr *reply = NULL;
 
 	if (!socket)
 		socket = netlink_connect();
 	if (socket && nl_send_auto(socket, request) > 0)
-		size = nl_recv(socket, &sender, &reply, NULL);
+		reply = reply_receive(socket);
 	nlmsg_free(request);
-	if (size > 0 && ((struct nlmsghdr *)reply)->nlmsg_type != NLMSG_ERROR)
-		return (struct nlmsghdr *)reply;
+	if (reply && reply->nlmsg_type != NLMSG_ERROR)
+		return reply;
 	free(reply);
 	return NULL;
 }
