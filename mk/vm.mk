@@ -54,3 +54,25 @@ test-vm-parts: scenario-parts $(VM)/librecorder.so
 test-vm: deps-vm ## run the tests on a real kernel in a guest; SCENARIOS="..." picks some
 	+@$(SUBMAKE) test-vm-parts
 	$(Q)BUILD=$(BUILD) tests/vm/run $(SCENARIOS)
+
+# ---- Programs that others wrote ----
+
+# Some of these would start services, so they are only unpacked. Their other libraries are installed.
+PROGRAM_PACKAGES := python3-pyverbs perftest libfabric-bin libfabric1 libpsm-infinipath1 libpsm2-2 \
+	nfs-kernel-server nfs-common nvme-cli libnvme1
+PROGRAM_LIBRARIES := libpython3.11 libpci3 libatomic1 libtirpc3 libdbus-1-3 libssl3
+
+# rdma-core's runner would load all of its tests, which is slow under emulation.
+$(VM)/programs/.unpacked:
+	@mk/install-packages --unpack $(@D) $(PROGRAM_PACKAGES)
+	$(Q)cd $(@D) && ln -sf ../libpsm1/libpsm_infinipath.so.1.16 \
+		usr/lib/x86_64-linux-gnu/libpsm_infinipath.so.1
+	$(Q)cd $(@D)/usr/share/doc/rdma-core/tests && gunzip -f ./*.gz && \
+		find . -name 'test_*.py' ! -name test_rdmacm.py -delete && /usr/bin/python3 -m compileall -q .
+	@touch $@
+
+.PHONY: test-programs
+test-programs: deps-vm ## run real RDMA programs in the guest, with no daemon and with ours
+	$(Q)mk/install-packages python3 $(PROGRAM_LIBRARIES)
+	+@$(SUBMAKE) scenario-parts $(VM)/programs/.unpacked
+	$(Q)BUILD=$(BUILD) SUITE=programs tests/vm/run $(PROGRAMS)

@@ -67,24 +67,30 @@ stays() {
 	return 1
 }
 
-# settle: lets the daemons have the 2 s in which they promise to follow a change, asking them nothing.
+# settle [SECONDS]: lets the daemons have the time in which they promise to follow a change (2 s), asking
+# them nothing.
 # Only time in which the guest is idle counts, so a slow machine does not shorten it.
+# shellcheck disable=SC2120 # the argument is optional
 settle() {
-	local idle end=
+	local idle hundredths end=
+	printf -v hundredths '%.0f' "${1:-2}e2"
 	while read -r _ idle </proc/uptime; do
 		idle=$((10#${idle/./}))
-		: "${end:=$((idle + 200))}"
+		: "${end:=$((idle + hundredths))}"
 		[ $idle -lt "$end" ] || return 0
-		pause 0.25
+		pause 0.1
 	done
 }
 
-# asks_no_sa ADAPTER COMMAND...: it succeeds, and the adapter sends no path query meanwhile.
-asks_no_sa() {
+# adds ADAPTER COUNTER AMOUNT COMMAND...: it succeeds, and the counter grows by just that meanwhile.
+adds() {
 	local before
-	before=$(control "$1" path_queries)
-	"${@:2}" && count_is "$1" path_queries "$before"
+	before=$(control "$1" "$2")
+	"${@:4}" && count_is "$1" "$2" $((before + $3))
 }
+
+# asks_no_sa ADAPTER COMMAND...: it succeeds, and the adapter sends no path query meanwhile.
+asks_no_sa() { adds "$1" path_queries 0 "${@:2}"; }
 
 count_is() { is "$(control "$1" "$2")" "$3"; }
 count_above() { [ "$(control "$1" "$2")" -gt "$3" ]; }
@@ -181,11 +187,11 @@ by_lid() { leads "$1" "$2" "lid:$(port_lid "$1")" "lid:$(port_lid "$2")" "${@:3}
 by_all() { by_name "$@" && by_ip "$@" && by_gid "$@" && by_lid "$@"; }
 both_ways() { by_all "$1" "$2" && by_all "$2" "$1"; }
 
-# none_stale FROM-PORT TO-PORT: the cache answers in some form, and in none wrongly.
+# none_stale FROM-PORT TO-PORT: some form is answered, and none wrongly.
 none_stale() {
 	local form text right=0
 	for form in name ip gid lid; do
-		if text=$("by_$form" "$@" nodelay); then
+		if text=$("by_$form" "$@"); then
 			right=$((right + 1))
 		else
 			matches "$text" 'in: status=' || return
@@ -201,17 +207,30 @@ start_pair() {
 	must eventually both_ways 0 1
 }
 
-# renumber PORT LID: by restarting the SM.
+# renumber PORT LID [OPENSM-OPTION...]: by restarting the SM.
 renumber() {
 	stop_sm "$SM_HOST"
 	assign_lid "$1" "$2"
-	start_sm "$SM_HOST" && eventually prints "^$2\$" port_lid "$1" && wait_active "${HOSTS[@]}"
+	start_sm "$SM_HOST" "${@:3}" && eventually prints "^$2\$" port_lid "$1" && wait_active "${HOSTS[@]}"
 }
 
 # ip_on N COMMAND...: several commands for ip(8), one to an argument.
 ip_on() { printf '%s\n' "${@:2}" | host "$1" ip -batch -; }
 
 pings() { host "$1" busybox ping -c 1 -W 2 "$2"; }
+
+listens() { prints LISTEN host "$1" rdma resource show cm_id; }
+
+# connects SERVER-HOST SERVER-COMMAND... -- CLIENT-COMMAND...: both succeed. The client is on host 0.
+connects() {
+	local n=$1 command=() server status=0
+	while shift && [ "$1" != -- ]; do command+=("$1"); done
+	spawn "$n" timeout 90 "${command[@]}"
+	server=$!
+	eventually "${SERVER_IS_READY:-listens}" "$n" >/dev/null && host 0 timeout 60 "${@:2}" || status=$?
+	[ $status = 0 ] || kill $server
+	wait $server && return $status
+}
 
 # ---- librdmacm programs: see tools/route-client.c ----
 
@@ -263,7 +282,9 @@ _joins() {
 
 # routes FROM-PORT TO-PORT IP [OPTION...]: rdma_resolve_route() joins those two ports.
 routes() { _joins cm "$@"; }
-# offers, likewise: so does the route from rdma_getaddrinfo(), which takes a daemon.
+# answers, likewise: and the kernel had that path from the daemon, since it did not ask the SA.
+answers() { adds "${1%.2}" cm_queries 0 routes "$@"; }
+# offers, likewise: so does the route from rdma_getaddrinfo(), which takes `librdmacm_socket yes`.
 offers() { _joins info "$@"; }
 # offers_nothing N IP [OPTION...]
 offers_nothing() { gets '^no route' "$1" info "${@:2}"; }

@@ -24,6 +24,7 @@ _slots=("$SLOTS".*)
 mapfile -t HOSTS < <(seq 0 $((${#_slots[@]} - 1)))
 SM_HOST=${HOSTS[-1]}
 PARTITIONS=/etc/opensm/partitions.conf
+SM_OPTIONS=/var/cache/opensm/options.conf
 declare -a _holder HOST_OF
 declare -A sm_pid=()
 _sm_starts=0
@@ -89,6 +90,7 @@ _create_host() {
 create_hosts() {
 	local n
 	mkdir -p /etc/rdma /var/cache/opensm
+	printf '%s\n' 'sa_db_dump TRUE' 'dump_files_dir /var/cache/opensm' >$SM_OPTIONS
 	for n in "${HOSTS[@]}"; do
 		_create_host "$n" || return
 		[ "$n" = 0 ] || { hca_remove "$n" && hca_add "$n"; } || return
@@ -161,10 +163,14 @@ _sm_settled() { [ -e "$1" ] && [[ $(<"$1") =~ SUBNET\ UP|Entering\ STANDBY ]]; }
 start_sm() {
 	local n=${HOST_OF[${1%.2}]} name=opensm-$1-$((++_sm_starts)).log
 	LD_LIBRARY_PATH=$STOCK/libdir spawn "$n" "$STOCK/usr/sbin/opensm" -g "$(port_guid "$1")" \
-		-f "/var/log/$name" -d2 -P "$PARTITIONS" "${@:2}" >/dev/null
-	sm_pid[$1]=$!
-	wait_for 90 _sm_settled "$OUT/host$n/$name"
+		-f "/var/log/$name" -d2 -F $SM_OPTIONS -P "$PARTITIONS" "${@:2}" >/dev/null
+	sm_pid[$1]=$! _sm_log=$OUT/host$n/$name
+	wait_for 90 _sm_settled "$_sm_log"
 }
+
+# An SM that is started with these takes the groups over from the last one, and tells no port that it is new.
+# shellcheck disable=SC2034 # for scenarios
+QUIETLY=(--sadb_file /var/cache/opensm/opensm-sa.dump)
 
 # stop_sm PORT [SIGNAL]
 stop_sm() {
@@ -175,6 +181,16 @@ stop_sm() {
 
 # sweep: has every SM look at its subnet now.
 sweep() { [ ${#sm_pid[@]} = 0 ] || kill -HUP "${sm_pid[@]}"; }
+
+_sweeps() { grep -c 'SUBNET UP' "$_sm_log"; }
+_has_swept() { [ "$(_sweeps)" -gt "$1" ]; }
+
+# reload_sm: the same, and returns once the newest SM has read its files and swept.
+reload_sm() {
+	local before
+	before=$(_sweeps)
+	sweep && wait_for 90 _has_swept "$before"
+}
 
 # set_partitions LINE...: replaces the partitions and has running SMs reload them.
 set_partitions() {
