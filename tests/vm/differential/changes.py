@@ -3,15 +3,18 @@ import random
 import shlex
 from collections import namedtuple
 
-from layout import (DEFAULT, FLOATING, HOSTS, IPV6, MAIN, QOS_CLASS, SM_HOSTS, STORAGE, TENANTS,
-                    Interface, Layout, Qos, rails)
+from layout import (ASKER, DEFAULT, FLOATING, FULL, HOSTS, IPV6, LIMITED, MAIN, QOS_CLASS, SM_HOSTS, STORAGE,
+                    TENANTS, Interface, Layout, Qos, rails)
 
 AFFECTED_QUESTIONS, QUESTIONS = 4, 6
 FIRST_NEW_LID = 100
-SERVICE_OF_ROUTE_CLIENT = "service-id: 0x0000000001111c06"
+SERVICES_OF_CONNECTOR = "service-id: 0x0000000001061c06-0x0000000001061c07"
+# The seconds for which the daemon may serve what was true before: where a port is, and a path's SL.
+PORT_PROMISE, QOS_PROMISE = 1, 5
 
-# `truths` has every Question that can be asked after the change; `focus` has those that it is tried with.
-Change = namedtuple("Change", "description commands truths focus")
+# `truths` has every question that can be asked after the change; `focus` has those that it is tried with.
+# `hides_qos`: the policy has changed since the hosts last heard from an SM. `is_paced`: it just did.
+Change = namedtuple("Change", "description commands truths focus hides_qos is_paced")
 
 
 class Planner:
@@ -24,6 +27,7 @@ class Planner:
         self.sm_host = SM_HOSTS[-1]
         self.next_lid = FIRST_NEW_LID
         self.deck = []
+        self.hides_qos = self.is_paced = False
 
     def run(self, *words):
         self.commands.append("must " + shlex.join(map(str, words)))
@@ -36,8 +40,8 @@ class Planner:
         return self.random.choice(choices) if choices else None
 
     def pick_host(self):
-        """Host 0's daemon is the one that the kernel asks, so it gets a double share."""
-        return self.pick([0, *HOSTS])
+        """The host that asks gets a double share."""
+        return self.pick([ASKER, *HOSTS])
 
     def changeable(self):
         return [interface for interface in self.layout.interfaces if interface.host in HOSTS]
@@ -45,21 +49,23 @@ class Planner:
     def start(self):
         for host in SM_HOSTS:
             self.layout.interfaces.append(Interface(host, f"ib{host}", (host,), [MAIN.address(10 + host)]))
-        self.layout.daemons[0] = "acm"  # from the start, and never restarted
+        self.layout.daemons[ASKER] = "acm"  # from the start, and never restarted
         for host, daemon in zip(HOSTS[1:], self.random.sample(["acm", "stock", None], 3)):
             self.set_daemon(host, daemon)
-        said = [self.change_rails(host) for host in HOSTS]
-        said += [self.change_child() for _ in range(4)] + [self.change_address() for _ in range(4)]
+        said = [self.change_sm(has_qos=True)] + [self.change_rails(host) for host in HOSTS]
+        said += [self.change_child(host, min(TENANTS)) for host in HOSTS[:2]]
+        said += [self.change_child() for _ in range(3)] + [self.change_address() for _ in range(4)]
         return "; ".join(filter(None, said))
 
     def change(self):
         """Deals from a deck, so that a short run has every kind too."""
         while True:
             if not self.deck:
-                self.deck = [self.change_address] * 3 + [self.change_state, self.change_rails] * 2 + [
+                self.deck = [self.change_address, self.change_membership] * 2 + [
+                    self.change_state, self.change_rails, self.change_lids_quietly,
                     self.change_takeover, self.change_child, self.change_cable, self.change_bond,
                     self.change_route, self.change_arp, self.change_daemon, self.change_sm,
-                    self.change_qos, self.change_qos_off]
+                    self.change_qos_quietly]
                 self.random.shuffle(self.deck)
             said = self.deck.pop()()
             if said:
@@ -93,8 +99,9 @@ class Planner:
         self.layout.storage_routes.pop(host, None)
         return f"host {host} gets {style}"
 
-    def change_child(self):
-        host, pkey = self.pick_host(), self.pick([*TENANTS, min(TENANTS)])
+    def change_child(self, host=None, pkey=None):
+        if host is None:
+            host, pkey = self.pick_host(), self.pick([*TENANTS, min(TENANTS)])
         parent = self.pick(each for each in self.layout.of_host(host)
                            if each.is_up and each.pkey == DEFAULT and not each.is_bond)
         if not parent:
@@ -201,7 +208,7 @@ class Planner:
         return f"the bond of host {bond.host} switches ports"
 
     def change_route(self):
-        host = self.pick(self.layout.askers())
+        host = ASKER
         interface = self.pick(each for each in self.layout.live() if each.host == host
                               and any(address.subnet == MAIN for address in each.addresses))
         if not interface:
@@ -232,50 +239,94 @@ class Planner:
         self.set_daemon(host, daemon)
         return f"host {host} runs " + {"acm": "ours", "stock": "stock", None: "no daemon"}[daemon]
 
-    def new_sm(self, *renumbering):
-        self.sm_host = self.pick(SM_HOSTS)
-        self.run("new_sm", self.sm_host, "qos" if self.layout.qos else "plain", *renumbering)
-        return f"a new SM on host {self.sm_host}"
+    def change_membership(self):
+        """Only the ports whose own P_Key tables change are told."""
+        host, pkey = self.pick_host(), self.pick([*TENANTS, min(TENANTS)])
+        memberships = self.layout.memberships
+        new = memberships[host, pkey] = self.pick(
+            each for each in (FULL, FULL, LIMITED, LIMITED, None) if each != memberships[host, pkey])
+        self.run("set_tenants", *(f"{each:#x}:" + ",".join(
+            f"{port}={memberships[member, each]}" for member in HOSTS if memberships[member, each]
+            for port in rails(member)) for each in TENANTS))
+        for port in set(rails(host)) - self.layout.unplugged:
+            self.run("eventually", "is_member", port, f"{pkey:#x}", new or "outside")
+        return f"host {host} becomes {new or 'no'} member of {pkey:#x}"
 
-    def change_sm(self):
-        port = self.pick(port for each in self.changeable() for port in each.ports
-                         if port not in self.layout.unplugged)
+    def plugged_ports(self, hosts):
+        return [port for host in hosts for port in rails(host) if port not in self.layout.unplugged]
+
+    def write_policy(self):
+        """Each rule has an SL of its own, and none has the one that it had."""
+        old = new = self.layout.qos
+        while old and any(a == b for a, b in zip(old, new)) or not new:
+            new = Qos(*self.random.sample(range(6), 4))
+            new = new._replace(**dict.fromkeys(self.pick([[], [], ["class_0"], ["service"]])))
+        self.layout.qos = new
+        conditions = f"qos-class: {QOS_CLASS}", "qos-class: 0", SERVICES_OF_CONNECTOR
+        self.run("qos_policy", new.default, *(word for rule in zip(conditions, new) if rule[1] is not None
+                                              for word in rule))
+
+    def restart_sm(self, manner, *renumbering):
+        self.run("new_sm", self.sm_host, manner, "qos" if self.layout.qos else "plain", *renumbering)
+
+    def change_sm(self, has_qos=None):
+        """A new SM tells every port to register again."""
+        port = self.pick(self.plugged_ports(HOSTS))
+        self.sm_host = self.pick(SM_HOSTS)
         self.next_lid += 1
         self.touch(port)
-        # With QoS on the daemon leaves librdmacm to the kernel, so most of a run should have it off.
-        self.layout.qos = None
-        return f"{self.new_sm(port, self.next_lid)}, with QoS off, gives port {port} LID {self.next_lid}"
+        self.hides_qos = False
+        if has_qos or self.random.random() < 0.6:
+            self.write_policy()
+        else:
+            self.layout.qos = None
+        self.restart_sm("loudly", f"{port}={self.next_lid}")
+        return f"a new SM on host {self.sm_host}, with {self.layout.qos}, gives port {port} LID {self.next_lid}"
 
-    def change_qos_off(self):
-        if not self.layout.qos:
-            return None
-        self.layout.qos = None
-        return f"{self.new_sm()} has QoS off"
+    def change_lids_quietly(self):
+        """So that a path that is stale leads to a live port, but not to the right one."""
+        first, second = self.random.sample(self.plugged_ports(HOSTS[1:]), 2)
+        self.touch(first)
+        self.touch(second)
+        self.restart_sm("quietly", f"{first}=@{second}", f"{second}=@{first}")
+        return f"ports {first} and {second} swap LIDs, and nobody else is told"
 
-    def change_qos(self):
-        qos = self.layout.qos = Qos(*self.random.sample(range(4), 2), self.pick([None, 1, 3]))
-        service = [] if qos.service_sl is None else [SERVICE_OF_ROUTE_CLIENT, qos.service_sl]
-        self.run("qos_policy", qos.default_sl, f"qos-class: {QOS_CLASS}", qos.class_sl, *service)
-        return f"{self.new_sm()} has {qos}"
+    def change_qos_quietly(self):
+        had_qos = self.layout.qos
+        self.write_policy()
+        if had_qos:
+            self.run("reload_sm")
+        else:
+            self.restart_sm("quietly")
+        self.hides_qos = self.is_paced = True
+        return f"the SM changes from {had_qos} to {self.layout.qos}, and nobody is told"
 
     def plan(self, count):
         """Yields the first layout, and then `count` changes."""
         before = {}
         for make in [self.start] + [self.change] * count:
-            self.commands = []
+            self.commands, self.is_paced = [], False
             description = make()
             self.run("carriers", *(f"{each.host}:{each.name}" for each in self.layout.live()))
             after = self.layout.questions()
             # The kernel follows a move only once its neighbour entry has aged. This saves the wait.
-            for host in sorted({each.asker for each in after if before.get(each, after[each]) != after[each]}):
-                self.ip(host, "neigh flush all")
-            yield Change(description, self.commands, after, self.focus(before, after))
+            # An address that has only vanished keeps its entry, so that its path is asked for.
+            if any(truth and before.get(each) != truth for each, truth in after.items()):
+                self.ip(ASKER, "neigh flush all")
+            self.run("settle", QOS_PROMISE if self.is_paced else PORT_PROMISE)
+            yield Change(description, self.commands, after, self.focus(before, after), self.hides_qos,
+                         self.is_paced)
             before = after
 
     def focus(self, before, after):
         """Some questions whose answers a change affects, filled up with others that have a path."""
+        def weight(question):
+            """There are many questions by GID, and the asker's own ports teach little."""
+            is_own = after[question] and after[question].ports[0] in rails(ASKER)
+            return 1 if is_own or "pkey=" in question else 3
+
         def some(questions, count):
-            weights = [3 if question.asker == 0 else 1 for question in questions]
+            weights = [weight(question) for question in questions]
             return self.random.choices(questions, weights, k=count) if questions else []
 
         changed = [each for each in after if each in before and before[each] != after[each]]

@@ -1,14 +1,14 @@
 # shellcheck shell=bash
-# Never worse than no daemon. ../differential/ makes random layouts and changes from a seed. After
-# each change librdmacm is asked with and without the daemon, and the first answer counts. It is a finding
-# if the daemon's is wrong or missing where the other is right. seed=N and changes=N on the kernel's
-# command line pick them; every command and answer is kept with the results, in `answers`.
-# guest: hcas=10
+# Never worse than no daemon. ../differential/ makes random layouts and changes from a seed. After each
+# change a program on host 0 connects with and without the daemon, and the first answers have to be the same.
+# seed=N and changes=N on the kernel's command line pick them; every command and answer is kept with the
+# results, in `answers`.
+# guest: hcas=10 mlx5=0
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 
-# This seed has every kind of change among its first 16.
-: "${seed:=27}" "${changes:=16}"
+# This seed has every kind of change and of question among its first 15.
+: "${seed:=70}" "${changes:=15}"
 FIRST_RAIL=6
 declare -A tally
 
@@ -27,14 +27,43 @@ switch_bond() {
 	host "$1" ip link set bond0 type bond active_slave "ib$(($2 + $3 - ${active#ib}))"
 }
 
-# new_sm HOST qos|plain [PORT LID]
+# new_sm HOST loudly|quietly qos|plain [PORT=LID|PORT=@OTHER-PORT]...
 new_sm() {
-	local options=()
-	[ "$2" = plain ] || options=("${WITH_QOS[@]}")
+	local options=() each lid
+	local -A lids=()
+	for each in "${@:4}"; do
+		lid=${each#*=}
+		[[ $lid != @* ]] || lid=$(port_lid "${lid#@}")
+		lids[${each%=*}]=$lid
+	done
+	[ "$2" = loudly ] || options+=("${QUIETLY[@]}")
+	[ "$3" = plain ] || options+=("${WITH_QOS[@]}")
 	stop_sm "$SM_HOST"
-	[ $# = 2 ] || assign_lid "$3" "$4"
+	for each in "${!lids[@]}"; do assign_lid "$each" "${lids[$each]}"; done
 	SM_HOST=$1
-	start_sm "$SM_HOST" "${options[@]}"
+	start_sm "$SM_HOST" "${options[@]}" || return
+	for each in "${!lids[@]}"; do eventually prints "^${lids[$each]}\$" port_lid "$each" || return; done
+}
+
+# set_tenants PKEY:PORT=MEMBERSHIP,...
+set_tenants() {
+	local lines=() tenant members member
+	for tenant; do
+		members=SELF=full
+		for member in ${tenant//[:,]/ }; do
+			[[ $member != *=* ]] || members+=", ${guids[${member%=*}]}=${member#*=}"
+		done
+		lines+=("Tenant${tenant%:*}=${tenant%:*}, ipoib : $members;")
+	done
+	set_partitions 'Default=0x7fff, ipoib : ALL=full;' "${lines[@]}"
+}
+
+# is_member PORT PKEY full|limited|outside
+is_member() {
+	local membership=outside
+	if port_has_pkey "$1" "$2"; then membership=full; fi
+	if port_has_pkey "$1" "0x0${2#0x8}"; then membership=limited; fi
+	is $membership "$3"
 }
 
 # ---- Four hosts with two rails each, and two for the SM ----
@@ -49,15 +78,19 @@ prepare_host() {
 }
 
 only_hosts $FIRST_RAIL
-set_partitions 'Default=0x7fff, ipoib : ALL=full;' 'Blue=0x0001, ipoib : ALL=full;' \
-	'Green=0x0002, ipoib : ALL=full;'
+set_partitions 'Default=0x7fff, ipoib : ALL=full;' 'Tenant0x8001=0x8001, ipoib : ALL=full;' \
+	'Tenant0x8002=0x8002, ipoib : ALL=full;'
 must load_bonding
 must fabric_up
 for n in 0 1 2 3; do must prepare_host $n; done
+declare -a guids
+for port in 0 1 2 3 6 7 8 9; do guids[port]=$(port_guid $port); done
+for n in "${HOSTS[@]}"; do spawn "$n" connector listen; done
+for n in "${HOSTS[@]}"; do must eventually listens "$n"; done
 must start_acm 0
 
 mkfifo /run/commands /run/done
-"${0%/*}/../differential/judge" "$seed" "$changes" "$OUT/answers" "${acm_pid[0]}" "${ROOT[@]}" \
+host 0 "${0%/*}/../differential/judge" "$seed" "$changes" "$OUT/answers" "${acm_pid[0]}" \
 	>/run/commands </run/done &
 judge=$!
 exec {commands}</run/commands {finished}>/run/done
@@ -67,11 +100,20 @@ while read -r -u "$commands" command; do
 done
 must wait $judge
 
-note "seed $seed, $changes changes, ${tally[questions]} questions, ${tally[absent]} of them for absent addresses"
-note "no daemon was right in ${tally[judged]}; of those, ours gave rdma_getaddrinfo a route in" \
-	"${tally[offered]} and spared the SA in ${tally[cached]}; only ours was right in ${tally[better]}"
-check "the daemon is never wrong where no daemon is right" is "${tally[findings]}" 0
+note "seed $seed, $changes changes, ${tally[questions]} questions"
+note "both gave the same path for ${tally[paths]}, and both refused ${tally[refusals]}; ours answered" \
+	"${tally[answered]} itself, ${tally[cached]} from its cache, and ${tally[connected]} connections" \
+	"reached the right host and partition"
+note "among ours: ${tally[by_gid]} by GID, ${tally[limited]} as a limited member, ${tally[class_0]} under a" \
+	"rule for class 0, ${tally[signals]} under signals, ${tally[forks]} after fork();" \
+	"${tally[over_budget]} more had an old SL, beyond the budget of checks"
+check "no answer is worse than with no daemon" is "${tally[findings]}" 0
 check "every answer with no daemon came from the SA" is "${tally[leaks]}" 0
-check "no daemon was right in half of the questions or more" test $((tally[judged] * 2)) -ge "${tally[questions]}"
-check "the daemon spared the SA in a third of those or more" test $((tally[cached] * 3)) -ge "${tally[judged]}"
+check "a quarter of the questions or more led to the right connection" \
+	test $((tally[connected] * 4)) -ge "${tally[questions]}"
+check "the daemon itself gave nine paths in ten or more" test $((tally[answered] * 10)) -ge $((tally[paths] * 9))
+check "  and some from its cache" test "${tally[cached]}" -gt 0
+for kind in refusals by_gid limited class_0 signals forks; do
+	check "the run had $kind" test "${tally[$kind]}" -gt 0
+done
 finish

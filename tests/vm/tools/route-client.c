@@ -6,12 +6,11 @@
  * Without a command it reads one from each line of its input. It answers each with one line; -v
  * adds the P_Key, the SL and the time taken. The commands:
  *
- *   info IP        rdma_getaddrinfo(), whose route only the daemon can supply
- *   cm IP          rdma_resolve_addr() and rdma_resolve_route(), which falls back to the kernel
+ *   info IP        rdma_getaddrinfo(), whose route only librdmacm's socket can supply
+ *   cm IP          rdma_resolve_addr() and rdma_resolve_route()
  *   scan IP        `info` for count= IPv4 addresses from IP on; prints how many had a route
  *   stream IP      sends a UDP datagram every millisecond, for ever
  *   patience MS    sets how long the kernel waits for the daemon before it asks the SA
- *   bypass PID     hides that daemon from the kernel during each later `cm`
  *
  * and what may follow an IP:
  *
@@ -26,7 +25,6 @@
 #include <netdb.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 #include <infiniband/sa.h>
@@ -36,14 +34,9 @@
 
 #include <util/base.h>
 
-#ifndef SYS_pidfd_getfd /* before glibc 2.32 */
-#define SYS_pidfd_getfd __NR_pidfd_getfd
-#endif
-
 enum {
 	PORT = 7174, /* the scenarios' QoS policies name its service id */
 	MAX_WORDS = 8,
-	MAX_DAEMON_FD = 256,
 };
 
 struct question {
@@ -53,7 +46,6 @@ struct question {
 };
 
 static bool verbose;
-static int bypassed_socket = -1;
 
 static long now_ms(void)
 {
@@ -135,16 +127,6 @@ static void stream(struct question *question)
 		       sizeof(question->destination));
 }
 
-/* The kernel asks a daemon only while some socket is in the group. */
-static void set_daemon_membership(int change)
-{
-	const int group = RDMA_NL_GROUP_LS;
-
-	if (bypassed_socket >= 0 &&
-	    setsockopt(bypassed_socket, SOL_NETLINK, change, &group, sizeof(group)))
-		err(2, "the daemon's netlink socket");
-}
-
 static void print_cm_route(struct question *question)
 {
 	struct sockaddr *source =
@@ -157,7 +139,6 @@ static void print_cm_route(struct question *question)
 	    rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &question->tos,
 			    sizeof(question->tos)))
 		err(2, "rdma_create_id");
-	set_daemon_membership(NETLINK_DROP_MEMBERSHIP);
 	start = now_ms();
 	no_address = rdma_resolve_addr(id, source, (struct sockaddr *)&question->destination,
 				       question->timeout_ms);
@@ -171,7 +152,6 @@ static void print_cm_route(struct question *question)
 			   id->route.path_rec->pkey, id->route.path_rec->sl);
 	if (verbose)
 		printf(" address_ms=%ld ms=%ld", addressed - start, now_ms() - addressed);
-	set_daemon_membership(NETLINK_ADD_MEMBERSHIP);
 	rdma_destroy_id(id);
 }
 
@@ -193,36 +173,6 @@ static void set_patience(uint32_t milliseconds)
 	if (send(kernel, &message, sizeof(message), 0) < 0)
 		err(2, "RDMA netlink");
 	printf("set");
-}
-
-static bool gets_path_queries(int fd)
-{
-	struct sockaddr_nl name = {0};
-	socklen_t name_size = sizeof(name), size = sizeof(int);
-	int protocol;
-
-	return !getsockname(fd, (struct sockaddr *)&name, &name_size) &&
-	       name.nl_family == AF_NETLINK && name.nl_groups == 1U << (RDMA_NL_GROUP_LS - 1) &&
-	       !getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &size) &&
-	       protocol == NETLINK_RDMA;
-}
-
-/* Takes a copy of the daemon's socket. Unlike a restart, this leaves its cache as it is. */
-static void set_bypass(pid_t daemon)
-{
-	AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, daemon, 0);
-
-	close_fd(&bypassed_socket);
-	for (int number = 0; number < MAX_DAEMON_FD; number++) {
-		AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, number, 0);
-
-		if (gets_path_queries(copy)) {
-			bypassed_socket = take_fd(&copy);
-			printf("set");
-			return;
-		}
-	}
-	errx(2, "process %d does not listen to the kernel", daemon);
 }
 
 static void parse_address(const char *text, uint16_t port, struct sockaddr_storage *address)
@@ -286,8 +236,6 @@ static void run(char **words)
 		ask(stream, words + 1);
 	else if (!strcmp(words[0], "patience"))
 		set_patience(strtoul(words[1], NULL, 10));
-	else if (!strcmp(words[0], "bypass"))
-		set_bypass((pid_t)strtol(words[1], NULL, 10));
 	else
 		errx(2, "unknown command %s", words[0]);
 	printf("\n");
