@@ -52,10 +52,11 @@ one_round() {
 
 	timed cm "a live peer, first time" ^slid= "$(host_ip 1)"
 	timed cm "a live peer, again" ^slid= "$(host_ip 1)"
+	settle
+	timed cm "a live peer, after 2 s" ^slid= "$(host_ip 1)"
 	timed cm "a live peer that runs no daemon" ^slid= "$(host_ip $PLAIN_HOST)"
 	timed cm "a peer behind an on-link route" ^slid= $STORAGE
 	timed info "an address that nobody has" '^no route' 192.0.2.99
-	timed info "an address behind a gateway" '^no route' $BEYOND_GATEWAY
 	# The kernel waits out the timeout for any listener on its group, whatever that replies.
 	must call 0 cm $BEYOND_GATEWAY timeout=2000
 	must matches "$REPLY" '^no address .* address_ms=([0-9]+)'
@@ -66,7 +67,6 @@ one_round() {
 	link_down $PLAIN_HOST
 	settle
 	timed cm "a peer that has just died" '^no route' "$(host_ip $PLAIN_HOST)"
-	timed info "a peer that has just died" '^no route' "$(host_ip $PLAIN_HOST)"
 	link_up $PLAIN_HOST
 	must wait_active $PLAIN_HOST
 

@@ -33,6 +33,17 @@ must ip address delete 2001:db8::10/64 dev ib0
 check "a removed alias is no source" soon refused_with 7 0 192.0.2.101 "$(host_ip 1)"
 check "nor is a removed IPv6 address" soon refused_with 7 0 2001:db8::10 2001:db8::11
 
+# Host 1 holds this address already, so duplicate address detection refuses it to host 0.
+must ip address add 2001:db8::11/64 dev ib0
+must soon prints dadfailed ip address show dev ib0
+must busybox sysctl -w net.ipv6.conf.ib0.dad_transmits=1000
+must ip address add 2001:db8::77/64 dev ib0
+must ip address add 2001:db8::78/64 dev ib0 nodad
+must soon serves 0 2001:db8::78
+check "an IPv6 address that is still tentative is not served" lacks 0 2001:db8::77
+check "nor is one that turned out to be another host's" lacks 0 2001:db8::11
+check "  which still leads to that host" soon leads 0 1 2001:db8::78 2001:db8::11
+
 must ipoib_up 1 198.51.100.11/24 8001
 echo 0x8001 >/sys/class/net/ib0/create_child
 must ip link set ib0.8001 up

@@ -31,8 +31,11 @@ for lid in 42 43; do follows_new_lid $lid; done
 retire 1
 must ip address add 10.9.0.1/16 dev ib0
 must ip_on 1 'route add local 10.9.128.0/17 dev lo' 'route add 10.9.0.0/17 dev ib1'
-must eventually offers 0 1 10.9.128.1
 must is "$(</proc/sys/net/ipv4/neigh/default/gc_thresh3)" 1024
+# Only on its socket can a program have the daemon look addresses up.
+retire 0
+must start_acm 0 'librdmacm_socket yes'
+must eventually offers 0 1 10.9.128.1
 check "1,100 live addresses are looked up" prints '^routes=[1-9]' host 0 route-client scan 10.9.129.0 count=1100
 note "the table has $(neighbours) entries"
 check "  and the neighbour table keeps room" test "$(neighbours)" -le 768

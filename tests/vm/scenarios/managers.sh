@@ -1,31 +1,22 @@
 # shellcheck shell=bash
-# The subnet manager stops, restarts and moves. Options are defaults.
+# The subnet manager stops, restarts and moves.
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 
 follows() { is "$(port_sm_lid 0)" "$(port_lid "$1")"; }
-# Only a live subscription can tell host 0 of this.
-unplug_is_noticed() {
-	local gid
-	gid=$(port_gid 1)
-	eventually by_gid 0 1 && link_down 1 && soon refused_with 3 0 - "gid:$gid" && link_up 1 &&
-		wait_active 1
-}
 
 must fabric_up
 start_pair
-settle
-must by_all 0 1
 
 stop_sm 3
-check "with the SM stopped, cached paths are served" none_stale 0 1
+settle
+check "with the SM stopped, cached paths are served" by_all 0 1
 check "  and a miss is an error" refused 0 - "gid:$(port_gid 2)"
 check "  also the second time" refused 0 - "gid:$(port_gid 2)"
 must start_sm 3
 check "once it is back, that path resolves" eventually by_gid 0 2
 must ctl 0 flush
 check "  and the group has been joined again" eventually both_ways 0 1
-check "  and notices come again" unplug_is_noticed
 
 must eventually by_all 0 1
 gid=$(port_gid 1)
@@ -43,7 +34,6 @@ check "the SM moves, and a new path resolves" eventually by_gid 0 3
 must ctl 0 flush
 must ctl 1 flush
 check "  and so do names" eventually both_ways 0 1
-check "  and notices come from the new one" unplug_is_noticed
 
 retire 0
 stop_sm 2

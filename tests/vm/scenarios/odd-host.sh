@@ -20,7 +20,7 @@ for step in '+2 years' '-4 years'; do
 	must soon count_above 0 path_queries "$before"
 	must date -s "$step"
 	check "a request times out across a clock step of $step" wait $waiting
-	check "  and the cache is still served" by_all 0 1 nodelay
+	check "  and the cache is still served" by_all 0 1
 	control 0 drop_sa 0
 done
 retire 0

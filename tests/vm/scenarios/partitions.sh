@@ -28,17 +28,17 @@ check "a child interface with no pkey file is found" soon in_blue 0 1 - 198.51.1
 must soon in_blue 0 2
 set_partitions "$DEFAULT" "Blue=0x0001, ipoib : ${guid[0]}=full, ${guid[1]}=full;"
 must eventually not port_has_pkey 2 0x8001
-check "a peer that leaves is no longer served by name" soon refused 0 blue0 blue2 nodelay
-check "  nor by path" soon refused_with 3 0 - "gid:$(port_gid 2)" pkey=0x8001
+settle 1
+check "a peer that leaves is no longer served by path" refused_with 3 0 - "gid:$(port_gid 2)" pkey=0x8001
+check "  nor by name" refused 0 blue0 blue2
 check "  and drops its own endpoint" soon lacks 2 blue2
 
 must soon in_blue 0 1
 retire 1
 set_partitions "$DEFAULT" "Blue=0x0001, ipoib : ${guid[0]}=full;"
 must eventually not port_has_pkey 1 0x8001
-# The SA sends no notice of this, so it takes the periodic check of paths in use.
-check "nor, in time, is one with no daemon to say so" \
-	eventually refused 0 - "gid:$(port_gid 1)" pkey=0x8001
+settle 1
+check "nor is one that runs no daemon" refused 0 - "gid:$(port_gid 1)" pkey=0x8001
 must start_acm 1
 
 set_partitions "$DEFAULT" \

@@ -1,46 +1,45 @@
 # shellcheck shell=bash
-# Cached paths stay right when a port is renumbered, unplugged or replaced. Options are defaults.
+# Cached paths stay right when a port is renumbered, unplugged or replaced. The first answer after a second
+# counts.
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 
-gone() {
-	refused 0 host0 host1 nodelay && refused 0 - "$(host_ip 1)" nodelay &&
-		refused_with 3 0 - "gid:$gid" && refused_with 3 0 - "lid:$lid"
+is_gone() {
+	refused_with 3 0 - "gid:$gid" && refused_with 3 0 - "lid:$lid" && refused 0 host0 host1 &&
+		refused 0 - "$(host_ip 1)"
 }
-has_had_notices() { [ "$(provider_field 0 ibacmp notices)" -gt 0 ]; }
-follows_unplugging() {
-	gid=$(port_gid 1) lid=$(port_lid 1)
-	link_down 1
-	check "an unplugged peer is no longer served" soon gone
-	link_up 1
-	must wait_active 1
-	check "  until it is back" eventually both_ways 0 1
-}
+sa_has_dropped() { not prints NodeRecord saquery NR "$1"; }
 
 must fabric_up
 start_pair
-start_client 0
-must soon client_routes info 0 1
-must eventually pings 0 "$(host_ip 1)"
+must soon answers 0 1 "$(host_ip 1)"
 
 must renumber 1 40
-check "a peer's old LID is no longer served" soon none_stale 0 1
+settle 1
+check "a peer's old LID is no longer served" none_stale 0 1
 check "  and its new one is" eventually by_all 0 1
-check "  also to librdmacm" soon client_routes info 0 1
+check "  also to librdmacm" soon answers 0 1 "$(host_ip 1)"
 check "  and IPoIB works" eventually pings 0 "$(host_ip 1)"
 
+must renumber 1 42 "${QUIETLY[@]}"
+settle 1
+check "so too when the SM tells nobody" answers 0 1 "$(host_ip 1)"
+must restart_sm
+
 must eventually both_ways 0 1
-must eventually prints 'ibacm_sa_subscribed\{[^}]*} 1' ctl 0 metrics
-follows_unplugging
-check "status counts the SA's notices" soon has_had_notices
+gid=$(port_gid 1) lid=$(port_lid 1)
+link_down 1
+must eventually sa_has_dropped "$lid"
+settle 1
+check "an unplugged peer is no longer served" is_gone
+link_up 1
+must wait_active 1
+check "  until it is back" eventually both_ways 0 1
 
 must renumber 0 41
-check "our own old LID is no longer served" soon none_stale 0 1
+settle 1
+check "our own old LID is no longer served" none_stale 0 1
 check "  and the new one is, at both ends" eventually both_ways 0 1
-
-check "a port with so high a LID leaves the traps to others" \
-	not prints ibacm_sa_subscribed'\{' ctl 0 metrics
-follows_unplugging
 
 must hca_remove 1
 control 1 serial 77
@@ -48,7 +47,8 @@ control 1 shown_serial 77
 must hca_add 1
 must wait_active 1
 must ipoib_up 1
-check "a replaced adapter's old GID is no longer served" soon none_stale 0 1
+settle 1
+check "a replaced adapter's old GID is no longer served" none_stale 0 1
 check "  and its new one is" eventually both_ways 0 1
 
 must soon by_ip 0 2

@@ -20,13 +20,6 @@ same_as_sa() {
 	done
 }
 
-udaddy_works() {
-	local server
-	spawn 1 timeout 60 udaddy
-	server=$!
-	eventually host 0 timeout 20 udaddy -s "$(host_ip 1)" && wait $server
-}
-
 resolve_count() { host 0 "$STOCK/usr/bin/ib_acme" -P | awk -F, 'NR == 2 { print $3 }'; }
 status_has() { matches "$(<"/proc/$1/status")" "$2:[[:space:]]+$3[[:space:]]"; }
 
@@ -51,12 +44,11 @@ check "a peer with no daemon resolves by IPv6" leads 0 2 - 2001:db8::12
 must eventually pings 0 "$(host_ip 3)"
 check "  also when the kernel knew it already" by_ip 0 3
 
-start_client 0
-check "rdma_getaddrinfo gets a route" soon client_routes info 0 1
-check "rdma_resolve_route gets a route" client_routes cm 0 1
+check "rdma_resolve_route gets its path from the daemon" answers 0 1 "$(host_ip 1)"
+check "rdma_getaddrinfo gets none, as with no daemon" offers_nothing 0 "$(host_ip 1)"
 before=$(resolve_count)
-check "udaddy exchanges datagrams" udaddy_works
-check "  and asked the daemon" test "$(resolve_count)" -gt "$before"
+check "udaddy exchanges datagrams" adds 0 cm_queries 0 connects 1 udaddy -- udaddy -s "$(host_ip 1)"
+check "  and ib_acme counts its request" test "$(resolve_count)" -gt "$before"
 
 worker=$(worker_pid 0)
 check "the worker has its own user" status_has "$worker" Uid "($WORKER_UID.){3}$WORKER_UID"
@@ -77,6 +69,10 @@ check "the monitor keeps only the capabilities that it needs" status_has "$monit
 check "  and has a seccomp filter" status_has "$monitor" Seccomp 2
 check "the worker maps the provider" grep -q libibacmp "/proc/$worker/maps"
 check "the broker does not" is "$(grep -c libibacmp "/proc/${acm_pid[0]}/maps")" 0
+
+retire 0
+must start_acm 0 'librdmacm_socket yes'
+check "with librdmacm_socket, rdma_getaddrinfo gets a route" soon offers 0 1 "$(host_ip 1)"
 
 # Names need the peer protocol, and the adapters drop its packets unless the Q_Key is right.
 retire 0

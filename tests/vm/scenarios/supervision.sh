@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# One librdmacm client, which never connects again, while its daemon's worker comes and goes.
+# One librdmacm program, while its daemon's worker comes and goes.
 # shellcheck source=../checks.sh
 . "${0%/*}/../checks.sh"
 
@@ -10,17 +10,16 @@ mature() { [ "$(provider_field 0 ibacmp uptime_ms)" -gt 1500 ]; }
 must fabric_up
 start_pair
 peer=$(worker_pid 1)
-start_client 0
-check "the client gets a route" soon client_routes info 0 1
+check "the program gets a path from the daemon" soon answers 0 1 "$(host_ip 1)"
 
 for round in 1 2 3; do
 	must soon mature
 	worker=$(worker_pid 0)
 	kill -KILL "$worker"
-	check "it gets one straight after kill $round, if need be from the kernel" client_routes cm 0 "$round"
+	check "it gets one straight after kill $round, if need be from the SA" routes 0 $round "$(host_ip $round)"
 	check "  and ib_acme's request waits for a new worker" by_gid 0 "$round"
 	check "  whose pid is another" replaced "$worker"
-	check "  and serves the client" soon client_routes info 0 "$round"
+	check "  and serves the program" soon answers 0 $round "$(host_ip $round)"
 done
 
 must soon mature
@@ -32,7 +31,7 @@ check "  and the old one is gone" soon test ! -e "/proc/$worker"
 
 worker=$(worker_pid 0)
 check "the administrator restarts the provider" ctl 0 restart ibacmp
-check "  and the client gets a route" soon client_routes info 0 1
+check "  and the program gets a path" soon answers 0 1 "$(host_ip 1)"
 check "  from a new worker" replaced "$worker"
 check "every address is back" soon both_ways 0 1
 check "the dead workers left no QP" soon count_is 0 user_qps 1

@@ -27,18 +27,22 @@ must inside ip link set tenant up
 check "with no daemon, a container reaches its own peer" eventually reaches_its_peer
 
 must start_acm 0
-must eventually offers 0 1 "$(host_ip 1)"
-check "so it does with the daemon on the host" reaches_its_peer
-check "  whose cache answers the kernel, with no address in that partition" \
-	soon asks_no_sa 0 reaches_its_peer
+must eventually answers 0 1 "$(host_ip 1)"
+check "so it does through the daemon on the host, which has no address in that partition" \
+	adds 0 cm_queries 0 reaches_its_peer
+check "  and a repeat is cached" soon asks_no_sa 0 reaches_its_peer
+retire 0
 
+must start_acm 0 'librdmacm_socket yes'
+must eventually offers 0 1 "$(host_ip 1)"
 must ln -s "${ROOT[0]}/run/ibacm.sock" "/proc/$container/root/run/ibacm.sock"
 check "the container can be given librdmacm's socket" inside ask /run/ibacm.sock endpoints
 check "  and still reaches its own peer" reaches_its_peer
 check "  and is offered no path of the host's" \
 	prints '^no route' inside route-client info "$(host_ip 1)"
-check "  and repeats are cached" soon asks_no_sa 0 reaches_its_peer
 check "the host's programs still reach theirs" offers 0 1 "$(host_ip 1)"
+retire 0
+must start_acm 0
 
 # A cloud's tenants are limited members of the default partition, which leads only to the SM.
 set_partitions "Default=0x7fff : ALL=limited, SELF=full;" \

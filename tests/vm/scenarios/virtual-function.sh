@@ -20,7 +20,7 @@ check "every form resolves, to and from an ordinary port" eventually both_ways 0
 check "  and between two such ports" eventually both_ways 0 2
 check "ibacmctl verify finds nothing wrong" ctl 0 verify
 check "ib_acme -v agrees" prints 'SA verification: success' host 0 ib_acme -f n -s host0 -d host1 -v
-check "librdmacm gets a route beside the daemon" client_routes cm 0 1
+check "librdmacm gets its path from the daemon" answers 0 1 "$(host_ip 1)"
 
 must renumber 1 40
 check "a peer's new LID is served after the SM restarts" eventually both_ways 0 1
