@@ -30,6 +30,10 @@ def node_gid(number):
     return str(ipaddress.ip_address("fe80::2:c903:0:1") + 2 * number)
 
 
+def node_guid(number):
+    return f"0x{packed(node_gid(number))[8:].hex()}"
+
+
 def node_ip(number):
     return f"10.0.{number >> 8}.{number & 255}"
 

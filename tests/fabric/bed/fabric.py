@@ -107,6 +107,17 @@ class Fabric:
         self.rig("lids", *(word for number, lid in lids.items() for word in (f"node{number}", lid)),
                  REREGISTER="yes" if announced else "no")
 
+    def set_partition(self, pkey, numbers):
+        """Leaves the default partition and this one, which has these hosts as full members."""
+        members = ",\n".join(f"{acm.node_guid(number)}=full" for number in numbers)
+        with open(f"{self.directory}/partitions.conf", "w") as file:
+            file.write(f"Default=0x7fff,ipoib : ALL=full ;\nOther={pkey & 0x7fff} :\n{members} ;\n")
+        self.sm("sweep")
+
+    def set_links(self, numbers, up):
+        """Plugs or unplugs hosts together, with no sweep."""
+        self.sim("\n".join(f'{"ReLink" if up else "Unlink"} "node{number}"' for number in numbers))
+
     @property
     def sm_pid(self):
         return int(read_file(f"{self.directory}/opensm.pid").split()[0])

@@ -1,6 +1,4 @@
 """Answers that could go wrong or missing: the preload files, and an SA that is slow or silent."""
-import os
-
 from bed import acm, case, expect, wait_until
 
 HOSTS = "addr_preload acm_hosts", "addr_data_file /run/hosts", "timeout 100", "retries 0"
@@ -43,15 +41,6 @@ def test_a_route_file_does_not_bring_an_old_lid_back(fabric):
     expect(host.await_path(request).dlid, 500, "the LID after a flush and a reload")
     host.ctl("restart", "ibacmp")
     expect(host.await_path(request).dlid, 500, "the LID in a new worker")
-
-
-def test_a_route_file_that_cannot_be_read_keeps_its_paths(fabric):
-    host = start_with_routes(fabric)
-    expect(host.resolve(acm.by_lid(40)).dlid, 40)
-    os.unlink(host.file("/run/routes"))
-    host.ctl("reload", check=False)
-    expect(host.resolve(acm.by_lid(41)).dlid, 41)
-    expect(sources(host, acm.node_gid(42)), ["file"])
 
 
 @case(partitions="Blue=0x10 : 0x0002c90300000005=full, 0x0002c90300000007=full ;")

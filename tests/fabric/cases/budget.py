@@ -136,8 +136,8 @@ def test_with_qos_ephemeral_ports_share_a_table_only_if_the_site_says_so(fabric)
 def test_tables_go_on_after_most_hosts_were_switched_off(fabric):
     host, everyone, asleep = fabric.host(40).start("sa_recheck 2"), range(3, 129), range(50, 129)
     job(host, everyone)
-    for verb, peers in ("Unlink", range(3, 50)), ("ReLink", everyone):
-        fabric.sim("\n".join(f'{verb} "node{number}"' for number in asleep))
+    for up, peers in (False, range(3, 50)), (True, everyone):
+        fabric.set_links(asleep, up)
         fabric.sm("sweep")
         time.sleep(2)
         job(host, peers)
@@ -165,7 +165,8 @@ def test_a_slow_sa_has_at_most_16_requests_and_causes_no_timeout(fabric):
     """Kernels with flow control for MADs send no more, and hold the rest with no timeout."""
     for tables, delay_ms, each in ("yes", 500, 4), ("no", 900, 1):
         host = fabric.start(f"sa_tables {tables}")
-        job(host, range(260, 301), ranks=16)
+        host.fault("sa-delay", 5)  # quick enough to invite more requests at once
+        job(host, range(260 if tables == "yes" else 70, 301), ranks=32)
         host.fault("sa-delay", delay_ms)
         replies = ask_together(host, [[acm.by_lid(3 + each * client + n) for n in range(each)]
                                       for client in range(64)])

@@ -83,9 +83,7 @@ def test_a_peer_leaves_the_partition(fabric):
     expect(host.await_path(acm.by_name("blue3", source="blue2")).pkey, 0x8010)
     expect(host.resolve(acm.by_gid(peer.gid, pkey=0x8010)).pkey, 0x8010)
 
-    with open(f"{fabric.directory}/partitions.conf", "w") as file:
-        file.write("Default=0x7fff,ipoib : ALL=full ;\nBlue=0x10 : 0x0002c90300000005=full ;\n")
-    fabric.sm("sweep")
+    fabric.set_partition(0x8010, [2])
     time.sleep(PORT_WORD_SECONDS)
     expect(host.ask(acm.by_gid(peer.gid, pkey=0x8010)).status, acm.ENODATA)
     expect(host.ask(acm.by_name("blue3", source="blue2")).path, None)

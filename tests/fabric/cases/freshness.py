@@ -18,25 +18,10 @@ def everyone(fabric):
     return range(3, fabric.size + 1)
 
 
-def guid(number):
-    return f"0x{acm.packed(acm.node_gid(number))[8:].hex()}"
-
-
 def lids(host, peers, **fields):
     with host.connect() as client:
         paths = [client.ask(request_for(peer, **fields)).path for peer in peers]
     return [path and path.dlid for path in paths]
-
-
-def unplug(fabric, numbers):
-    fabric.sim("\n".join(f'Unlink "node{number}"' for number in numbers))
-
-
-def keep_in_blue(fabric, numbers):
-    members = "".join(f"  {guid(number)}=full,\n" for number in numbers)
-    with open(f"{fabric.directory}/partitions.conf", "w") as file:
-        file.write(f"Default=0x7fff,ipoib : ALL=full ;\nBlue=0x10 :\n{members}  SELF=full ;\n")
-    fabric.sm("sweep")
 
 
 def give_sl_3(fabric, number):
@@ -45,7 +30,7 @@ def give_sl_3(fabric, number):
     rule = "qos-match-rule\ndestination: one\nqos-level-name: three\nend-qos-match-rule\n"
     policy = read_file(path).replace("qos-match-rules\n", f"qos-match-rules\n{rule}", 1)
     with open(path, "w") as file:
-        file.write(f"port-groups\nport-group\nname: one\nport-guid: {guid(number)}\n"
+        file.write(f"port-groups\nport-group\nname: one\nport-guid: {acm.node_guid(number)}\n"
                    f"end-port-group\nend-port-groups\n{policy}")
     fabric.sm("sweep")
     expect(fabric.host(3).saquery(number).sl, 3, "the SA's SL")
@@ -68,8 +53,8 @@ def ports_are_followed(fabric):
     job(host, everyone(fabric))
     job(host, everyone(fabric), pkey=BLUE)
     with kept_busy(host, range(3, 17)), kept_busy(host, range(3, 17), pkey=BLUE):
-        unplug(fabric, dead)
-        keep_in_blue(fabric, {2, *everyone(fabric)} - {left})
+        fabric.set_links(dead, False)
+        fabric.set_partition(BLUE, {2, *everyone(fabric)} - {left})
         time.sleep(PORT_WORD_SECONDS)
         expect(lids(host, [left, *dead, moved], pkey=BLUE), [None] * 4 + [moved])
         expect(lids(host, everyone(fabric)), [n if n not in dead else None for n in everyone(fabric)])
@@ -172,7 +157,7 @@ def test_live_peers_are_served_while_no_sm_runs(fabric):
         time.sleep(pause)
     fabric.sm("stop")
     stopped = time.monotonic()
-    unplug(fabric, [dead])
+    fabric.set_links([dead], False)
     time.sleep(PORT_WORD_SECONDS)
     job(host, live)
     expect(lids(host, [dead]), [None])
