@@ -39,7 +39,7 @@ fabric-bed: deps-bed
 
 IN_BED = BUILD='$(BUILD)'
 
-demo: deps-bed ## resolve paths on a simulated fabric of 1,000 hosts
+demo: deps-bed ## show what the daemon does for a job, on a simulated fabric of 1,000 hosts
 	+@$(SUBMAKE) all fabric-tools
 	@$(IN_BED) tests/fabric/demo
 
@@ -53,9 +53,9 @@ test-fabric: deps-test ## run the fabric tests; CASES="word ..." picks some by n
 
 SEED ?= 1
 FAULTS ?= 1000
-soak: deps-bed ## check every answer through FAULTS=1000 faults, chosen by SEED=1
+soak: deps-bed ## check every answer through FAULTS=1000 faults, chosen by SEED=1, on HOSTS=1000
 	+@$(SUBMAKE) all fabric-tools
-	@$(IN_BED) tests/fabric/soak --faults $(FAULTS) --seed $(SEED)
+	@$(IN_BED) tests/fabric/soak --faults $(FAULTS) --seed $(SEED) $(if $(HOSTS),--hosts $(HOSTS))
 
-soak-short: ## the same through 40 faults
-	+@$(SUBMAKE) soak FAULTS=40
+soak-short: ## the same through 40 faults, on 64 hosts
+	+@$(SUBMAKE) soak FAULTS=40 HOSTS=64
