@@ -6,6 +6,7 @@ BASELINE_TREE = $(BUILD)/baseline
 .PHONY: bench bench-baseline bench-fleet bench-fleet-short
 bench: deps-test ## measure one node; CASES="name ..." picks rows, BASELINE=commit adds that build
 	+@$(SUBMAKE) all fabric-tools $(if $(BASELINE),bench-baseline)
+	+@$(if $(CASES),,$(if $(wildcard mk/bench-kernel.mk),$(SUBMAKE) bench-kernel))
 	@$(IN_BED) tests/bench/run $(CASES) $(BENCH_FLAGS) \
 		$(if $(BASELINE),--baseline $(BASELINE_TREE)/build/ibacm)
 
@@ -15,12 +16,10 @@ bench-baseline:
 	@tar -xf $(BASELINE_TREE).tar -C $(BASELINE_TREE)
 	+@$(SUBMAKE) -s -C $(BASELINE_TREE) BUILD=build all
 
-bench-fleet: deps-test ## measure what fleets cost the SA; CASES=, HOSTS= and RESUME=1 pick rows
+bench-fleet: deps-test ## measure what fleets cost the SA; CASES= and HOSTS= pick rows
 	+@$(SUBMAKE) all fabric-tools
-	@$(IN_BED) tests/bench/fleet $(CASES) $(BENCH_FLAGS) $(if $(RESUME),--resume) \
-		$(if $(HOSTS),--hosts $(HOSTS))
+	@$(IN_BED) tests/bench/fleet $(CASES) $(BENCH_FLAGS) $(if $(HOSTS),--hosts $(HOSTS))
 
-bench-fleet-short: deps-test ## check the counts of requests and Reports on fleets of 32 and 64
+bench-fleet-short: deps-test ## check the counts of packets and probes on a fleet of 64
 	+@$(SUBMAKE) all fabric-tools
-	@$(IN_BED) tests/bench/fleet notices large --counts-only --hosts 32
-	@$(IN_BED) tests/bench/fleet default --counts-only --hosts 64
+	@$(IN_BED) tests/bench/fleet --counts-only --hosts 64

@@ -30,8 +30,8 @@ struct message {
 
 struct settings {
 	struct sockaddr_un address;
-	long count, clients, idle, distinct, first_host, source_host, wait_s;
-	bool by_ip, by_gid, asks_sa, wants_table;
+	long count, clients, idle, distinct, first_host, source_host, wait_s, port;
+	bool has_ephemeral_ports, by_ip, by_gid, asks_sa, wants_table;
 	double seconds;
 	pid_t pids[MAX_PIDS];
 	size_t pid_count;

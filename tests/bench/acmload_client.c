@@ -8,9 +8,26 @@ enum {
 	DEFAULT_PKEY = 0xffff
 };
 
+/* rdma_cm puts the port number in the service id. */
+enum {
+	TCP_SERVICE = 0x01060000,
+	FIRST_EPHEMERAL_PORT = 32768,
+	EPHEMERAL_PORTS = 28232
+};
+
+static uint64_t service_next(void)
+{
+	static _Atomic unsigned asked;
+
+	if (settings.has_ephemeral_ports)
+		return TCP_SERVICE + FIRST_EPHEMERAL_PORT + asked++ % EPHEMERAL_PORTS;
+	return settings.port ? TCP_SERVICE + (uint64_t)settings.port : 0;
+}
+
 struct ibv_path_record path_wanted(uint16_t host)
 {
-	struct ibv_path_record path = {.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1};
+	struct ibv_path_record path = {.service_id = htobe64(service_next()),
+				       .reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1};
 
 	if (settings.by_gid)
 		path.dgid = host_gid(host);

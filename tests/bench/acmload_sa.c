@@ -7,6 +7,7 @@
 enum {
 	TABLE_ROOM = 4 << 20,
 	SA_HEADER_SIZE = offsetof(struct umad_sa_packet, data),
+	COMPONENT_SERVICE_ID = 3 << 0,
 	COMPONENT_DGID = 1 << 2,
 	COMPONENT_SGID = 1 << 3,
 	COMPONENT_DLID = 1 << 4,
@@ -36,6 +37,7 @@ void sa_send(struct client *client)
 				    .attr_id = htobe16(UMAD_SA_ATTR_PATH_REC)},
 			.comp_mask = htobe64(COMPONENT_SGID | COMPONENT_REVERSIBLE |
 					     COMPONENT_PATH_COUNT | COMPONENT_PKEY |
+					     (wanted.service_id ? COMPONENT_SERVICE_ID : 0) |
 					     (settings.wants_table ? 0 : destination))}};
 
 	memcpy(packet.mad.data, &wanted, sizeof(wanted));

@@ -3,28 +3,30 @@ import collections
 import concurrent.futures
 import contextlib
 import os
-import signal
 import subprocess
 import time
 
 from bed import wait_until
-from servers import ACMLOAD, MEASURED_CPU, bystander, figures_of, pinned
+from bed.jobs import PORT_WORD_SECONDS, SA_WORD_SECONDS
+from servers import ACMLOAD, FIXED_PORT, MEASURED_CPU, SM_FLAGS, bystander, figures_of, pinned
 
 SM, STANDBY_SM, BYSTANDER, FIRST_HOST = 1, 2, 3, 4
-RANKS = 4
-BOOT_WAVES, RESTART_BATCHES = 4, 8
-# Longer than OpenSM tries a Report.
-QUIET_SECONDS = 1
+RANKS, SERVERS, TRICKLE_LOOK_UPS = 4, 4, 50
+QUIET_SECONDS = 0.6
 
-Setup = collections.namedtuple("Setup", "title daemon lines")
-SETUPS = {"none": Setup("no daemon", None, ()),
-          "stock": Setup("stock", "stock", ()),
-          "default": Setup("ours, defaults", "", ()),
-          "notices": Setup("ours, notices", "", ("sa_notices yes",)),
-          "large": Setup("ours, large subnet", "", ("sa_notices no",))}
-EVENTS = {"boot": "mass boot", "job": "first job", "again": "second job",
-          "failover": "SM failover, then a job", "restart": "rolling restart",
-          "power": "half lose power and return"}
+Setup = collections.namedtuple("Setup", "title daemon")
+SETUPS = {"none": Setup("no daemon", None), "stock": Setup("stock", "stock"),
+          "ours": Setup("ours", "")}
+EVENTS = {"boot": "the daemons start",
+          "job": "first all-to-all job",
+          "again": "the job again",
+          "reconnect": "every host reconnects to four servers",
+          "retry": "and again a second later",
+          "failover": "SM failover, then the job",
+          "trickle": "a trickle",
+          "qos": "first job with QoS, one port number",
+          "ephemeral": "first job with QoS, ephemeral ports",
+          "by_ip": "first job by IP address"}
 
 
 def for_each(hosts, action):
@@ -33,7 +35,7 @@ def for_each(hosts, action):
 
 
 class Fleet:
-    """Its methods up_to_first_job and after_first_job fill `costs`, by event."""
+    """Each of SCENES starts from empty caches, and adds its events to `costs`."""
 
     def __init__(self, fabric):
         self.fabric = fabric
@@ -41,84 +43,65 @@ class Fleet:
         with pinned(MEASURED_CPU):
             fabric.host(BYSTANDER).file("/")
         for_each(self.hosts, lambda host: host.file("/"))
-        self.setup = self.costs = self.before = self.job_ended = None
-        self.refused = 0
+        self.setup = self.before = self.probes_before = None
+        self.costs, self.refused = {}, 0
 
     # What happens
 
-    def set_links(self, hosts, up):
-        self.fabric.sim("\n".join(f'{"ReLink" if up else "Unlink"} "{host.name}"' for host in hosts))
-        self.fabric.sm("sweep")
-
-    def power_on(self, hosts):
-        self.set_links(hosts, True)
-        if self.setup.daemon is not None:
-            for_each(hosts, lambda host: host.start(*self.setup.lines, daemon=self.setup.daemon))
-
-    def power_off(self, hosts):
-        if self.setup.daemon is not None:
-            for pid in [pid for host in hosts for pid in host.processes()]:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
-        self.set_links(hosts, False)
-
-    def start_sm(self, on):
+    def start_sm(self, on, flags=""):
         """The SM stands for a machine of its own, so the fleet keeps off its CPU."""
         self.fabric.sm("stop")
-        # OpenSM 3.3 dies when unanswered Reports fill its table of 1,000 outstanding MADs.
-        room = {"OSM_UMAD_MAX_PENDING": str(self.fabric.size ** 2)}
         with pinned(MEASURED_CPU):
-            self.fabric.sm("start", on=on, **room if self.setup is SETUPS["notices"] else {})
+            self.fabric.sm("start", on=on, OSM_ARGS=f"{SM_FLAGS} {flags}")
 
-    def boot(self):
-        for wave in range(BOOT_WAVES):
-            self.power_on(self.hosts[wave::BOOT_WAVES])
+    def stop_daemons(self):
+        if self.setup.daemon is not None:
+            for_each(self.hosts, lambda host: host.stop())
 
-    def restart(self):
-        for batch in range(RESTART_BATCHES):
-            hosts = self.hosts[batch::RESTART_BATCHES]
-            if self.setup.daemon is not None:
-                for_each(hosts, lambda host: host.stop())
-            self.set_links(hosts, False)
-            self.power_on(hosts)
+    def start_daemons(self):
+        if self.setup.daemon is not None:
+            for_each(self.hosts, lambda host: host.start(daemon=self.setup.daemon))
 
-    def lose_power(self):
-        self.power_off(self.hosts[::2])
-        self.settle()
-        self.power_on(self.hosts[::2])
+    def boot(self, sm_flags=""):
+        self.stop_daemons()
+        self.start_sm(SM, sm_flags)
+        self.before, self.probes_before = self.totals(), self.fabric.probes_at()
+        self.measure("boot", self.start_daemons)
+
+    def let_age(self, seconds):
+        if self.setup is SETUPS["ours"]:
+            time.sleep(seconds)
 
     def start_ranks(self, host, mode, asks_sa, *options, stdin=None):
         socket = host.file("/run/rig/umad.sock" if asks_sa else "/run/ibacm-unix.sock")
         return subprocess.Popen(
             list(map(str, (ACMLOAD, mode, socket, *["-S"] * asks_sa, "-G", "-s", host.number,
-                           "-c", RANKS, "-w", 60, "-t", 600, *options))),
+                           "-c", RANKS, "-w", 120, "-t", 600, *options))),
             stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
-    def refusals(self, host, ranks, count):
-        """Waits for the ranks, which must have got `count` right paths or errors."""
+    def refusals(self, host, ranks):
+        """Waits for the ranks, which must have got a right path or an error for each request."""
         output = ranks.communicate()[0]
-        figures = figures_of(output)
-        assert figures.get("ok", 0) + figures.get("bad_status", 0) == count, \
+        assert " bad_reply=0 lost=0 unsent=0 " in output, \
             f"{self.setup.title}: wrong or missing answers on {host.name}: {output}"
-        return int(figures["bad_status"])
+        return int(figures_of(output)["bad_status"])
 
     def finish_job(self, jobs):
-        """For each error, a rank then asks the SA for a path itself, as librdmacm does."""
-        refused = {host: self.refusals(host, ranks, RANKS * (len(jobs) - 1))
-                   for host, ranks in jobs.items()}
+        """For each error, the host then asks the SA for a path itself, as the kernel does."""
+        refused = {host: self.refusals(host, ranks) for host, ranks in jobs.items()}
         self.refused += sum(refused.values())
         retries = {host: self.start_ranks(host, "cold", True, "-l", 1, "-d", FIRST_HOST - 1,
                                           "-n", count) for host, count in refused.items() if count}
         for host, ranks in retries.items():
-            assert not self.refusals(host, ranks, refused[host]), f"the SA failed {host.name}"
+            assert not self.refusals(host, ranks), f"the SA failed {host.name}"
 
     @contextlib.contextmanager
-    def job_ready(self):
+    def ready(self, *options, mode="job"):
         """Yields a function that lets every rank go at once, and checks all their answers."""
         gate, opener = os.pipe()
         with open(gate), open(opener, "w") as start:
-            jobs = {host: self.start_ranks(host, "job", self.setup.daemon is None, "-l", FIRST_HOST,
-                                           "-d", len(self.hosts), stdin=gate)
+            jobs = {host: self.start_ranks(host, mode, self.setup.daemon is None, "-l", FIRST_HOST,
+                                           "-d", len(self.hosts), *options, stdin=gate)
                     for host in self.hosts}
             for host, ranks in jobs.items():
                 line = ranks.stdout.readline()
@@ -132,17 +115,16 @@ class Fleet:
         for host in self.hosts:
             total.update(host.counts())
         return {"requests": total["sa_requests"] + total["sa_resends"], "tables": total["tables"],
-                "refused": self.refused, "multicasts": total["multicasts"], **self.fabric.sa_counts(),
-                "cpu_ms": 1000 * self.fabric.sm_cpu_seconds(),
-                "chatter": total["sa_requests"] - total["path_queries"] + total["multicasts"]}
+                "packets": total["sa_packets"], "multicasts": total["multicasts"],
+                "refused": self.refused, "cpu_ms": 1000 * self.fabric.sm_cpu_seconds()}
 
     def settle(self):
-        """Waits for what an event sets off. Checks of paths may go on, and count for the next."""
-        seen = collections.deque(maxlen=5)
+        """Waits for what an event sets off."""
+        seen = collections.deque(maxlen=4)
 
         def is_quiet():
             totals = self.totals()
-            seen.append((totals["chatter"], totals["reports"], totals["failed_reports"]))
+            seen.append((totals["packets"], totals["multicasts"]))
             return seen.count(seen[0]) == seen.maxlen
 
         wait_until(is_quiet, "the fleet to fall quiet", 120, QUIET_SECONDS / (seen.maxlen - 1))
@@ -154,39 +136,54 @@ class Fleet:
             action()
             seconds = time.monotonic() - began
         self.settle()
-        after = self.totals()
-        self.costs[event] = {**{key: after[key] - self.before[key] for key in after},
-                             "seconds": seconds, "wait_ms": watched["max_us"] / 1000}
-        self.before = after
+        after, probes = self.totals(), self.fabric.probes_at()
+        self.costs[event] = {
+            **{key: after[key] - self.before[key] for key in after},
+            "probes": max(probes[number] - self.probes_before[number] for number in probes),
+            "seconds": seconds, "wait_ms": watched["max_us"] / 1000}
+        self.before, self.probes_before = after, probes
 
-    def up_to_first_job(self, setup, rounds):
-        """Keeps the round with the median CPU time, since that of one short job varies widely."""
-        self.setup, measured = setup, []
-        self.set_links(self.hosts, False)
+    def measure_job(self, event, *options, mode="job"):
+        with self.ready(*options, mode=mode) as job:
+            self.measure(event, job)
+
+    # The scenes
+
+    def jobs(self, rounds=1):
+        """Keeps the first job with the median CPU time, since that of one varies widely."""
+        first_jobs = []
         for _ in range(rounds):
-            if measured:
-                self.power_off(self.hosts)
-            self.start_sm(SM)
-            self.costs, self.before = {}, self.totals()
-            self.measure("boot", self.boot)
-            with self.job_ready() as job:
-                self.measure("job", job)
-            measured.append(self.costs)
-        self.costs = sorted(measured, key=lambda costs: costs["job"]["cpu_ms"])[rounds // 2]
-        self.job_ended = time.monotonic()
-
-    def after_first_job(self, idle_seconds):
-        if self.setup.daemon == "":  # only our caches age
-            time.sleep(max(0, self.job_ended + idle_seconds - time.monotonic()))
-        with self.job_ready() as job:
-            self.measure("again", job)
-        with self.job_ready() as job:
+            self.boot()
+            self.measure_job("job")
+            first_jobs.append(self.costs["job"])
+        self.costs["job"] = sorted(first_jobs, key=lambda cost: cost["cpu_ms"])[rounds // 2]
+        self.let_age(SA_WORD_SECONDS)
+        self.measure_job("again")
+        to_servers = "-c", 1, "-d", SERVERS
+        with self.ready(*to_servers) as first, self.ready(*to_servers) as second:
+            self.let_age(SA_WORD_SECONDS)
+            self.measure("reconnect", first)
+            self.let_age(PORT_WORD_SECONDS - QUIET_SECONDS)
+            self.measure("retry", second)
+        with self.ready() as job:
             self.before["cpu_ms"] = 0  # the new SM's own clock
             self.start_sm(STANDBY_SM)
             self.measure("failover", job)
-        self.measure("restart", self.restart)
-        self.measure("power", self.lose_power)
-        with self.job_ready() as job:
-            job()
-        assert self.refused == self.before["refused"], f"{self.setup.title}: errors in the last job"
-        self.power_off(self.hosts)
+
+    def trickle(self):
+        self.boot()
+        self.measure_job("trickle", "-n", TRICKLE_LOOK_UPS, mode="trickle")
+
+    def qos(self):
+        self.boot("-Q")
+        self.measure_job("qos", "-P", FIXED_PORT)
+        self.boot("-Q")
+        self.measure_job("ephemeral", "-E")
+
+    def by_ip(self):
+        if self.setup.daemon is not None:
+            self.boot()
+            self.measure_job("by_ip", "-I")
+
+
+SCENES = ("jobs", "trickle", "qos", "by_ip")

@@ -4,12 +4,11 @@ import math
 from fleet_events import SETUPS
 from fleet_report import sizes_of
 
-PANELS = (("job", "requests", "First job: SA requests"),
-          ("job", "cpu_ms", "First job: OpenSM's CPU, ms"),
-          ("power", "reports", "Half lose power: Reports"))
-# Colours that the colour-blind can tell apart. The dashes let a line show through its twin.
-STYLES = {"none": 'stroke="#777"', "stock": 'stroke="#d55e00"', "default": 'stroke="#000"',
-          "notices": 'stroke="#0072b2"', "large": 'stroke="#009e73" stroke-dasharray="6 4"'}
+PANELS = (("job", "packets", "First job: packets at the SA"),
+          ("again", "packets", "The job again: packets at the SA"),
+          ("job", "cpu_ms", "First job: OpenSM's CPU, ms"))
+# Colours that the colour-blind can tell apart.
+STYLES = {"none": 'stroke="#777"', "stock": 'stroke="#d55e00"', "ours": 'stroke="#0072b2"'}
 PANEL_WIDTH, HEIGHT = 290, 290
 LEFT, RIGHT, TOP, BOTTOM = 58, 275, 36, 216
 
@@ -47,7 +46,7 @@ def panel(results, event, figure, title):
         points = [place(size, by_size[size][event][figure]) for size in sorted(by_size)]
         yield series(points, name)
         for x, y in points:
-            yield f'<circle cx="{x:.0f}" cy="{y:.0f}" r="3" fill="#fff" {STYLES[name].split()[0]}/>'
+            yield f'<circle cx="{x:.0f}" cy="{y:.0f}" r="3" fill="#fff" {STYLES[name]}/>'
 
 
 def plot(results):

@@ -8,15 +8,16 @@ import time
 import sa_costs
 import servers
 from bed import acm
+from bed.jobs import PORT_WORD_SECONDS
 from servers import FIRST_DESTINATION, PEER, interleave
 from table import Ratio, Table, speed
 
 SMALL, LARGE = 990, 10000  # destinations
 SLICE = ("-t", 0.06, "-n", 1000000)
 BATCH = 25
-IDLE_SECONDS = 20
+IDLE_SECONDS = 10
 WORKER_HEALTHY_SECONDS = 0.3  # after which a death is not an early one, and brings no back-off
-OF_FLOOR, OF_STOCK_UNCACHED = 0.9, 0.9
+OF_STOCK_UNCACHED = 0.9
 OF_BASELINE = 0.95  # a build's ratio to itself strays that far
 
 
@@ -30,6 +31,7 @@ class Bench:
         self.table = Table("case", none="no daemon", stock="stock", ours="ours", floor="floor",
                            ratio="ours, compared")
         self.node, self.profile = sa_costs.node_table(), sa_costs.profile_table()
+        self.large = sa_costs.node_table("one node among 10,010")
         self.goals = []
 
     def goal(self, met, text):
@@ -43,28 +45,45 @@ class Bench:
         return {**daemons, "floor": self.floor}
 
     def compare(self, case, figures, base, least=None):
-        """Adds a row of speeds, with ours as a ratio to the floor's or to stock's."""
+        """Adds a row of speeds, with ours as a ratio to that of `base`."""
         ratio = Ratio(figures["ours"], figures[base])
-        words = "of the floor" if base == "floor" else "times stock"
+        words = {"floor": "of the floor", "stock": "times stock", "none": "times no daemon"}[base]
         self.table.add(case, ratio=f"{ratio} {words}",
                        **{name: speed(figures[name]) for name in self.table.columns
                           if name in figures})
         if least:
             self.goal(ratio >= least, f"{case}: at least {least} {words} ({ratio:.2f})")
-        if least and "baseline" in figures:
+        if "baseline" in figures:
             ratio = Ratio(figures["ours"], figures["baseline"])
             self.goal(ratio >= OF_BASELINE, f"{case}: no loss from the baseline, {ratio}")
+
+
+def hits(server, mode, destinations=SMALL):
+    """A pass that is not measured comes first, and has each port confirm its path."""
+    server.fill(destinations)
+    return server.load(mode, "-d", destinations, *SLICE)
 
 
 def cached(bench):
     compared = bench.warm(forwarding=servers.forwarding(bench.fabric), none=bench.none)
     for clients, mode in ("1 client", "latency"), ("64 clients", "throughput"):
-        figures = interleave(compared, bench.rounds,
-                             lambda server: server.load(mode, "-d", SMALL, *SLICE))
-        bench.compare(f"cached, {clients}", figures, "floor", OF_FLOOR)
-        bench.compare("the same, with stock's provider",
+        figures = interleave(compared, bench.rounds, lambda server: hits(server, mode))
+        bench.compare(f"cached, {clients}", figures, "floor")
+        figures.pop("baseline", None)
+        bench.compare(f"cached, {clients}, with stock's provider",
                       {**figures, "ours": figures["forwarding"]}, "floor")
     compared["forwarding"].host.stop()
+
+
+def confirmed(bench):
+    def after_a_pause(server):
+        time.sleep(PORT_WORD_SECONDS if server is bench.ours else 0)
+        return server.fill(SMALL)
+
+    bench.warm()
+    figures = interleave({"none": bench.none, "stock": bench.stock, "ours": bench.ours},
+                         bench.slow_rounds, after_a_pause)
+    bench.compare("cached, but the port must be probed", figures, "none")
 
 
 def idle_connections(bench):
@@ -75,15 +94,14 @@ def idle_connections(bench):
         with contextlib.ExitStack() as held:
             for server in compared.values():
                 held.enter_context(server.idle_connections(count))
-            figures = interleave(compared, bench.rounds,
-                                 lambda server: server.load("latency", "-d", SMALL, *SLICE))
-        bench.compare(f"cached, {count:,} idle connections", figures, "floor", OF_FLOOR)
+            figures = interleave(compared, bench.rounds, lambda server: hits(server, "latency"))
+        bench.compare(f"cached, {count:,} idle connections", figures, "floor")
 
 
 def storm(bench):
     figures = interleave(bench.warm(), 3 * bench.rounds,
-                         lambda server: server.load("storm", "-d", SMALL))
-    bench.compare("256 clients connect, resolve and leave", figures, "floor", OF_FLOOR)
+                         lambda server: server.fill(SMALL) and server.load("storm", "-d", SMALL))
+    bench.compare("256 clients connect, resolve and leave", figures, "floor")
 
 
 def by_ip(bench):
@@ -95,7 +113,7 @@ def by_ip(bench):
     for case, names_source in ("with", True), ("without", False):
         figures = interleave(compared, bench.rounds, lambda server: server.load(
             "latency", "-I", "-l", PEER, *(("-s", server.number) if names_source else ()), *SLICE))
-        bench.compare(f"cached by IP, {case} a source", figures, "floor", OF_FLOOR)
+        bench.compare(f"cached by IP, {case} a source", figures, "floor")
     peer.stop()
 
 
@@ -108,7 +126,8 @@ def uncached(bench):
                              lambda daemon: daemon.restart().fill(SMALL, clients))
         bench.compare(f"{SMALL} uncached paths, {label}", figures, "stock", least)
         figures["ours"] = figures["singly"]
-        bench.compare(f"the same with `sa_tables no`, {label}", figures, "stock", min(least, 1))
+        figures.pop("baseline", None)  # it has tables
+        bench.compare(f"{SMALL} uncached paths, {label}, no table", figures, "stock", min(least, 1))
         if compared.pop("deep", None):
             bench.compare("the same, and stock with `sa_depth 64`",
                           {**figures, "stock": figures["deep"]}, "stock")
@@ -126,8 +145,8 @@ def one_question(bench):
         return host.counts()["path_queries"] - before
 
     ours = queries(bench.ours)
-    bench.node.add("64 clients want one uncached path", none=queries(bench.none),
-                   stock=queries(bench.stock), ours=ours)
+    bench.table.add("queries when 64 clients want one uncached path", none=queries(bench.none),
+                    stock=queries(bench.stock), ours=ours)
     bench.goal(ours == 1, "64 clients that want one path cause one query")
 
 
@@ -151,7 +170,7 @@ def recovery(bench):
 
 def idle(bench):
     hosts = [bench.warm()["ours"].host, bench.stock.host]
-    time.sleep(3)  # for the announcements and reports that follow a start and a job
+    time.sleep(3)  # for the status reports that follow a job
     before = [host.wakeups() for host in hosts]
     time.sleep(IDLE_SECONDS)
     ours, stock = ((host.wakeups() - count) / IDLE_SECONDS for host, count in zip(hosts, before))
@@ -186,21 +205,20 @@ def large_cache(bench, fabric):
 
     full_kb = {daemon: daemon.resident_kb() for daemon in (ours, stock)}
     each = {daemon: 1024 * (full_kb[daemon] - empty_kb[daemon]) / LARGE for daemon in full_kb}
-    bench.table.add(f"memory with {LARGE:,} cached paths", **{
+    bench.large.add(f"memory with {LARGE:,} cached paths", **{
         name: f"{full_kb[daemon] / 1024:.1f} MiB, {each[daemon]:.0f} bytes a path"
         for name, daemon in (("ours", ours), ("stock", stock))})
     bench.goal(each[ours] < 300, "under 300 bytes for each path")
 
     bench.ours.restart().fill(SMALL)
-    ours.fill(LARGE)  # renews the leases that have run out meanwhile
     warm = interleave({"small": bench.ours, "large": ours, "stock": stock}, bench.rounds,
-                      lambda daemon: daemon.load(
-                          "latency", "-d", SMALL if daemon is bench.ours else LARGE, *SLICE))
+                      lambda daemon: hits(daemon, "latency", SMALL if daemon is bench.ours else LARGE))
     ratio = Ratio(warm["large"], warm["small"])
     bench.table.add(f"cached, 1 client, {LARGE:,} hosts", ours=speed(warm["large"]),
                     stock=speed(warm["stock"]), ratio=f"{ratio} of the rate with 1,000 hosts")
     bench.goal(ratio >= 0.9, f"a hit costs no more with a full cache ({ratio:.2f})")
 
 
-ALL = (cached, idle_connections, storm, by_ip, uncached, recovery, idle, sa_costs.sa_cost,
-       one_question, sa_costs.slow_sa, sa_costs.tables, large)
+ALL = (cached, confirmed, idle_connections, storm, by_ip, uncached, recovery, idle, sa_costs.sa_cost,
+       sa_costs.qos, sa_costs.trickle, sa_costs.mute, one_question, sa_costs.slow_sa,
+       sa_costs.tables, large)

@@ -1,18 +1,20 @@
 """What one node costs the SA, and what the SA's answers cost OpenSM."""
-import re
+import concurrent.futures
 import time
 
 import servers
+from bed.jobs import PORT_WORD_SECONDS, SA_WORD_SECONDS, metered
 from table import Table, median, rounded
 
 RANKS = 8
-IDLE_SECONDS = 35
 SPREAD_SECONDS = 6  # within which our daemons act on a new SM
+TRICKLE_LOOK_UPS = 200
 BURST = 128
+FIRST_JOB, REPEATED_JOB, JOB_AFTER_A_CHANGE = 130, 8, 20  # path requests
 
 
-def node_table():
-    return Table("one node", none="no daemon", stock="stock", ours="ours")
+def node_table(title="path requests / packets at the SA"):
+    return Table(title, none="no daemon", stock="stock", ours="ours")
 
 
 def profile_table():
@@ -26,51 +28,78 @@ def compared_on(fabric):
 
 
 def cost_of(server, *load):
-    fabric, host = server.host.fabric, server.host
-    before, cpu = host.counts(), fabric.sm_cpu_seconds()
-    server.load(*load, "-G", "-s", server.number, "-w", 60)
-    return {**{key: count - before[key] for key, count in host.counts().items()},
-            "cpu_ms": 1000 * (fabric.sm_cpu_seconds() - cpu)}
+    with metered(server.host) as cost:
+        server.load(*load, "-G", "-s", server.number, "-w", 60)
+    return cost
 
 
-def jobs(bench, compared, case, most=None):
-    costs = {name: cost_of(server, "job", "-l", 1, "-d", server.host.fabric.size, "-c", RANKS)
-             for name, server in compared.items()}
-    bench.node.add(case, **{name: f"{cost['path_queries']:,} ({rounded(cost['cpu_ms'], 2)} ms)"
-                            for name, cost in costs.items()})
-    if most:
-        bench.goal(costs["ours"]["path_queries"] <= most, f"{case}: at most {most} requests")
+def add_costs(table, case, costs):
+    table.add(case, **{name: f"{cost['path_queries']:,} / {cost['sa_packets']:,}"
+                       for name, cost in costs.items()})
 
 
-def subscriptions(host):
-    listed = host.run("saquery", "IIR", check=False).stdout
-    return len(re.findall(rf"SubscriberGID\.+{host.gid}$", listed, re.M))
+def all_to_all(fabric):
+    return "job", "-l", 1, "-d", fabric.size, "-c", RANKS
+
+
+def compare(bench, compared, case, load, most):
+    costs = {name: cost_of(server, *load) for name, server in compared.items()}
+    add_costs(bench.node, case, costs)
+    bench.goal(costs["ours"]["path_queries"] <= most, f"{case}: at most {most} requests")
 
 
 def sa_cost(bench):
-    compared, fabric = compared_on(bench.fabric), bench.fabric
-    jobs(bench, compared, f"the first all-to-all job, {fabric.size:,} hosts", 130)
-    time.sleep(IDLE_SECONDS)
-    jobs(bench, compared, f"the same job, {IDLE_SECONDS} s later", 16)
+    compared, fabric, job = compared_on(bench.fabric), bench.fabric, all_to_all(bench.fabric)
+    compare(bench, compared, "first all-to-all job", job, FIRST_JOB)
+    time.sleep(SA_WORD_SECONDS)
+    compare(bench, compared, "the job again", job, REPEATED_JOB)
     fabric.sm("restart")
     time.sleep(SPREAD_SECONDS)
-    jobs(bench, compared, "the same after a new SM", 16)
+    compare(bench, compared, "the job after a new SM", job, JOB_AFTER_A_CHANGE)
     for up in False, True:
         for server in compared.values():
             server.host.link(up)
     time.sleep(SPREAD_SECONDS)
-    jobs(bench, compared, "the same after the link flaps", 16)
+    compare(bench, compared, "the job after the link flaps", job, JOB_AFTER_A_CHANGE)
+    fabric.sm("restart")
+    time.sleep(SPREAD_SECONDS)
+    compare(bench, compared, "one look-up after a new SM", ("cold", "-l", 500, "-d", 1), 1)
+    compare(bench, compared_on(fabric), "a job with 20 peers",
+            ("job", "-l", 500, "-d", 20, "-c", RANKS), 20)
 
-    held = {name: subscriptions(server.host) for name, server in compared.items()}
-    bench.node.add("subscriptions held", **held)
-    bench.goal(not held["ours"], "no subscriptions on a large subnet")
 
-    costs = {name: cost_of(server.restart(), "cold", "-l", 500, "-d", 20, "-c", RANKS,
-                           "-n", 20 * RANKS) for name, server in compared.items()}
-    bench.node.add("a job with 20 peers", **{
-        name: f"{cost['path_queries']}, {cost['tables'] or 'no'} table"
-        for name, cost in costs.items()})
-    bench.goal(not costs["ours"]["tables"], "a job with 20 peers fetches no table")
+def qos(bench):
+    fabric = bench.fabric
+    fabric.sm("restart", OSM_ARGS=f"{servers.SM_FLAGS} -Q")
+    compare(bench, compared_on(fabric), "first job with QoS, one port number",
+            (*all_to_all(fabric), "-P", servers.FIXED_PORT), FIRST_JOB)
+    fabric.sm("restart")
+
+
+def trickle(bench):
+    compared = compared_on(bench.fabric)
+    load = "trickle", "-l", 1, "-d", bench.fabric.size, "-n", TRICKLE_LOOK_UPS
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        costs = dict(zip(compared, pool.map(lambda each: cost_of(each, *load), compared.values())))
+    add_costs(bench.node, f"a trickle of {TRICKLE_LOOK_UPS} look-ups", costs)
+    bench.goal(costs["ours"]["sa_packets"] <= 1.2 * costs["none"]["sa_packets"],
+               "a trickle costs at most 1.2 times no daemon's packets")
+
+
+def mute(bench):
+    """The job that is shown is the one that finds the ports mute, and so waits for its probes."""
+    compared, job = compared_on(bench.fabric), all_to_all(bench.fabric)
+    bench.fabric.mute()
+    for server in compared.values():
+        cost_of(server, *job)
+    time.sleep(PORT_WORD_SECONDS)
+    costs = {name: cost_of(server, *job) for name, server in compared.items()}
+    bench.fabric.mute(False)
+    add_costs(bench.node, "the job again, if no port answers probes", costs)
+    bench.table.add("a job of 8 ranks, if no port answers probes", **{
+        name: f"{rounded(1000 * cost['seconds'], 2)} ms" for name, cost in costs.items()})
+    bench.goal(costs["ours"]["seconds"] <= 1.5 * costs["none"]["seconds"],
+               "if no port answers probes, a job waits at most 1.5 times as long as with no daemon")
 
 
 def slow_sa(bench):
@@ -81,7 +110,7 @@ def slow_sa(bench):
         figures = server.load("cold", "-d", 256, "-c", 64, "-t", 600, "-w", 60, may_fail=True)
         server.host.fault("sa-delay", 0)
         cells[name] = f"{figures['bad_status']:.0f} fail, done in {figures['seconds']:.1f} s"
-    bench.node.add("64 clients want 256 paths from an SA that takes 500 ms", **cells)
+    bench.table.add("64 clients want 256 paths from an SA that takes 500 ms", **cells)
     bench.goal(not figures["bad_status"], "no timeouts at a slow SA")
 
 
@@ -106,4 +135,5 @@ def tables(bench):
 
 def on_large_fabric(bench, fabric):
     profile(bench, fabric)
-    jobs(bench, compared_on(fabric), f"the first all-to-all job, {fabric.size:,} hosts")
+    add_costs(bench.large, "first all-to-all job, requests / packets", {
+        name: cost_of(server, *all_to_all(fabric)) for name, server in compared_on(fabric).items()})

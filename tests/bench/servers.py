@@ -17,6 +17,8 @@ ACMLOAD = f"{BUILD}/bench/acmload"
 MEASURED_CPU, FABRIC_CPUS = {_last}, set(_others) or {_last}
 FIRST_DESTINATION = 11
 PEER = 7
+FIXED_PORT = 7174
+SM_FLAGS = "-F ../opensm.conf"
 
 
 @contextlib.contextmanager
@@ -48,7 +50,7 @@ def workplace(prefix):
 
 def fabric(directory, hosts):
     print(f"Starting a fabric of {hosts:,} hosts", file=sys.stderr, flush=True)
-    return Fabric(f"{directory}/{hosts}", hosts=hosts, osm_args="-F ../opensm.conf")
+    return Fabric(f"{directory}/{hosts}", hosts=hosts, osm_args=SM_FLAGS)
 
 
 def figures_of(output):

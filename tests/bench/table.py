@@ -48,5 +48,12 @@ class Table:
         self.rows.append((case, *(str(cells.get(name, "")) for name in self.columns)))
         print("  " + "; ".join(filter(None, self.rows[-1])), file=sys.stderr, flush=True)
 
+    def excerpt(self, cases):
+        """Just these rows, or None unless all of them have been measured."""
+        rows = {row[0]: row for row in self.rows}
+        if set(cases) <= set(rows):
+            return markdown(self.headings, [rows[case] for case in cases])
+        return None
+
     def __str__(self):
         return markdown(self.headings, self.rows)
