@@ -1,8 +1,11 @@
 """The bed itself: it keeps the machine out of sight, and its faults really happen."""
 import os
 import re
+import socket
+import struct
 
 from bed import BUILD, acm, case, expect, wait_until, wire
+from bed.fabric import short_path
 
 
 def test_hosts_see_only_the_simulated_adapter(fabric):
@@ -58,6 +61,21 @@ def test_live_ports_answer_probes_by_lid_gid_and_partition(fabric):
     expect({number: count for number, count in fabric.probes_at().items() if count},
            {1: 1, 3: 1, 4: 1, 9: 4, 11: 2, 12: 2})
     expect((host.counts()["probes"], host.counts()["probes_answered"]), (14, 6))
+
+
+@case(hosts=16)
+def test_a_report_that_nobody_answers_fails(fabric):
+    """A vendor's provider may subscribe to traps."""
+    host, timeout_ms = fabric.host(2), 30000
+    set_inform_info = struct.pack("!BBBB12xH38x", 1, 3, 2, 2, 3)
+    any_lid = struct.pack("!16xH4xBBHHII", 0xffff, 1, 1, 0xffff, wire.OUT_OF_SERVICE, 0x100, 0xffffff)
+    with short_path(host.file("/run/rig/umad.sock")) as address, \
+            socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as umad:
+        umad.connect(address)
+        umad.send(struct.pack("=8xI52x", timeout_ms) + (set_inform_info + any_lid).ljust(256, b"\0"))
+        expect(umad.recv(320)[67:70], b"\x81\0\0", "the method and the status")
+    fabric.host(9).link(False)
+    wait_until(lambda: fabric.sa_counts()["failed_reports"], "a Report to fail")
 
 
 def test_tools_reach_ibsim_and_the_sa_directly(fabric):
