@@ -13,8 +13,9 @@
 #define STATUS_SOCKET_PATH "/run/ibacm-status.sock"
 
 enum admin_verb {
-	ADMIN_STATUS,	 /* DAEMON, then each PROVIDER, each PORT, and a NOTE for each problem */
-	ADMIN_ENDPOINTS, /* each ENDPOINT, followed by its ADDRESSes */
+	/* DAEMON, each PROVIDER and PORT, a NOTE for each problem, each ENDPOINT with its ADDRESSes
+	 */
+	ADMIN_STATUS,
 	ADMIN_CACHE,	 /* `destination` of `endpoint`, from `number` on: one CACHE_PAGE */
 	ADMIN_FLUSH,	 /* `destination` of `endpoint`: DONE counts the entries */
 	ADMIN_ASK_SA,	 /* `path` through the port of `endpoint`: one ANSWER */
@@ -23,11 +24,9 @@ enum admin_verb {
 	ADMIN_STOP,
 	ADMIN_START,
 	ADMIN_RELOAD, /* a NOTE for each complaint, and for each option that needs a restart */
-	ADMIN_HEALTH, /* probes the ports that are due; then as STATUS, and each ENDPOINT */
+	ADMIN_HEALTH, /* probes the ports that are due; then as STATUS, without addresses */
 	/* `destination` from `source`, or else as ASK_SA, past every cache: one ANSWER */
 	ADMIN_RESOLVE,
-	ADMIN_NEIGHBOURS,   /* a NEIGHBOUR for each endpoint on which the kernel knows `destination`
-			     */
 	ADMIN_CLIENTS,	    /* a CLIENT for each user */
 	ADMIN_EVENTS,	    /* each EVENT whose serial is above `number` */
 	ADMIN_AWAIT_EVENTS, /* likewise, once there is one or ADMIN_EVENT_WAIT_MS have passed */
@@ -38,11 +37,13 @@ enum admin_verb {
 struct admin_command {
 	uint32_t verb;
 	uint64_t endpoint; /* admin_endpoint.id */
-	uint64_t number;
+	uint64_t number;   /* for RESOLVE and ASK_SA, how many ms to wait at most, or 0 */
 	char name[IPC_NAME_SIZE];
 	struct acm_key destination; /* type 0 for all */
 	struct acm_key source;	    /* type 0 has the routing table pick */
 	struct ibv_path_record path;
+	uint16_t components; /* as in struct question */
+	uint8_t wants_table;
 };
 
 struct admin_done {
@@ -74,6 +75,13 @@ struct admin_process {
 	uint64_t capabilities; /* a bit for each CAP_* that it keeps */
 };
 
+enum kernel_state {
+	KERNEL_NOT_LISTENING,	/* starting or stopping, or the kernel has no RDMA netlink */
+	KERNEL_OTHER_NAMESPACE, /* it asks only in the first network namespace */
+	KERNEL_MONITOR_STALLED,
+	KERNEL_SERVED
+};
+
 struct admin_daemon {
 	char version[IPC_NAME_SIZE];
 	uint32_t pid;
@@ -83,6 +91,7 @@ struct admin_daemon {
 	uint64_t client_limit;
 	uint64_t clients_refused;
 	uint64_t requests_in_flight;
+	uint64_t served, served_without_sa;
 	uint64_t leases;
 	uint64_t lease_hits;
 	uint64_t kernel_requests;
@@ -94,6 +103,8 @@ struct admin_daemon {
 	uint64_t counters[ACM_MAX_COUNTER];   /* the totals of PERF_QUERY */
 	struct admin_process monitor, broker;
 	struct admin_reload reload; /* the last one */
+	uint8_t kernel;		    /* enum kernel_state */
+	uint8_t monitor_is_stalled;
 };
 
 enum provider_state {
@@ -138,6 +149,7 @@ struct admin_port {
 	uint8_t number;
 	uint8_t state; /* enum ibv_port_state */
 	uint8_t is_infiniband;
+	uint8_t is_gone; /* it was reported earlier, and its adapter has been removed since */
 	uint8_t gets_reports;
 	uint8_t has_failed;	  /* it is active and wanted, but could not be served */
 	uint8_t failed_self_test; /* the ACM_STATUS_* of a look-up that must succeed, or 0 */
@@ -155,8 +167,10 @@ struct admin_endpoint {
 	char problem[IPC_TEXT_SIZE];
 	uint64_t counters[ACM_MAX_COUNTER];
 	struct acm_endpoint_status status; /* zero unless `has_status` */
+	struct acm_path_status paths;	   /* likewise */
 	uint16_t pkey;
 	uint8_t port;
+	uint8_t is_gone; /* it was reported earlier, and its port or P_Key has been lost since */
 	uint8_t has_status;
 	uint8_t has_failed; /* its provider could not open it, or one of its addresses */
 };
@@ -167,33 +181,20 @@ struct admin_address {
 	char interface[IF_NAMESIZE]; /* empty unless it comes from IPoIB */
 };
 
-struct admin_route {
-	struct acm_key source; /* type 0 if there is no route */
-	uint32_t interface_index;
-	uint8_t is_local;
-	uint8_t has_gateway;
-};
-
 struct admin_answer {
 	uint64_t time_us;
 	struct ibv_path_record path;
 	struct acm_trace trace;
+	struct acm_steps steps;
 	uint8_t status; /* ACM_STATUS_* */
 	uint8_t from_provider;
-	char refusal[IPC_TEXT_SIZE];	    /* otherwise, the broker's reason */
-	char left_to_kernel[IPC_TEXT_SIZE]; /* why librdmacm would have been refused, or empty */
-	struct admin_route route;	    /* if the routing table was to pick the source */
+	char refusal[IPC_TEXT_SIZE]; /* otherwise, the broker's reason */
 
 	/* What it was served from. `port` is 0 if nothing fitted. */
 	struct acm_key source;
 	char device[IPC_NAME_SIZE];
 	uint16_t pkey;
 	uint8_t port;
-};
-
-struct admin_neighbour {
-	uint64_t endpoint;
-	union ibv_gid gid;
 };
 
 enum admin_user_kind {

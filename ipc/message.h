@@ -71,7 +71,6 @@ enum ipc_route {
 	X(ADMIN_ENDPOINT,  admin_endpoint,      TO_ADMIN,              0) \
 	X(ADMIN_ADDRESS,   admin_address,       TO_ADMIN,              0) \
 	X(ADMIN_ANSWER,    admin_answer,        TO_ADMIN,              0) \
-	X(ADMIN_NEIGHBOUR, admin_neighbour,     TO_ADMIN,              0) \
 	X(ADMIN_CLIENT,    admin_client,        TO_ADMIN,              0) \
 	X(ADMIN_EVENT,     admin_event,         TO_ADMIN,              0) \
 	X(ADMIN_SETTING,   admin_setting,       TO_ADMIN,              0) \

@@ -1,5 +1,5 @@
 # What ibacmctl is linked with, by pkg-config name.
-CTL_LIBRARIES := json-c libcap-ng
+CTL_LIBRARIES := json-c libcap-ng libnl-route-3.0 smartcols
 
 # promtool, which checks `ibacmctl metrics`. Installing its package would start a Prometheus server.
 $(BUILD)/promtool:

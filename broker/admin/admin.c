@@ -1,6 +1,7 @@
 #include "broker/admin/admin.h"
 
 #include "broker/admin/commands.h"
+#include "broker/admin/gone.h"
 #include "broker/admin/report.h"
 #include "broker/broker.h"
 #include "broker/workers/binding.h"
@@ -23,13 +24,7 @@ struct binding *admin_find_endpoint(struct session *session)
 
 static void admin_status(struct session *session)
 {
-	report_status(&session->channel);
-	session_finish(session, 0, "");
-}
-
-static void admin_endpoints(struct session *session)
-{
-	report_endpoints(&session->channel, true);
+	report_status(&session->channel, true);
 	session_finish(session, 0, "");
 }
 
@@ -48,7 +43,6 @@ static void run_command(struct session *session)
 {
 	static session_fn *const verbs[ADMIN_VERB_COUNT] = {
 		[ADMIN_STATUS] = admin_status,
-		[ADMIN_ENDPOINTS] = admin_endpoints,
 		[ADMIN_CACHE] = admin_list_or_flush,
 		[ADMIN_FLUSH] = admin_list_or_flush,
 		[ADMIN_ASK_SA] = admin_look_up,
@@ -59,7 +53,6 @@ static void run_command(struct session *session)
 		[ADMIN_RELOAD] = admin_reload,
 		[ADMIN_HEALTH] = admin_health,
 		[ADMIN_RESOLVE] = admin_look_up,
-		[ADMIN_NEIGHBOURS] = admin_neighbours,
 		[ADMIN_CLIENTS] = admin_clients,
 		[ADMIN_CONFIG] = admin_config,
 		[ADMIN_EVENTS] = admin_events,
@@ -92,6 +85,7 @@ void admin_adopt_observer(int fd)
 
 void admin_review(void)
 {
+	gone_note_ports();
 	for (struct session *session = NULL; (session = session_next_waiting(session, NULL));)
 		session->review(session);
 }

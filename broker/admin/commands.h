@@ -7,7 +7,7 @@
 session_fn admin_list_or_flush;				    /* cache.c */
 session_fn admin_health;				    /* health.c */
 session_fn admin_clients, admin_events, admin_await_events; /* history.c */
-session_fn admin_look_up, admin_neighbours;		    /* lookup.c */
+session_fn admin_look_up;				    /* lookup.c */
 session_fn admin_reload;				    /* reload.c */
 session_fn admin_config;				    /* settings.c */
 session_fn admin_steer;					    /* steer.c */

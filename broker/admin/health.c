@@ -4,6 +4,7 @@
 #include "broker/admin/admin.h"
 #include "broker/admin/commands.h"
 #include "broker/admin/report.h"
+#include "broker/broker.h"
 #include "broker/workers/binding.h"
 
 enum {
@@ -25,7 +26,8 @@ static bool is_due(const struct port *port, uint64_t last_ms)
 {
 	const uint64_t lids = MAX(MAX(port->lid, port->sm.lid), port->largest_lid);
 
-	return !last_ms || now_ms() - last_ms >= MAX(LEAST_INTERVAL_MS, lids * INTERVAL_MS_PER_LID);
+	return !last_ms ||
+	       turn_ms(&loop) - last_ms >= MAX(LEAST_INTERVAL_MS, lids * INTERVAL_MS_PER_LID);
 }
 
 static bool probe_is_open(const struct port *port)
@@ -36,7 +38,7 @@ static bool probe_is_open(const struct port *port)
 
 uint64_t health_probe_age_ms(const struct port *port)
 {
-	return probe_is_open(port) ? now_ms() - port->probe.sent_ms : 0;
+	return probe_is_open(port) ? turn_ms(&loop) - port->probe.sent_ms : 0;
 }
 
 uint8_t health_failed_self_test(const struct port *port)
@@ -55,7 +57,7 @@ static void probe_if_due(struct port *port)
 		return;
 	port->probe.binding = port->binding->id;
 	port->probe.ended_before = port->sa_probes_ended;
-	port->probe.sent_ms = now_ms();
+	port->probe.sent_ms = turn_ms(&loop);
 }
 
 static void self_test_ended(void *owner UNUSED, const struct answer *answer)
@@ -92,15 +94,14 @@ static void self_test_if_due(struct endpoint *endpoint)
 	query.port = port->number;
 	COPY_TEXT(query.adapter, port->adapter->name);
 	self_test.endpoint = endpoint->binding->id;
-	self_test.started_ms = port->probe.self_test_ms = now_ms();
+	self_test.started_ms = port->probe.self_test_ms = turn_ms(&loop);
 	if (!request_start(&query, &administrator_user, self_test_answered, NULL, &answer))
 		self_test_ended(NULL, &answer);
 }
 
 static void send_report(struct session *session)
 {
-	report_status(&session->channel);
-	report_endpoints(&session->channel, false);
+	report_status(&session->channel, false);
 	session_finish(session, 0, "");
 }
 
@@ -111,7 +112,7 @@ static void wait_is_over(struct timer *timer)
 
 static void review_probes(struct session *session)
 {
-	if (self_test.endpoint && now_ms() - self_test.started_ms < ADMIN_PROBE_WAIT_MS)
+	if (self_test.endpoint && turn_ms(&loop) - self_test.started_ms < ADMIN_PROBE_WAIT_MS)
 		return;
 	for (const struct port *port = NULL; (port = host_next_port(port));)
 		if (probe_is_open(port) && health_probe_age_ms(port) < ADMIN_PROBE_WAIT_MS)

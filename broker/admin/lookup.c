@@ -8,7 +8,10 @@
 static struct query query_of(const struct admin_command *command)
 {
 	const struct binding *binding = binding_find(command->endpoint);
-	struct query query = {.question.path = command->path, .wants_fresh = true};
+	struct query query = {.question.path = command->path,
+			      .question.components = command->components,
+			      .wants_fresh = true,
+			      .wants_table = command->wants_table};
 
 	if (command->verb == ADMIN_ASK_SA) {
 		query.question.form = QUESTION_ASK_SA;
@@ -33,9 +36,11 @@ static void describe_source(struct query query, const struct answer *answer,
 {
 	struct source source;
 
-	/* Without a P_Key, the request has tried each partition until one had a path. */
-	if (!answer->status && !query.question.path.pkey)
+	/* The request may have tried several ports and partitions until one had a path. */
+	if (!answer->status && query.question.form != QUESTION_BY_ADDRESS) {
 		query.question.path.pkey = answer->path.pkey;
+		query.question.path.sgid = answer->path.sgid;
+	}
 	if (!source_find(&query, 0, &source))
 		return;
 	if (query.question.form == QUESTION_BY_ADDRESS)
@@ -55,6 +60,7 @@ static void answered(void *owner, const struct answer *answer)
 	record.status = answer->status;
 	record.from_provider = answer->from_provider;
 	record.trace = answer->trace;
+	record.steps = answer->steps;
 	if (!answer->status)
 		record.path = answer->path;
 	COPY_TEXT(record.refusal, refusal_text(answer->refusal));
@@ -62,6 +68,17 @@ static void answered(void *owner, const struct answer *answer)
 	session->request = NULL;
 	channel_send(&session->channel, IPC(ADMIN_ANSWER, &record));
 	session_finish(session, 0, "");
+}
+
+/* An address that is still unanswered by now has, as far as the administrator cares, no holder. */
+static void wait_is_over(struct timer *timer)
+{
+	struct session *session = CONTAINER_OF(timer, struct session, deadline);
+	struct answer answer = answer_refused(REFUSAL_DEADLINE);
+
+	answer.from_provider = session->command.destination.type != 0;
+	request_abandon(session->request);
+	answered(session, &answer);
 }
 
 void admin_look_up(struct session *session)
@@ -79,9 +96,6 @@ void admin_look_up(struct session *session)
 	session->request = request_start(&query, &administrator_user, answered, session, &answer);
 	if (!session->request)
 		answered(session, &answer);
-}
-
-void admin_neighbours(struct session *session)
-{
-	session_finish(session, 0, "");
+	else if (session->command.number)
+		session_wait(session, NULL, wait_is_over, MIN(session->command.number, UINT32_MAX));
 }

@@ -3,10 +3,13 @@
 #include <stdio.h>
 
 #include "broker/admin/admin.h"
+#include "broker/admin/gone.h"
 #include "broker/admin/health.h"
 #include "broker/admin/reload.h"
 #include "broker/admin/session.h"
+#include "broker/broker.h"
 #include "broker/clients/client.h"
+#include "broker/clients/kernel.h"
 #include "broker/clients/lease.h"
 #include "broker/clients/request.h"
 #include "broker/config.h"
@@ -52,6 +55,10 @@ static void report_daemon(struct channel *channel)
 	record.client_limit = quota_limit(RESOURCE_CONNECTION);
 	record.clients_refused = clients_refused();
 	record.requests_in_flight = totals.in_flight;
+	record.served = totals.served;
+	record.served_without_sa = totals.served_without_sa;
+	record.kernel = kernel_state();
+	record.monitor_is_stalled = record.kernel == KERNEL_MONITOR_STALLED;
 	record.leases = lease_count();
 	record.lease_hits = totals.lease_hits;
 	record.kernel_requests = totals.kernel_requests;
@@ -78,7 +85,7 @@ static enum provider_state provider_state(const struct provider *provider)
 
 static void report_provider(struct channel *channel, const struct provider *provider)
 {
-	const uint64_t now = now_ms();
+	const uint64_t now = turn_ms(&loop);
 	IPC_BODY(ADMIN_PROVIDER, record);
 
 	COPY_TEXT(record.name, provider->name);
@@ -119,7 +126,7 @@ static void report_port(struct channel *channel, const struct port *port)
 	memcpy(record.sa_errors, port->sa_errors, sizeof(record.sa_errors));
 	if (!record.problem[0]) {
 		record.sa_state = port->sa_state;
-		record.sa_age_ms = now_ms() - port->sa_heard_ms;
+		record.sa_age_ms = turn_ms(&loop) - port->sa_heard_ms;
 		record.probe_age_ms = health_probe_age_ms(port);
 		record.failed_self_test = health_failed_self_test(port);
 	}
@@ -130,21 +137,6 @@ static void report_port(struct channel *channel, const struct port *port)
 		record.sm_lid = port->sm.lid;
 	}
 	channel_send(channel, IPC(ADMIN_PORT, &record));
-}
-
-void report_status(struct channel *channel)
-{
-	report_daemon(channel);
-	for (const struct provider *provider = NULL; (provider = provider_next(provider));)
-		report_provider(channel, provider);
-	for (const struct port *port = NULL; (port = host_next_port(port));)
-		report_port(channel, port);
-	report_note(channel, host_lack());
-	report_note(channel, host.problem);
-	providers_explain(report_note, channel);
-	names_explain(report_note, channel);
-	for (const struct endpoint *endpoint = NULL; (endpoint = host_next_endpoint(endpoint));)
-		report_note(channel, endpoint_failure(endpoint));
 }
 
 static void report_endpoint(struct channel *channel, const struct endpoint *endpoint)
@@ -162,6 +154,7 @@ static void report_endpoint(struct channel *channel, const struct endpoint *endp
 	if (endpoint->binding && endpoint->binding->has_status) {
 		record.has_status = true;
 		record.status = endpoint->binding->status;
+		record.paths = endpoint->binding->path_status;
 	}
 	record.id = endpoint->binding && !endpoint->binding->error ? endpoint->binding->id : 0;
 	COPY_TEXT(record.device, port->adapter->name);
@@ -173,7 +166,7 @@ static void report_endpoint(struct channel *channel, const struct endpoint *endp
 	channel_send(channel, IPC(ADMIN_ENDPOINT, &record));
 }
 
-void report_endpoints(struct channel *channel, bool with_addresses)
+static void report_endpoints(struct channel *channel, bool with_addresses)
 {
 	for (const struct endpoint *endpoint = NULL; (endpoint = host_next_endpoint(endpoint));) {
 		report_endpoint(channel, endpoint);
@@ -188,4 +181,21 @@ void report_endpoints(struct channel *channel, bool with_addresses)
 			channel_send(channel, IPC(ADMIN_ADDRESS, &record));
 		}
 	}
+}
+
+void report_status(struct channel *channel, bool with_addresses)
+{
+	report_daemon(channel);
+	for (const struct provider *provider = NULL; (provider = provider_next(provider));)
+		report_provider(channel, provider);
+	for (const struct port *port = NULL; (port = host_next_port(port));)
+		report_port(channel, port);
+	report_note(channel, host_lack());
+	report_note(channel, host.problem);
+	providers_explain(report_note, channel);
+	names_explain(report_note, channel);
+	for (const struct endpoint *endpoint = NULL; (endpoint = host_next_endpoint(endpoint));)
+		report_note(channel, endpoint_failure(endpoint));
+	report_endpoints(channel, with_addresses);
+	gone_report(channel);
 }

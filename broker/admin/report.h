@@ -4,8 +4,7 @@
 
 #include "ipc/channel.h"
 
-void report_status(struct channel *channel);
-void report_endpoints(struct channel *channel, bool with_addresses);
+void report_status(struct channel *channel, bool with_addresses);
 void report_note(void *channel, const char *text);
 
 #endif

@@ -2,12 +2,7 @@
 #ifndef BROKER_CLIENTS_KERNEL_H
 #define BROKER_CLIENTS_KERNEL_H
 
-enum kernel_state {
-	KERNEL_NOT_LISTENING,	/* starting or stopping, or the kernel has no RDMA netlink */
-	KERNEL_OTHER_NAMESPACE, /* it asks only in the first network namespace */
-	KERNEL_MONITOR_STALLED,
-	KERNEL_SERVED
-};
+#include "ipc/admin_messages.h"
 
 /*
  * Needs root. `fd` is the netlink socket that systemd passed, or -1. Returns the monitor's end of

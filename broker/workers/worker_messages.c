@@ -155,7 +155,7 @@ static int on_sa_status(const struct provider *provider, const struct ipc_sa_sta
 		port->sa_errors[i] += report->errors[i];
 	if (report->state != SA_UNKNOWN) {
 		port_note_sa(port, report->state != SA_ANSWERING, states[report->state]);
-		port->sa_heard_ms = now_ms();
+		port->sa_heard_ms = turn_ms(&loop);
 	}
 	port->sa_state = report->state;
 	port->sa_probes_ended += report->ends_probe != 0;
@@ -170,12 +170,13 @@ static int on_endpoint_status(const struct provider *provider,
 	struct binding *binding;
 
 	if (report->status.join >= ACM_MEMBERSHIP_COUNT ||
-	    report->status.subscription >= ACM_MEMBERSHIP_COUNT ||
+	    report->path_status.qkey >= ACM_QKEY_COUNT ||
 	    find_own_endpoint(provider, report->endpoint, &binding))
 		return -EPERM;
 	/* A report from before a re-registration says nothing of the new SM. */
 	if (binding && provider->calls_done + 1 >= binding->reregistered_by_call) {
 		binding->status = report->status;
+		binding->path_status = report->path_status;
 		binding->has_status = true;
 	}
 	return 0;

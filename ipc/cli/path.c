@@ -4,13 +4,11 @@
 
 enum {
 	CODE_MASK = 0x3f,
-	PARTITION_MASK = 0x7fff
+	PARTITION_MASK = 0x7fff,
+	SL_MASK = 0xf,
+	/* A choice between two SLs comes out the same this often once in a million times. */
+	SL_REPEATS = 20
 };
-
-const char *gid_format(const union ibv_gid *gid, char text[KEY_TEXT_SIZE])
-{
-	return inet_ntop(AF_INET6, gid->raw, text, KEY_TEXT_SIZE);
-}
 
 const char *path_field_name(enum path_field field)
 {
@@ -51,7 +49,7 @@ uint32_t path_field_number(const struct ibv_path_record *path, enum path_field f
 	case PATH_PKEY:
 		return be16toh(path->pkey);
 	case PATH_SL:
-		return be16toh(path->qosclass_sl) & 0xf;
+		return be16toh(path->qosclass_sl) & SL_MASK;
 	case PATH_MTU:
 		return path->mtu & CODE_MASK;
 	case PATH_RATE:
@@ -67,7 +65,8 @@ const char *path_field_format(const struct ibv_path_record *path, enum path_fiel
 			      char text[KEY_TEXT_SIZE])
 {
 	if (field == PATH_DGID || field == PATH_SGID)
-		return gid_format(field == PATH_DGID ? &path->dgid : &path->sgid, text);
+		return inet_ntop(AF_INET6, field == PATH_DGID ? &path->dgid : &path->sgid, text,
+				 KEY_TEXT_SIZE);
 	snprintf(text, KEY_TEXT_SIZE,
 		 field == PATH_PKEY || field == PATH_FLOW_LABEL ? "0x%x" : "%u",
 		 path_field_number(path, field));
@@ -146,4 +145,24 @@ bool path_differs(const struct ibv_path_record *path, const struct ibv_path_reco
 				 path_field_format(from_sa, field, theirs));
 	}
 	return text[0];
+}
+
+int path_compare_with_sa(const struct ibv_path_record *path, enum path_source source,
+			 path_ask_fn *ask, void *context, struct ibv_path_record *from_sa,
+			 char text[PATH_DIFFERENCES_SIZE])
+{
+	int error = ask(context, from_sa);
+	struct ibv_path_record ours = *path, again;
+
+	if (error || !path_differs(path, from_sa, source, text))
+		return error;
+	ours.qosclass_sl = from_sa->qosclass_sl;
+	if (!path_differs(&ours, from_sa, source, text))
+		for (unsigned i = 0; i < SL_REPEATS; i++) {
+			error = ask(context, &again);
+			if (error || field_differs(&again, from_sa, PATH_FROM_SA, PATH_SL))
+				return error;
+		}
+	path_differs(path, from_sa, source, text);
+	return 0;
 }

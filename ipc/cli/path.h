@@ -32,10 +32,9 @@ enum path_source {
 };
 
 enum {
-	PATH_DIFFERENCES_SIZE = 1024
+	PATH_DIFFERENCES_SIZE = 1024,
+	QOS_CLASS_SHIFT = 4 /* within qosclass_sl */
 };
-
-const char *gid_format(const union ibv_gid *gid, char text[KEY_TEXT_SIZE]);
 
 const char *path_field_name(enum path_field field);
 /* 0 for the two GIDs. MTU, rate and lifetime are codes, without their selectors. */
@@ -50,5 +49,15 @@ unsigned path_rate_mbps(const struct ibv_path_record *path);
 /* Whether `path` differs from the SA's in a way that matters. If so, `text` says how. */
 bool path_differs(const struct ibv_path_record *path, const struct ibv_path_record *from_sa,
 		  enum path_source source, char text[PATH_DIFFERENCES_SIZE]);
+
+/* Returns 0, or a code of the caller's own. */
+typedef int path_ask_fn(void *context, struct ibv_path_record *from_sa);
+/*
+ * Asks the SA, and compares as path_differs() does. Some routing engines, such as dfsssp, pick one
+ * of several SLs for each answer, so an SL differs only if the SA keeps to its own.
+ */
+int path_compare_with_sa(const struct ibv_path_record *path, enum path_source source,
+			 path_ask_fn *ask, void *context, struct ibv_path_record *from_sa,
+			 char text[PATH_DIFFERENCES_SIZE]);
 
 #endif

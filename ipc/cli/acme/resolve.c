@@ -199,18 +199,21 @@ static bool resolve_once(struct service *service, const struct job *job, const c
 	return !error;
 }
 
+struct verification {
+	struct service *service;
+	const struct ibv_path_record *path;
+};
+
 /*
  * Asks where the path's LID leads today. A question with the path's MTU and rate in it could only
  * be echoed, and one by GID might be answered with another of the port's LIDs.
  */
-static bool path_verify(struct service *service, const struct ibv_path_record *path)
+static int ask_sa(void *context, struct ibv_path_record *from_sa)
 {
-	const bool is_loopback = !memcmp(&path->dgid, &path->sgid, sizeof(path->dgid));
-	char difference[PATH_DIFFERENCES_SIZE];
-	struct ibv_path_record from_sa;
+	const struct verification *verification = context;
+	const struct ibv_path_record *path = verification->path;
 	struct acm_msg request = {0};
 	struct acm_key unused;
-	int error;
 
 	*message_entries(&request) = (struct acm_ep_addr_data){
 		.flags = ACM_FLAGS_QUERY_SA,
@@ -221,10 +224,19 @@ static bool path_verify(struct service *service, const struct ibv_path_record *p
 			      .pkey = path->pkey,
 			      .reversible_numpath = ONE_REVERSIBLE_PATH},
 	};
-	error = ask_for_path(service, &request, 1, &from_sa, &unused);
-	if (error ||
-	    path_differs(path, &from_sa, is_loopback ? PATH_FROM_LOOPBACK : PATH_FROM_UNKNOWN,
-			 difference)) {
+	return ask_for_path(verification->service, &request, 1, from_sa, &unused);
+}
+
+static bool path_verify(struct service *service, const struct ibv_path_record *path)
+{
+	const bool is_loopback = !memcmp(&path->dgid, &path->sgid, sizeof(path->dgid));
+	char difference[PATH_DIFFERENCES_SIZE];
+	struct ibv_path_record from_sa;
+	const int error = path_compare_with_sa(
+		path, is_loopback ? PATH_FROM_LOOPBACK : PATH_FROM_UNKNOWN, ask_sa,
+		&(struct verification){service, path}, &from_sa, difference);
+
+	if (error || *difference) {
 		printf("SA verification: failed %s\n", error ? strerror(-error) : difference);
 		return false;
 	}

@@ -2,13 +2,33 @@
 #include <inttypes.h>
 
 #include "ipc/cli/ctl/commands.h"
-#include "ipc/cli/ctl/grid.h"
-#include "ipc/cli/ctl/listing.h"
+#include "ipc/cli/ctl/host_names.h"
+#include "ipc/cli/ctl/table.h"
+
+/* The last two of each are for --names. */
+static const struct column address_columns[] = {
+	{"ADDRESS", "/destination"}, {"GID", "/gid"}, {"SOURCE", "/source"}, {">AGE", "/age_ms"},
+	{"ENDPOINT", "/endpoint"},   {"IP", "/ip"},   {"HOST", "/host"},
+};
+static const struct column path_columns[] = {
+	{"DESTINATION", "/destination"},
+	{">LID", "/path/dlid"},
+	{">SL", "/path/sl"},
+	{">MTU", "/path/mtu_bytes"},
+	{">Gb/s", "/path/rate_mbps"},
+	{"SOURCE", "/source"},
+	{">SA_AGE", "/age_ms"},
+	{">PORT_AGE", "/port_age"},
+	{"ENDPOINT", "/endpoint"},
+	{"FOR", "/for"},
+	{"IP", "/ip"},
+	{"HOST", "/host"},
+};
 
 /* NULL for the whole cache. Names ignore case, so a host of that name is still found as "ALL". */
 static const char *word_of(const struct invocation *invocation)
 {
-	const char *word = invocation->argument;
+	const char *word = invocation->arguments[0];
 
 	return word && !strcmp(word, "all") ? NULL : word;
 }
@@ -18,88 +38,64 @@ static void listing_open(struct listing *listing, struct destination *destinatio
 {
 	if (word)
 		*destination = destination_parse(word);
-	daemon_report(ADMIN_ENDPOINTS, &listing->report);
+	listing->report = daemon_report(ADMIN_STATUS);
 	if (word)
 		listing_find(listing, destination);
 }
 
-static void grid_add_origin(struct grid *grid, const struct listing_row *row)
+/* The cells that sum up several members. FOR sets a path apart from others to the same port. */
+static void add_summaries(json_object *object, const struct listing_row *row)
 {
-	char age[DURATION_SIZE];
-
-	grid_add(grid, "%s", origin_name(row->entry.origin));
-	grid_add(grid, "%s", duration_format(row->entry.age_ms, age));
-	grid_add(grid, "%s/%u/0x%04x", row->endpoint->device, row->endpoint->port,
-		 row->endpoint->pkey);
-}
-
-/* What sets this path apart from others to the same port. */
-static void grid_add_question(struct grid *grid, const struct ibv_path_record *question)
-{
-	const unsigned qos_class = be16toh(question->qosclass_sl) >> 4;
-	char service[KEY_TEXT_SIZE] = "", qos[KEY_TEXT_SIZE] = "", tclass[KEY_TEXT_SIZE] = "";
-	char all[3 * KEY_TEXT_SIZE];
+	const struct ibv_path_record *question = &row->entry.question;
+	const unsigned qos_class = be16toh(question->qosclass_sl) >> QOS_CLASS_SHIFT;
+	const struct admin_endpoint *endpoint = row->endpoint;
+	struct text asked = {""};
 
 	if (question->service_id)
-		snprintf(service, sizeof(service), ",service=0x%" PRIx64,
-			 (uint64_t)be64toh(question->service_id));
+		text_append(&asked, ",", "service=0x%" PRIx64,
+			    (uint64_t)be64toh(question->service_id));
 	if (qos_class)
-		snprintf(qos, sizeof(qos), ",qos=%u", qos_class);
+		text_append(&asked, ",", "qos=%u", qos_class);
 	if (question->tclass)
-		snprintf(tclass, sizeof(tclass), ",tclass=%u", question->tclass);
-	snprintf(all, sizeof(all), "%s%s%s", service, qos, tclass);
-	grid_add(grid, "%s", all[0] ? all + 1 : all);
+		text_append(&asked, ",", "tclass=%u", question->tclass);
+	json_add(object, "for", as_text(asked.text));
+	json_add(object, "endpoint",
+		 as_text(text_of("%s/%u/0x%04x", endpoint->device, endpoint->port, endpoint->pkey)
+				 .text));
+	if (row->port_age_ms != ACM_AGE_NONE)
+		json_add(object, "port_age",
+			 as_text(row->port_age_ms == ACM_AGE_MUTE
+					 ? "mute"
+					 : duration_text(row->port_age_ms).text));
 }
 
-static void print_rows(const struct listing *listing)
+/* Row by row, since a tree of a large cache would take hundreds of megabytes. */
+static void print_rows(const struct listing *listing, bool with_names)
 {
-	struct grid addresses, paths;
-	size_t path_count = 0;
+	const struct host_names names =
+		with_names ? host_names_read(listing) : (struct host_names){0};
+	struct table_view addresses = TABLE_VIEW(address_columns), paths = TABLE_VIEW(path_columns);
 
-	grid_open(&addresses, "ADDRESS GID SOURCE >AGE ENDPOINT");
-	grid_open(&paths, "DESTINATION >LID >SL >MTU >GB/S SOURCE >AGE ENDPOINT FOR");
-	ARRAY_FOREACH(row, listing->rows, listing->row_count) {
-		const struct ibv_path_record *path = &row->entry.path;
-		char text[KEY_TEXT_SIZE];
-
-		if (!entry_is_path(&row->entry)) {
-			grid_add(&addresses, "%s", key_format(&row->entry.key, text));
-			grid_add(&addresses, "%s", gid_format(&path->dgid, text));
-			grid_add_origin(&addresses, row);
-			continue;
-		}
-		path_count++;
-		grid_add(&paths, "%s", key_format(&row->entry.key, text));
-		grid_add_number(&paths, path_field_number(path, PATH_DLID), true);
-		grid_add_number(&paths, path_field_number(path, PATH_SL), true);
-		grid_add_number(&paths, path_mtu_bytes(path), path_mtu_bytes(path));
-		grid_add(&paths, "%g", path_rate_mbps(path) / 1000.0);
-		grid_add_origin(&paths, row);
-		grid_add_question(&paths, &row->entry.question);
-	}
-	grid_close(&addresses, stdout);
-	if (path_count && path_count < listing->row_count)
-		putchar('\n');
-	grid_close(&paths, stdout);
-}
-
-/* Entry by entry, since a tree of a large cache would take hundreds of megabytes. */
-static void print_rows_as_json(const struct listing *listing, json_object *result)
-{
-	json_object *error = json_object_object_get(result, "error");
-
-	printf("{\n  \"entries\": [");
+	addresses.column_count -= with_names ? 0 : 2;
+	paths.column_count -= with_names ? 0 : 2;
 	ARRAY_FOREACH(row, listing->rows, listing->row_count) {
 		json_object *object = json_new();
 
 		json_add_row(object, row);
-		printf("%s\n    %s", row == listing->rows ? "" : ",", json_text(object));
+		if (with_names)
+			json_add_host_names(object, &names, &row->entry.path.dgid);
+		if (output_is_json)
+			printf("%s\n    %s", row == listing->rows ? "" : ",", json_text(object));
+		else
+			add_summaries(object, row);
+		table_add_row(entry_is_path(&row->entry) ? &paths : &addresses, object);
 		json_object_put(object);
 	}
-	printf("\n  ]");
-	if (error)
-		printf(",\n  \"error\": %s", json_text(error));
-	printf("\n}\n");
+	table_print(addresses, NULL);
+	if (addresses.layout && paths.layout)
+		putchar('\n');
+	table_print(paths, NULL);
+	free(names.entries);
 }
 
 enum outcome command_cache(const struct invocation *invocation)
@@ -113,8 +109,9 @@ enum outcome command_cache(const struct invocation *invocation)
 	listing_open(&listing, &destination, word);
 	if (!word)
 		listing_read(&listing);
-	if (!output_is_json)
-		print_rows(&listing);
+	if (output_is_json)
+		printf("{\n  \"entries\": [");
+	print_rows(&listing, invocation->names);
 	result = json_new();
 	outcome = listing_outcome(&listing, result, OUTCOME_OK);
 	if (!outcome && !listing.row_count && word)
@@ -123,7 +120,8 @@ enum outcome command_cache(const struct invocation *invocation)
 	else if (!outcome && !listing.row_count)
 		output_line("The cache is empty.");
 	if (output_is_json)
-		print_rows_as_json(&listing, result);
+		printf("\n  ]%s%s\n}\n", outcome ? ",\n  \"error\": " : "",
+		       outcome ? json_text(json_object_object_get(result, "error")) : "");
 	json_object_put(result);
 	return outcome;
 }
@@ -136,12 +134,8 @@ static uint64_t flush_destination(struct listing *listing, const struct admin_en
 
 	for (size_t i = 0; i < destination->key_count; i++)
 		flushed += listing_flush(listing, endpoint, &destination->keys[i]);
-	ARRAY_FOREACH(neighbour, listing->report.neighbours, listing->report.neighbour_count)
-		if (neighbour->endpoint == endpoint->id) {
-			const struct acm_key gid = key_make(ACM_EP_INFO_GID, &neighbour->gid);
-
-			flushed += listing_flush(listing, endpoint, &gid);
-		}
+	if (listing->neighbour_gid.type)
+		flushed += listing_flush(listing, endpoint, &listing->neighbour_gid);
 	for (size_t i = 0; i < listing->row_count; i++)
 		if (listing->rows[i].endpoint == endpoint)
 			flushed += listing_flush(listing, endpoint, &listing->rows[i].entry.key);
@@ -164,6 +158,6 @@ enum outcome command_flush(const struct invocation *invocation)
 				     : listing_flush(&listing, &endpoint->about, NULL);
 	output_line("Flushed %" PRIu64 " %s.", flushed, flushed == 1 ? "entry" : "entries");
 	result = json_new();
-	json_add_number(result, "flushed", flushed);
+	json_add(result, "flushed", as_number(flushed));
 	return output_finish(result, listing_outcome(&listing, result, OUTCOME_OK));
 }

@@ -1,7 +1,16 @@
 /* `ibacmctl clients`: who is asking, the busiest first. */
 #include "ipc/cli/ctl/commands.h"
-#include "ipc/cli/ctl/grid.h"
-#include "ipc/cli/ctl/users.h"
+#include "ipc/cli/ctl/fields.h"
+#include "ipc/cli/ctl/table.h"
+
+static const struct column columns[] = {
+	{"USER", "/user"},
+	{">CONNECTIONS", "/connections"},
+	{">REFUSED", "/connections_refused"},
+	{">WAITING", "/requests_in_flight"},
+	{">REQUESTS", "/requests"},
+	{">FAILED", "/failures"},
+};
 
 static int busiest_first(const void *left, const void *right)
 {
@@ -12,46 +21,23 @@ static int busiest_first(const void *left, const void *right)
 	return memcmp(&a->user, &b->user, sizeof(a->user));
 }
 
-static void print_clients(const struct report *report)
-{
-	struct grid grid;
-
-	grid_open(&grid, "USER >CONNECTIONS >REFUSED >WAITING >REQUESTS >FAILED");
-	ARRAY_FOREACH(client, report->clients, report->client_count) {
-		grid_add(&grid, "%s", user_text(&client->user));
-		grid_add_number(&grid, client->connections, client->user.kind != ADMIN_USER_KERNEL);
-		grid_add_number(&grid, client->connections_refused,
-				client->user.kind != ADMIN_USER_KERNEL);
-		grid_add_number(&grid, client->requests_in_flight, true);
-		grid_add_number(&grid, client->requests, true);
-		grid_add_number(&grid, client->failures, true);
-	}
-	grid_close(&grid, stdout);
-}
-
 enum outcome command_clients(UNUSED const struct invocation *invocation)
 {
-	AUTO_REPORT struct report report = {0};
-	json_object *result, *list;
+	AUTO_REPORT struct report report = daemon_report(ADMIN_CLIENTS);
+	json_object *result = json_new(), *list = json_add_array(result, "clients");
 
-	daemon_report(ADMIN_CLIENTS, &report);
 	if (report.clients)
 		qsort(report.clients, report.client_count, sizeof(*report.clients), busiest_first);
-	if (!output_is_json) {
-		print_clients(&report);
-		return OUTCOME_OK;
-	}
-	result = json_new();
-	list = json_add_array(result, "clients");
 	ARRAY_FOREACH(client, report.clients, report.client_count) {
 		json_object *object = json_add_object(list, NULL);
 
 		json_add_user(object, &client->user);
-		json_add_number(object, "connections", client->connections);
-		json_add_number(object, "connections_refused", client->connections_refused);
-		json_add_number(object, "requests_in_flight", client->requests_in_flight);
-		json_add_number(object, "requests", client->requests);
-		json_add_number(object, "failures", client->failures);
+		json_add(object, "connections", as_number(client->connections));
+		json_add(object, "connections_refused", as_number(client->connections_refused));
+		json_add(object, "requests_in_flight", as_number(client->requests_in_flight));
+		json_add(object, "requests", as_number(client->requests));
+		json_add(object, "failures", as_number(client->failures));
 	}
+	table_print(TABLE_VIEW(columns), list);
 	return output_finish(result, OUTCOME_OK);
 }

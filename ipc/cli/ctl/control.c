@@ -2,10 +2,11 @@
 #include <errno.h>
 
 #include "ipc/cli/ctl/commands.h"
+#include "ipc/cli/ctl/fields.h"
 
 enum outcome command_log_level(const struct invocation *invocation)
 {
-	const char *level = invocation->argument;
+	const char *level = invocation->arguments[0];
 	struct admin_command command = {.verb = ADMIN_LOG_LEVEL};
 	AUTO_REPORT struct report report = {0};
 	json_object *result;
@@ -17,84 +18,66 @@ enum outcome command_log_level(const struct invocation *invocation)
 		output_exit(OUTCOME_FAILED, "%s", report_failure(&report));
 	output_line("The log level is now %s.", level);
 	result = json_new();
-	json_add_number(result, "log_level", command.number);
+	json_add(result, "log_level", as_number(command.number));
 	return output_finish(result, OUTCOME_OK);
-}
-
-static _Noreturn void exit_without_provider(const char *name, const struct report *status)
-{
-	char names[IPC_TEXT_SIZE] = "";
-
-	ARRAY_FOREACH(provider, status->providers, status->provider_count) {
-		const size_t used = strlen(names);
-
-		snprintf(names + used, sizeof(names) - used, "%s%s", used ? ", " : "",
-			 provider->name);
-	}
-	output_exit(OUTCOME_NOT_FOUND, "no provider is named '%s'; the daemon has %s", name,
-		    names[0] ? names : "none");
 }
 
 static enum outcome provider_steer(enum admin_verb verb, const char *action, const char *name)
 {
 	struct admin_command command = {.verb = verb};
 	AUTO_REPORT struct report report = {0}, status = {0};
-	enum outcome outcome = OUTCOME_OK;
+	const struct admin_provider *found;
+	struct text names = {""};
 	json_object *result;
 	int error = -ENOENT;
 
 	COPY_TEXT(command.name, name);
 	if (name[0] && !strcmp(command.name, name))
 		error = daemon_ask(&command, &report);
-	daemon_report(ADMIN_STATUS, &status);
+	status = daemon_report(ADMIN_STATUS);
+	found = report_find_provider(&status, name);
+	ARRAY_FOREACH(provider, status.providers, status.provider_count)
+		text_append(&names, ", ", "%s", provider->name);
+	if (error == -ENOENT && !found)
+		output_exit(OUTCOME_NOT_FOUND, "no provider is named '%s'; the daemon has %s", name,
+			    *names.text ? names.text : "none");
 	result = json_new();
-	ARRAY_FOREACH(provider, status.providers, status.provider_count) {
-		if (strcasecmp(provider->name, name))
-			continue;
-		json_add_provider(result, "provider", provider);
-		if (!error && provider->pid)
-			output_line("%s is %s, as pid %u.", provider->name,
-				    provider_state_name(provider->state), provider->pid);
-		else if (!error)
-			output_line("%s is %s.", provider->name,
-				    provider_state_name(provider->state));
-		break;
-	}
-	if (error == -ENOENT && !json_object_object_length(result))
-		exit_without_provider(name, &status);
+	if (found)
+		describe_provider((struct record){.json = json_add_object(result, "provider")},
+				  found);
 	if (error)
-		outcome = output_error(result, OUTCOME_FAILED, "cannot %s %s: %s", action, name,
-				       report_failure(&report));
-	return output_finish(result, outcome);
+		return output_finish(result,
+				     output_error(result, OUTCOME_FAILED, "cannot %s %s: %s",
+						  action, name, report_failure(&report)));
+	if (found)
+		output_line("%s is %s%s.", found->name, provider_state_name(found->state),
+			    found->pid ? text_of(", as pid %u", found->pid).text : "");
+	return output_finish(result, OUTCOME_OK);
 }
 
 enum outcome command_restart(const struct invocation *invocation)
 {
-	return provider_steer(ADMIN_RESTART, "restart", invocation->argument);
+	return provider_steer(ADMIN_RESTART, "restart", invocation->arguments[0]);
 }
 
 enum outcome command_stop(const struct invocation *invocation)
 {
-	return provider_steer(ADMIN_STOP, "stop", invocation->argument);
+	return provider_steer(ADMIN_STOP, "stop", invocation->arguments[0]);
 }
 
 enum outcome command_start(const struct invocation *invocation)
 {
-	return provider_steer(ADMIN_START, "start", invocation->argument);
+	return provider_steer(ADMIN_START, "start", invocation->arguments[0]);
 }
 
 enum outcome command_reload(UNUSED const struct invocation *invocation)
 {
 	AUTO_REPORT struct report report = {0};
 	const int error = daemon_ask(&(struct admin_command){.verb = ADMIN_RELOAD}, &report);
-	json_object *result = json_new(), *notes;
+	json_object *result = json_new();
 
-	json_add_bool(result, "reloaded", !error);
-	notes = json_add_array(result, "notes");
-	ARRAY_FOREACH(note, report.notes, report.note_count) {
-		json_add_text(notes, NULL, note->text);
-		output_line("%s", note->text);
-	}
+	json_add(result, "reloaded", as_bool(!error));
+	output_notes(json_add_array(result, "notes"), report.notes, report.note_count);
 	if (error)
 		return output_finish(result,
 				     output_error(result, OUTCOME_FAILED, "not reloaded: %s",

@@ -1,4 +1,7 @@
-/* The conversation with the broker. When that breaks down, the program says why and exits. */
+/*
+ * The conversation with the broker. When that breaks down, the program says why and exits. The
+ * first call connects and then gives up root, so it must come before anything else is parsed.
+ */
 #ifndef IPC_CLI_CTL_DAEMON_H
 #define IPC_CLI_CTL_DAEMON_H
 
@@ -10,6 +13,6 @@ extern unsigned daemon_timeout_s;
 /* Returns 0, or the negative errno with which the broker turned the command down. */
 int daemon_ask(const struct admin_command *command, struct report *report);
 /* For a verb that takes no argument and that only a broken daemon turns down. */
-void daemon_report(enum admin_verb verb, struct report *report);
+struct report daemon_report(enum admin_verb verb);
 
 #endif

@@ -1,9 +1,8 @@
-/* The one judgement of a daemon's health, which `health`, `status` and `metrics` all show. */
+/* The one judgement of health, which `health`, `status` and `metrics` all show. */
 #ifndef IPC_CLI_CTL_HEALTH_H
 #define IPC_CLI_CTL_HEALTH_H
 
-#include "ipc/cli/ctl/output.h"
-#include "ipc/cli/ctl/report.h"
+#include "ipc/cli/ctl/commands.h"
 
 /* The exit statuses of a Nagios plug-in. */
 enum health_state {
@@ -14,40 +13,48 @@ enum health_state {
 };
 
 enum health_check {
-	CHECK_SA,
-	CHECK_ANSWERS,
+	CHECK_DAEMON,
+	CHECK_MONITOR,
 	CHECK_PROVIDER,
-	CHECK_PORT,
+	CHECK_ANSWERS,
 	CHECK_JOIN,
-	CHECK_SUBSCRIPTION,
 	CHECK_RELOAD,
-	CHECK_DAEMON
+	CHECK_SA,
+	CHECK_PROBES,
+	CHECK_PORT,
+	CHECK_RATE,
+	CHECK_PARTITION,
+	CHECK_ARP
 };
 
 struct finding {
 	enum health_check check;
 	enum health_state state;
-	char text[2 * IPC_TEXT_SIZE];
+	struct text text;
 };
 
 struct health {
 	enum health_state state; /* of the worst finding */
 	bool is_healthy;	 /* no finding means that look-ups fail */
-	size_t ports_served;
+	size_t ports_served, ports_active;
 	struct finding *findings; /* the critical ones first */
 	size_t finding_count;
 };
 
-/* From the answer to ADMIN_HEALTH. At least one port must be served, or else `ports`. */
-struct health health_judge(const struct report *report, unsigned ports);
+/* From the answer to ADMIN_HEALTH, or with NULL of the node alone. */
+struct health health_judge(const struct report *report, const struct invocation *expected);
 void health_free(struct health *health);
 #define AUTO_HEALTH __attribute__((cleanup(health_free)))
 
-const char *health_state_name(enum health_state state);
 /* Adds the members "state" and "findings". */
 void json_add_health(json_object *object, const struct health *health);
-
 /* As output_exit_hook: a failure is one more result to Nagios. */
 _Noreturn void health_exit(enum outcome outcome, const char *text);
+
+/* Between health.c and node_health.c. Unless `is_alone`, the daemon's report tells of the ports. */
+void health_judge_node(struct health *health, const struct invocation *expected, bool is_alone);
+PRINTF_LIKE(4)
+void health_add(struct health *health, enum health_check check, enum health_state state,
+		const char *format, ...);
 
 #endif

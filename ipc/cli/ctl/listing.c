@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 
-#include "ipc/cli/ctl/commands.h"
+#include "ipc/cli/ctl/fields.h"
+#include "ipc/cli/ctl/network.h"
 #include "ipc/cli/memory.h"
 
 enum {
@@ -36,16 +36,11 @@ struct destination destination_parse(const char *text)
 
 void listing_add_gap(struct listing *listing, const char *format, ...)
 {
-	struct ipc_text gap = {0};
-	va_list arguments;
+	struct text gap;
 
-	va_start(arguments, format);
-	vsnprintf(gap.text, sizeof(gap.text), format, arguments);
-	va_end(arguments);
-	ARRAY_FOREACH(known, listing->gaps, listing->gap_count)
-		if (!strcmp(known->text, gap.text))
-			return;
-	ARRAY_APPEND(listing->gaps, listing->gap_count, gap);
+	TEXT_FORMAT(gap, format);
+	if (!strstr(listing->gaps.text, gap.text))
+		text_append(&listing->gaps, "; ", "%s", gap.text);
 }
 
 /* An endpoint that has closed meanwhile took its cache along, which leaves no gap. */
@@ -75,7 +70,8 @@ static void read_endpoint(struct listing *listing, const struct admin_endpoint *
 		if (listing_ask(listing, endpoint, &command, &report))
 			return;
 		for (size_t i = 0; i < report.page.count; i++) {
-			const struct listing_row row = {endpoint, report.page.entries[i]};
+			const struct listing_row row = {endpoint, report.page.entries[i],
+							report.page.port_ages_ms[i]};
 
 			ARRAY_APPEND(listing->rows, listing->row_count, row);
 		}
@@ -90,14 +86,13 @@ static int row_compare(const void *left, const void *right)
 {
 	const struct listing_row *rows[] = {left, right};
 	const struct acm_cache_entry *a = &rows[0]->entry, *b = &rows[1]->entry;
-	char a_text[KEY_TEXT_SIZE], b_text[KEY_TEXT_SIZE];
 
 	if (rows[0]->endpoint != rows[1]->endpoint)
 		return rows[0]->endpoint < rows[1]->endpoint ? -1 : 1;
 	if (a->key.type != b->key.type)
 		return a->key.type - b->key.type;
 	if (a->key.type == ACM_EP_INFO_NAME)
-		return strverscmp(key_format(&a->key, a_text), key_format(&b->key, b_text));
+		return strverscmp(key_text(&a->key).text, key_text(&b->key).text);
 	if (!key_is_ip(&a->key) && a->path.dlid != b->path.dlid)
 		return be16toh(a->path.dlid) - be16toh(b->path.dlid);
 	return memcmp(a->key.bytes, b->key.bytes, sizeof(a->key.bytes));
@@ -189,21 +184,20 @@ static void find_key(struct listing *listing, const struct admin_endpoint *endpo
 
 void listing_find(struct listing *listing, const struct destination *destination)
 {
-	const struct admin_command command = {.verb = ADMIN_NEIGHBOURS,
-					      .destination = destination->keys[0]};
-	struct report *report = &listing->report;
+	size_t count = 0;
+	AUTO_FREE struct neighbour *neighbours =
+		key_is_ip(&destination->keys[0]) ? neighbours_read(&count) : NULL;
 
-	if (key_is_ip(&command.destination) && daemon_ask(&command, report))
-		listing_add_gap(listing, "%s", report_failure(report));
-	ARRAY_FOREACH(endpoint, report->endpoints, report->endpoint_count) {
+	ARRAY_FOREACH(neighbour, neighbours, count)
+		if (key_equal(&neighbour->ip, &destination->keys[0]))
+			listing->neighbour_gid = key_make(ACM_EP_INFO_GID, &neighbour->gid);
+	ARRAY_FOREACH(endpoint, listing->report.endpoints, listing->report.endpoint_count) {
 		if (!endpoint->about.id)
 			continue;
 		ARRAY_FOREACH(key, destination->keys, destination->key_count)
 			find_key(listing, &endpoint->about, *key, false);
-		ARRAY_FOREACH(neighbour, report->neighbours, report->neighbour_count)
-			if (neighbour->endpoint == endpoint->about.id)
-				find_key(listing, &endpoint->about,
-					 key_make(ACM_EP_INFO_GID, &neighbour->gid), true);
+		if (listing->neighbour_gid.type)
+			find_key(listing, &endpoint->about, listing->neighbour_gid, true);
 	}
 	listing_sort(listing);
 }
@@ -222,50 +216,35 @@ uint64_t listing_flush(struct listing *listing, const struct admin_endpoint *end
 enum outcome listing_outcome(const struct listing *listing, json_object *result,
 			     enum outcome outcome)
 {
-	struct text gaps = {0};
-
-	ARRAY_FOREACH(gap, listing->gaps, listing->gap_count)
-		text_append(&gaps, "; ", "%s", gap->text);
-	return gaps.text[0] ? output_error(result, OUTCOME_FAILED, "incomplete: %s", gaps.text)
-			    : outcome;
+	if (!*listing->gaps.text)
+		return outcome;
+	return output_error(result, OUTCOME_FAILED, "incomplete: %s", listing->gaps.text);
 }
 
 void listing_free(struct listing *listing)
 {
 	report_free(&listing->report);
 	free(listing->rows);
-	free(listing->gaps);
-}
-
-const char *origin_name(uint8_t origin)
-{
-	static const char *const names[ACM_ORIGIN_COUNT] = {
-		[ACM_ORIGIN_LOCAL] = "local",
-		[ACM_ORIGIN_FILE] = "file",
-		[ACM_ORIGIN_NEIGHBOUR] = "neighbour",
-		[ACM_ORIGIN_PEER] = "peer",
-		[ACM_ORIGIN_SA] = "sa",
-		[ACM_ORIGIN_SA_TABLE] = "sa_table",
-	};
-
-	return NAME_OF(names, origin);
 }
 
 void json_add_row(json_object *object, const struct listing_row *row)
 {
 	const struct acm_cache_entry *entry = &row->entry;
-	char text[KEY_TEXT_SIZE];
+	const uint64_t service_id = entry->has_path ? be64toh(entry->question.service_id) : 0;
 
 	json_add_endpoint_name(object, row->endpoint);
-	json_add_text(object, "destination", key_format(&entry->key, text));
-	json_add_text(object, "type", address_type_name(entry->key.type));
-	json_add_text(object, "gid", gid_format(&entry->path.dgid, text));
-	json_add_text(object, "source", origin_name(entry->origin));
-	json_add_number(object, "age_ms", entry->age_ms);
-	json_add_path(object, "path", entry->has_path ? &entry->path : NULL);
+	json_add(object, "destination", as_text(key_text(&entry->key).text));
+	json_add(object, "type", as_text(address_type_name(entry->key.type)));
+	json_add(object, "gid", as_text(gid_text(&entry->path.dgid).text));
+	json_add(object, "source", as_text(origin_name(entry->origin)));
+	json_add(object, "age_ms", as_number(entry->age_ms));
+	json_add(
+		object, "port_age_ms",
+		as_number_if(entry->has_path && row->port_age_ms < ACM_AGE_MUTE, row->port_age_ms));
+	json_add(object, "port_is_mute",
+		 as_bool(entry->has_path && row->port_age_ms == ACM_AGE_MUTE));
+	json_add(object, "path", as_path(entry->has_path ? &entry->path : NULL));
 	/* As text, since many JSON readers round numbers above 2^53. */
-	snprintf(text, sizeof(text), "0x%016" PRIx64,
-		 (uint64_t)be64toh(entry->question.service_id));
-	json_add_text(object, "service_id",
-		      entry->has_path && entry->question.service_id ? text : "");
+	json_add(object, "service_id",
+		 as_text(service_id ? text_of("0x%016" PRIx64, service_id).text : ""));
 }

@@ -14,15 +14,15 @@ struct destination {
 struct listing_row {
 	const struct admin_endpoint *endpoint;
 	struct acm_cache_entry entry;
+	uint32_t port_age_ms; /* or ACM_AGE_* */
 };
 
 struct listing {
 	struct report report; /* the endpoints */
 	struct listing_row *rows;
 	size_t row_count;
-	/* Why endpoints were left out, each reason once. */
-	struct ipc_text *gaps;
-	size_t gap_count;
+	struct text gaps;	      /* why endpoints were left out, each reason once */
+	struct acm_key neighbour_gid; /* what the kernel has for the IP address that was sought */
 };
 
 /* Exits for a word that no address could be. */
@@ -32,7 +32,7 @@ struct destination destination_parse(const char *text);
 void listing_read(struct listing *listing);
 /*
  * Reads only a destination's entries: an address with its paths, or a port with its addresses. An
- * IP address also stands for the port in the kernel's neighbour entry, which is added to `report`.
+ * IP address also stands for the port in the kernel's neighbour entry.
  */
 void listing_find(struct listing *listing, const struct destination *destination);
 /* Flushes one key, or with NULL everything, and returns the number of entries that went. */
@@ -49,7 +49,6 @@ void listing_free(struct listing *listing);
 bool entry_is_address(const struct acm_cache_entry *entry);
 /* Whether it has a path, and does not just repeat another row's. */
 bool entry_is_path(const struct acm_cache_entry *entry);
-const char *origin_name(uint8_t origin);
 /* Fills `object` with the members that describe a row. */
 void json_add_row(json_object *object, const struct listing_row *row);
 

@@ -3,12 +3,11 @@
 #include <errno.h>
 #include <getopt.h>
 
-#include "ipc/cli/ctl/commands.h"
+#include "ipc/cli/ctl/health.h"
 #include "ipc/cli/memory.h"
 #include "ipc/paths.h"
 
 enum {
-	DEFAULT_RATE = 100,
 	MAX_RATE = 100000,
 	MAX_TIMEOUT_S = 86400,
 	MAX_PORTS = 1024,
@@ -18,18 +17,20 @@ enum {
 
 static const struct command {
 	const char *name;
-	const char *argument; /* in brackets if it is optional */
+	const char *argument; /* in brackets if it is optional, with dots if there may be more */
 	command_fn *run;
 	const char *summary;
 } commands[] = {
 	{"status", "", command_status, "show providers and ports, and why anything is not served"},
 	{"health", "", command_health, "print one line, and exit with 0 to 3 as Nagios expects"},
 	{"metrics", "", command_metrics, "print metrics for Prometheus"},
-	{"explain", "DEST", command_explain, "resolve now, and show each step or why it fails"},
+	{"explain", "DEST", command_explain, "look DEST up as a program does, and show each step"},
+	{"selftest", "[PEER...]", command_selftest,
+	 "try the sandbox, the SA, probes and the kernel"},
 	{"events", "", command_events, "list recent failed look-ups, and changes"},
 	{"clients", "", command_clients, "show who is asking, by user"},
 	{"endpoints", "", command_endpoints, "list the local endpoints and their addresses"},
-	{"cache", "[DEST]", command_cache, "list cached addresses and paths, with source and age"},
+	{"cache", "[DEST]", command_cache, "list cached addresses and paths, with source and ages"},
 	{"flush", "[DEST]", command_flush, "invalidate one destination's cache entries, or all"},
 	{"verify", "", command_verify, "check cached paths with the SA; drop those that differ"},
 	{"restart", "NAME", command_restart, "replace a provider's worker, loading its file again"},
@@ -42,6 +43,8 @@ static const struct command {
 
 enum flag_id {
 	FLAG_CHECK = UCHAR_MAX + 1, /* those with a letter go by that */
+	FLAG_NODE,
+	FLAG_NAMES,
 	FLAG_PORTS,
 	FLAG_OUTPUT,
 	FLAG_SOURCE,
@@ -54,19 +57,24 @@ enum flag_id {
 static const struct flag {
 	const char *name;
 	int id;
-	const char *value;   /* NULL if it takes none */
-	const char *command; /* NULL if it goes with any */
+	const char *value;    /* NULL if it takes none */
+	const char *commands; /* with commas between them; NULL if it goes with any */
 	const char *summary;
 } flags[] = {
 	{"json", 'j', NULL, NULL, "print results and errors as JSON"},
 	{"timeout", 't', "N", NULL, "wait N seconds for each answer (default 10 or 150)"},
 	{"check", FLAG_CHECK, NULL, "status", "exit with 7 unless the daemon is healthy"},
-	{"ports", FLAG_PORTS, "N", "health", "critical unless N ports are served"},
+	{"node", FLAG_NODE, NULL, "health", "only this node's faults; needs no daemon"},
+	{"ports", FLAG_PORTS, "N", "health, metrics", "expect N ports"},
+	{"pkey", FLAG_PKEY, "N", "health, metrics", "expect this partition; may be repeated"},
+	{"rate", FLAG_RATE, "N", "health, metrics", "expect N Gb/s or more on those ports"},
 	{"output", FLAG_OUTPUT, "FILE", "metrics", "replace FILE in one step"},
 	{"source", FLAG_SOURCE, "SRC", "explain", "from this address, or DEVICE[/PORT]"},
 	{"pkey", FLAG_PKEY, "N", "explain", "in this partition"},
 	{"qos-class", FLAG_QOS_CLASS, "N", "explain", "for this QoS class"},
 	{"service-id", FLAG_SERVICE_ID, "N", "explain", "for this service id"},
+	{"names", FLAG_NAMES, NULL, "cache, events",
+	 "show IP addresses and host names beside GIDs"},
 	{"follow", 'f', NULL, "events", "go on printing new ones"},
 	{"rate", FLAG_RATE, "N", "verify", "send at most N queries a second (default 100)"},
 	{"help", 'h', NULL, NULL, "print this text"},
@@ -85,13 +93,14 @@ static void print_help(void)
 
 		printf("%*s%s\n", HELP_COLUMN - width, "", command->summary);
 	}
-	puts("DEST is a name, an IP address, a GID or a LID.\n\nOptions:");
+	puts("DEST is a name, an IP address, a GID or a LID; for explain also a Lustre "
+	     "NID.\n\nOptions:");
 	ARRAY_FOREACH(flag, flags, ARRAY_SIZE(flags)) {
 		int width = flag->id <= UCHAR_MAX ? printf("  -%c, ", flag->id) : printf("      ");
 
 		width += printf("--%s %s", flag->name, flag->value ? flag->value : "");
-		printf("%*s%s%s%s\n", HELP_COLUMN - width, "", flag->command ? flag->command : "",
-		       flag->command ? ": " : "", flag->summary);
+		printf("%*s%s%s%s\n", HELP_COLUMN - width, "", flag->commands ? flag->commands : "",
+		       flag->commands ? ": " : "", flag->summary);
 	}
 	puts("\nExit status, except of health: 0 done, 1 failed, 2 bad usage, 3 not running,\n"
 	     "4 not permitted, 5 not found, 6 timed out, 7 the command found a problem.");
@@ -133,6 +142,12 @@ static void flag_apply(const struct flag *flag, struct invocation *invocation)
 	case FLAG_CHECK:
 		invocation->check = true;
 		break;
+	case FLAG_NODE:
+		invocation->node = true;
+		break;
+	case FLAG_NAMES:
+		invocation->names = true;
+		break;
 	case FLAG_PORTS:
 		invocation->ports = (unsigned)number_parse(flag, 1, MAX_PORTS);
 		break;
@@ -143,7 +158,11 @@ static void flag_apply(const struct flag *flag, struct invocation *invocation)
 		invocation->source = optarg;
 		break;
 	case FLAG_PKEY:
-		invocation->pkey = (uint16_t)number_parse(flag, 1, UINT16_MAX);
+		if (invocation->pkey_count == MAX_EXPECTED_PKEYS)
+			output_exit(OUTCOME_USAGE, "--pkey may be given %d times",
+				    MAX_EXPECTED_PKEYS);
+		invocation->pkeys[invocation->pkey_count++] =
+			(uint16_t)number_parse(flag, 1, UINT16_MAX);
 		break;
 	case FLAG_QOS_CLASS:
 		invocation->qos_class = (uint16_t)number_parse(flag, 0, MAX_QOS_CLASS);
@@ -162,11 +181,22 @@ static void flag_apply(const struct flag *flag, struct invocation *invocation)
 	}
 }
 
-static const struct flag *flag_find(int id, const char *word)
+/* A flag has a row for each of its meanings. */
+static const struct flag *flag_find(int id, const char *word, const struct command *command)
 {
-	ARRAY_FOREACH(flag, flags, ARRAY_SIZE(flags))
-		if (flag->id == id)
+	struct text others = {""};
+	const char *name = NULL;
+
+	ARRAY_FOREACH(flag, flags, ARRAY_SIZE(flags)) {
+		if (flag->id != id)
+			continue;
+		if (!command || !flag->commands || strstr(flag->commands, command->name))
 			return flag;
+		text_append(&others, ", ", "%s", flag->commands);
+		name = flag->name;
+	}
+	if (name)
+		output_exit(OUTCOME_USAGE, "--%s goes only with %s", name, others.text);
 	if (id == ':')
 		output_exit(OUTCOME_USAGE, "%s needs a value", word);
 	if (optopt && strncmp(word, "--", 2) != 0)
@@ -215,21 +245,21 @@ static enum outcome command_run(const struct command *command, int word_count, c
 		output_exit(OUTCOME_USAGE, "unknown command '%s'; see `ibacmctl --help`", words[0]);
 	most = command->argument[0] ? 2 : 1;
 	least = command->argument[0] == '[' ? 1 : most;
-	if (word_count < least || word_count > most)
+	if (word_count < least || (word_count > most && !strstr(command->argument, "...")))
 		output_exit(OUTCOME_USAGE, "usage: ibacmctl %s%s%s", command->name,
 			    command->argument[0] ? " " : "", command->argument);
-	invocation->argument = words[1];
+	invocation->arguments = words + 1;
 	return command->run(invocation);
 }
 
 static enum outcome arguments_run(int argc, char **argv)
 {
 	const struct command *command = arguments_preview(argc, argv);
-	struct invocation invocation = {.rate = DEFAULT_RATE};
+	struct invocation invocation = {0};
 	int id;
 
 	while ((id = flag_next(argc, argv)) != -1) {
-		const struct flag *flag = flag_find(id, argv[optind - 1]);
+		const struct flag *flag = flag_find(id, argv[optind - 1], command);
 
 		if (id == 'h')
 			print_help();
@@ -237,9 +267,6 @@ static enum outcome arguments_run(int argc, char **argv)
 			puts("ibacmctl " IBACM_VERSION);
 		if (id == 'h' || id == 'V')
 			return OUTCOME_OK;
-		if (command && flag->command && strcmp(flag->command, command->name) != 0)
-			output_exit(OUTCOME_USAGE, "--%s goes with `%s` only", flag->name,
-				    flag->command);
 		flag_apply(flag, &invocation);
 	}
 	return command_run(command, argc - optind, argv + optind, &invocation);

@@ -22,7 +22,7 @@ const char *result_name(size_t status)
 		[ACM_STATUS_EDESTTYPE] = "bad_destination_type",
 	};
 
-	return status < ARRAY_SIZE(names) ? names[status] : NULL;
+	return NAME_OF(names, status);
 }
 
 const char *counter_name(size_t counter)
@@ -118,4 +118,88 @@ const char *membership_name(enum acm_membership membership)
 	};
 
 	return NAME_OF(names, membership);
+}
+
+const char *address_type_name(uint16_t type)
+{
+	static const char *const names[] = {
+		[ACM_EP_INFO_NAME] = "name",	    [ACM_EP_INFO_ADDRESS_IP] = "ipv4",
+		[ACM_EP_INFO_ADDRESS_IP6] = "ipv6", [ACM_EP_INFO_GID] = "gid",
+		[ACM_EP_INFO_LID] = "lid",
+	};
+
+	return NAME_OF(names, type);
+}
+
+const char *origin_name(uint8_t origin)
+{
+	static const char *const names[] = {
+		[ACM_ORIGIN_LOCAL] = "local",
+		[ACM_ORIGIN_FILE] = "file",
+		[ACM_ORIGIN_NEIGHBOUR] = "neighbour",
+		[ACM_ORIGIN_PEER] = "peer",
+		[ACM_ORIGIN_SA] = "sa",
+		[ACM_ORIGIN_SA_TABLE] = "sa_table",
+	};
+
+	return NAME_OF(names, origin);
+}
+
+const char *port_state_name(uint8_t state)
+{
+	static const char *const names[] = {
+		[IBV_PORT_DOWN] = "down",
+		[IBV_PORT_INIT] = "init",
+		[IBV_PORT_ARMED] = "armed",
+		[IBV_PORT_ACTIVE] = "active",
+		[IBV_PORT_ACTIVE_DEFER] = "active_defer",
+	};
+
+	return NAME_OF(names, state);
+}
+
+const char *probe_name(size_t outcome)
+{
+	static const char *const names[] = {
+		[ACM_PROBE_ANSWERED] = "answered",
+		[ACM_PROBE_SILENT] = "silent",
+		[ACM_PROBE_UNSENT] = "unsent",
+	};
+
+	return NAME_OF(names, outcome);
+}
+
+const char *layer_name(size_t bit)
+{
+	static const char *const names[] = {
+		"own_user", "no_capabilities", "no_new_privs", "rlimits", "seccomp", "landlock",
+	};
+
+	return NAME_OF(names, bit);
+}
+
+const char *kernel_service_name(uint8_t service)
+{
+	static const char *const names[] = {
+		[KERNEL_SERVED] = "served",
+		[KERNEL_NOT_LISTENING] = "not_listening",
+		[KERNEL_OTHER_NAMESPACE] = "other_namespace",
+		[KERNEL_MONITOR_STALLED] = "monitor_stalled",
+	};
+
+	return NAME_OF(names, service);
+}
+
+const char *kernel_service_text(uint8_t service)
+{
+	static const char *const texts[] = {
+		[KERNEL_SERVED] = "asks this daemon for paths",
+		[KERNEL_NOT_LISTENING] =
+			"does not ask this daemon, which is not listening on RDMA netlink",
+		[KERNEL_OTHER_NAMESPACE] =
+			"does not ask this daemon, which is not in the first network namespace",
+		[KERNEL_MONITOR_STALLED] = "asks the SA while the monitor is stalled",
+	};
+
+	return NAME_OF(texts, service);
 }

@@ -8,7 +8,7 @@
 const char *name_of(const char *const *names, size_t count, size_t index);
 #define NAME_OF(names, index) name_of(names, ARRAY_SIZE(names), index)
 
-/* An ACM_STATUS_*. NULL for one that has no meaning. */
+/* An ACM_STATUS_*. */
 const char *result_name(size_t status);
 /* The same, for people. */
 const char *status_text(size_t status);
@@ -19,5 +19,13 @@ const char *sa_error_name(size_t error);
 /* The same, from the whole status of a MAD. */
 const char *mad_status_name(uint16_t status);
 const char *membership_name(enum acm_membership membership);
+const char *address_type_name(uint16_t type);
+const char *origin_name(uint8_t origin);
+const char *port_state_name(uint8_t state);
+const char *probe_name(size_t outcome);
+const char *layer_name(size_t bit);
+const char *kernel_service_name(uint8_t service);
+/* For people, to follow "the kernel". */
+const char *kernel_service_text(uint8_t service);
 
 #endif

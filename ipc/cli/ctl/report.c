@@ -16,11 +16,19 @@ int report_add(struct report *report, const struct ipc_message *message)
 		ARRAY_APPEND(report->providers, report->provider_count, message->ADMIN_PROVIDER);
 		return 0;
 	case IPC_ADMIN_PORT:
-		ARRAY_APPEND(report->ports, report->port_count, message->ADMIN_PORT);
+		if (message->ADMIN_PORT.is_gone)
+			ARRAY_APPEND(report->gone_ports, report->gone_port_count,
+				     message->ADMIN_PORT);
+		else
+			ARRAY_APPEND(report->ports, report->port_count, message->ADMIN_PORT);
 		return 0;
 	case IPC_ADMIN_ENDPOINT:
-		ARRAY_APPEND(report->endpoints, report->endpoint_count,
-			     (struct endpoint_report){.about = message->ADMIN_ENDPOINT});
+		if (message->ADMIN_ENDPOINT.is_gone)
+			ARRAY_APPEND(report->gone_endpoints, report->gone_endpoint_count,
+				     message->ADMIN_ENDPOINT);
+		else
+			ARRAY_APPEND(report->endpoints, report->endpoint_count,
+				     (struct endpoint_report){.about = message->ADMIN_ENDPOINT});
 		return 0;
 	case IPC_ADMIN_ADDRESS:
 		if (!report->endpoint_count)
@@ -36,9 +44,6 @@ int report_add(struct report *report, const struct ipc_message *message)
 		return 0;
 	case IPC_CACHE_PAGE:
 		report->page = message->CACHE_PAGE;
-		return 0;
-	case IPC_ADMIN_NEIGHBOUR:
-		ARRAY_APPEND(report->neighbours, report->neighbour_count, message->ADMIN_NEIGHBOUR);
 		return 0;
 	case IPC_ADMIN_CLIENT:
 		ARRAY_APPEND(report->clients, report->client_count, message->ADMIN_CLIENT);
@@ -72,14 +77,40 @@ bool endpoint_is_on_port(const struct admin_endpoint *endpoint, const struct adm
 	return endpoint->port == port->number && !strcmp(endpoint->device, port->device);
 }
 
-enum acm_membership port_subscription(const struct report *report, const struct admin_port *port)
+struct text endpoint_text(const struct admin_endpoint *endpoint)
 {
-	enum acm_membership furthest = ACM_MEMBERSHIP_UNWANTED;
+	return text_of("%s port %u P_Key 0x%04x", endpoint->device, endpoint->port, endpoint->pkey);
+}
 
-	ARRAY_FOREACH(endpoint, report->endpoints, report->endpoint_count)
-		if (endpoint_is_on_port(&endpoint->about, port))
-			furthest = MAX(furthest, endpoint->about.status.subscription);
-	return furthest;
+const struct admin_port *report_find_port(const struct report *report, const char *device,
+					  uint8_t number)
+{
+	ARRAY_FOREACH(port, report->ports, report->port_count)
+		if (port->number == number && !strcmp(port->device, device))
+			return port;
+	return NULL;
+}
+
+/* Two files may hold providers of one name. It belongs to the first that is not stopped. */
+const struct admin_provider *report_find_provider(const struct report *report, const char *name)
+{
+	const struct admin_provider *found = NULL;
+
+	ARRAY_FOREACH(provider, report->providers, report->provider_count)
+		if (!strcasecmp(provider->name, name) &&
+		    (!found ||
+		     (found->state == PROVIDER_STOPPED && provider->state != PROVIDER_STOPPED)))
+			found = provider;
+	return found;
+}
+
+uint64_t report_sa_packets(const struct report *report)
+{
+	uint64_t packets = 0;
+
+	ARRAY_FOREACH(provider, report->providers, report->provider_count)
+		packets += provider->sa.packets;
+	return packets;
 }
 
 void report_free(struct report *report)
@@ -91,7 +122,8 @@ void report_free(struct report *report)
 	free(report->endpoints);
 	free(report->settings);
 	free(report->notes);
-	free(report->neighbours);
+	free(report->gone_ports);
+	free(report->gone_endpoints);
 	free(report->clients);
 	free(report->events);
 }

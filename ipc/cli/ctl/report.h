@@ -2,7 +2,7 @@
 #ifndef IPC_CLI_CTL_REPORT_H
 #define IPC_CLI_CTL_REPORT_H
 
-#include "ipc/message.h"
+#include "ipc/cli/ctl/value.h"
 
 struct endpoint_report {
 	struct admin_endpoint about;
@@ -19,12 +19,14 @@ struct report {
 	size_t port_count;
 	struct endpoint_report *endpoints;
 	size_t endpoint_count;
+	struct admin_port *gone_ports; /* these two only keep their metrics alive */
+	size_t gone_port_count;
+	struct admin_endpoint *gone_endpoints;
+	size_t gone_endpoint_count;
 	struct admin_setting *settings;
 	size_t setting_count;
 	struct ipc_text *notes;
 	size_t note_count;
-	struct admin_neighbour *neighbours;
-	size_t neighbour_count;
 	struct admin_client *clients;
 	size_t client_count;
 	struct admin_event *events;
@@ -42,8 +44,12 @@ const char *report_failure(const struct report *report);
 /* Whatever their membership bits. */
 bool same_partition(uint16_t pkey, uint16_t other);
 bool endpoint_is_on_port(const struct admin_endpoint *endpoint, const struct admin_port *port);
-/* Whether the port has the SA's traps, from what its endpoints say. */
-enum acm_membership port_subscription(const struct report *report, const struct admin_port *port);
+struct text endpoint_text(const struct admin_endpoint *endpoint);
+/* NULL if there is none. */
+const struct admin_port *report_find_port(const struct report *report, const char *device,
+					  uint8_t number);
+const struct admin_provider *report_find_provider(const struct report *report, const char *name);
+uint64_t report_sa_packets(const struct report *report);
 
 void report_free(struct report *report);
 #define AUTO_REPORT __attribute__((cleanup(report_free)))

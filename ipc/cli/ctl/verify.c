@@ -8,6 +8,7 @@
 enum {
 	/* Each costs a whole timeout, so an endpoint whose SA is away is soon given up. */
 	MAX_SILENCES_RUNNING = 2,
+	DEFAULT_RATE = 100,
 	PROGRESS_INTERVAL_US = 100000
 };
 
@@ -17,6 +18,7 @@ struct verification {
 	size_t total, matched, differing;
 	uint64_t interval_us, next_question_us, next_progress_us;
 	bool shows_progress;
+	struct admin_command question; /* for the row in hand */
 };
 
 static void progress_clear(struct verification *verification)
@@ -80,40 +82,47 @@ static void difference_add(struct verification *verification, const struct listi
 			   const struct ibv_path_record *from_sa, const char *difference)
 {
 	json_object *object = json_add_object(verification->differences, NULL);
-	char text[KEY_TEXT_SIZE];
 
 	verification->differing++;
 	json_add_row(object, row);
-	json_add_path(object, "sa_path", from_sa);
-	json_add_text(object, "difference", difference);
+	json_add(object, "sa_path", as_path(from_sa));
+	json_add(object, "difference", as_text(difference));
 	progress_clear(verification);
-	output_line("%s on %s/%u/0x%04x: %s", key_format(&row->entry.key, text),
-		    row->endpoint->device, row->endpoint->port, row->endpoint->pkey, difference);
+	output_line("%s on %s: %s", key_text(&row->entry.key).text,
+		    endpoint_text(row->endpoint).text, difference);
 	fflush(stdout);
 	listing_flush(verification->listing, row->endpoint, &row->entry.key);
 }
 
-/* Returns the status with which the question ended. */
-static uint8_t verify_row(struct verification *verification, const struct listing_row *row)
+static int ask_sa(void *context, struct ibv_path_record *from_sa)
 {
-	const struct admin_command command = {
-		.verb = ADMIN_ASK_SA,
-		.endpoint = row->endpoint->id,
-		.path = question_of(row),
-	};
+	struct verification *verification = context;
 	AUTO_REPORT struct report report = {0};
-	const struct admin_answer *answer = &report.answer;
-	char difference[PATH_DIFFERENCES_SIZE];
 
 	wait_for_turn(verification);
-	if (daemon_ask(&command, &report))
+	if (daemon_ask(&verification->question, &report))
 		return ACM_STATUS_ENOTCONN;
-	if (answer->status == ACM_STATUS_ENODATA)
+	*from_sa = report.answer.path;
+	return report.answer.status;
+}
+
+/* Returns the status with which the question ended. */
+static int verify_row(struct verification *verification, const struct listing_row *row)
+{
+	char difference[PATH_DIFFERENCES_SIZE];
+	struct ibv_path_record from_sa;
+	int status;
+
+	verification->question = (struct admin_command){
+		.verb = ADMIN_ASK_SA, .endpoint = row->endpoint->id, .path = question_of(row)};
+	status = path_compare_with_sa(&row->entry.path, source_of(&row->entry), ask_sa,
+				      verification, &from_sa, difference);
+	if (status == ACM_STATUS_ENODATA)
 		difference_add(verification, row, NULL, "the SA knows no such path");
-	else if (answer->status)
-		return answer->status;
-	else if (path_differs(&row->entry.path, &answer->path, source_of(&row->entry), difference))
-		difference_add(verification, row, &answer->path, difference);
+	else if (status)
+		return status;
+	else if (*difference)
+		difference_add(verification, row, &from_sa, difference);
 	else
 		verification->matched++;
 	return ACM_STATUS_SUCCESS;
@@ -127,7 +136,7 @@ static void verify_rows(struct verification *verification)
 	for (size_t i = 0; i < listing->row_count; i++) {
 		const struct listing_row *row = &listing->rows[i];
 		const struct admin_endpoint *endpoint = row->endpoint;
-		uint8_t status;
+		int status;
 
 		if (i && endpoint != row[-1].endpoint)
 			silences = 0;
@@ -140,7 +149,7 @@ static void verify_rows(struct verification *verification)
 		if (status)
 			listing_add_gap(listing, "no answer from the SA on %s port %u (%s)",
 					endpoint->device, endpoint->port,
-					result_name(status) ? result_name(status) : "unknown");
+					result_name((size_t)status));
 	}
 	progress_clear(verification);
 }
@@ -150,13 +159,13 @@ enum outcome command_verify(const struct invocation *invocation)
 	AUTO_LISTING struct listing listing = {0};
 	struct verification verification = {
 		.listing = &listing,
-		.interval_us = 1000000 / invocation->rate,
+		.interval_us = 1000000 / (invocation->rate ? invocation->rate : DEFAULT_RATE),
 		.shows_progress = isatty(STDERR_FILENO),
 	};
 	json_object *result;
 	size_t unchecked;
 
-	daemon_report(ADMIN_ENDPOINTS, &listing.report);
+	listing.report = daemon_report(ADMIN_STATUS);
 	listing_read(&listing);
 	ARRAY_FOREACH(row, listing.rows, listing.row_count)
 		verification.total += entry_is_path(&row->entry);
@@ -165,10 +174,10 @@ enum outcome command_verify(const struct invocation *invocation)
 	verify_rows(&verification);
 
 	unchecked = verification.total - verification.matched - verification.differing;
-	json_add_number(result, "paths", verification.total);
-	json_add_number(result, "matched", verification.matched);
-	json_add_number(result, "differing", verification.differing);
-	json_add_number(result, "unchecked", unchecked);
+	json_add(result, "paths", as_number(verification.total));
+	json_add(result, "matched", as_number(verification.matched));
+	json_add(result, "differing", as_number(verification.differing));
+	json_add(result, "unchecked", as_number(unchecked));
 	output_line("Cached paths: %zu. Same as the SA's: %zu. Different, and dropped: %zu. "
 		    "Unchecked: %zu.",
 		    verification.total, verification.matched, verification.differing, unchecked);

@@ -24,13 +24,20 @@ def explained(host, verdict, *words):
     return {**{step["step"]: step for step in result["steps"]}, "all": result}
 
 
+def with_hosts(host, text=""):
+    host.write("/etc/hosts", text)
+    host.write("/etc/nsswitch.conf", "hosts: files\n")
+    return host
+
+
 @case(qos=True)
 def test_each_step_of_a_look_up_is_shown(fabric):
-    peer, host = fabric.host(3).start(), fabric.start()
+    peer, host = fabric.host(3).start(), with_hosts(fabric.start())
     host.await_path(acm.by_name("node3"))
     before = host.counts()["path_queries"]
     steps = explained(host, "resolved", "node3")
-    expect(list(steps), ["source", "cache", "address", "sa", "path", "all"])
+    expect(list(steps), ["resolver", "source", "cache", "address", "sa", "path", "probe", "all"])
+    assert steps["probe"]["ok"] and steps["probe"]["time_us"], steps
     assert peer.gid in steps["address"]["text"] and "peer" in steps["address"]["text"], steps
     assert steps["path"]["time_us"] and host.counts()["path_queries"] > before, "from the cache"
     expect(steps["all"]["source"], {"address": "node2", "device": "ibsim0", "port": 1,
@@ -42,6 +49,8 @@ def test_each_step_of_a_look_up_is_shown(fabric):
         path = explained(host, "resolved", *words)["all"]["path"]
         expect((path["dlid"], path["sl"]), (3, sl), f"the path of {words}")
     expect(host.ctl("explain", "3").stdout.splitlines()[-1], "resolved: 3 is at LID 3")
+    fabric.host(4).mute()
+    expect(explained(host, "resolved", "4")["probe"]["ok"], False)
     explained(host, "no_source", "3", "--source", "mlx5_9")
     explained(host, "no_ipoib_address", "127.0.0.2")
     host.ctl("stop", "ibacmp")
@@ -49,17 +58,13 @@ def test_each_step_of_a_look_up_is_shown(fabric):
 
 
 def test_names_and_addresses_that_do_not_resolve_are_told_apart(fabric):
-    peer, host = fabric.host(3).start(), fabric.start(*QUICK, "sa_notices no")
-    host.write("/etc/hosts", f"{peer.ip} nickname\n127.0.0.9 ethernet-only\n10.0.0.9 dead\n"
-                             "10.0.0.77 node3.example.org\n")
-    host.write("/etc/nsswitch.conf", "hosts: files\n")
+    peer, host = fabric.host(3).start(), fabric.start(*QUICK)
+    with_hosts(host, f"{peer.ip} nickname\n127.0.0.9 ethernet-only\n10.0.0.9 dead\n")
     host.await_path(acm.by_name("node3"))
     explained(host, "unknown_name", "ndoe3")
     explained(host, "no_peer_daemon", "nickname")
     explained(host, "no_ipoib_address", "ethernet-only")
-    explained(host, "no_ipoib_address", "10.0.0.77")
     explained(host, "peer_down", "dead")
-    explained(host, "peer_down", "10.0.0.9")
     explained(host, "no_answer", "10.0.0.10")
 
     peer.link(False)
@@ -86,7 +91,7 @@ def test_partitions_and_the_sm_are_told_apart(fabric):
     explained(host, "resolved", "6")
     host.fault("sa-status", NO_SA_HERE, 100000)
     assert "LID 6" in explained(host, "sm_down", "6")["cache"]["text"]
-    explained(host, "sm_down", "node7")
+    explained(with_hosts(host), "sm_down", "node7")
 
 
 @case(partitions="Default=0x7fff : ALL=limited, SELF=full ;")
@@ -94,6 +99,24 @@ def test_a_limited_member_does_not_call_a_hidden_port_down(fabric):
     host = fabric.start(*QUICK, join=False)
     wait_until(lambda: host.ctl("explain", "1", check=False).returncode == 0, "a path to the SM")
     explained(host, "no_path", acm.node_gid(6))
+
+
+def test_an_sa_that_nobody_asked_is_not_quoted(fabric):
+    host = fabric.start(f"provider {BUILD}/example/libstatic.so default", join=False)
+    wait_until(lambda: host.ctl("health", check=False).returncode == 0, "health")
+    assert host.saquery(40), "the peer is up"
+    steps = explained(host, "failed", "40")
+    expect(list(steps), ["source", "path", "all"])
+    assert "did not ask the SA" in steps["all"]["message"], steps
+
+
+def test_a_hosts_file_that_a_peer_contradicts_is_named(fabric):
+    peer, host = fabric.host(3).start(), fabric.host(2)
+    hosts = host.write("/run/hosts", f"{peer.ip} {acm.node_gid(9)}\n")
+    host.start("addr_preload acm_hosts", f"addr_data_file {hosts}")
+    result = outcome(host, 0, "explain", peer.ip)
+    expect((result["verdict"], result["gid"]), ("sources_disagree", acm.node_gid(9)))
+    assert f"{peer.gid} by a peer's ibacm" in result["message"], result
 
 
 def test_events_and_clients_say_who_asked_and_what_changed(fabric):

@@ -8,7 +8,7 @@ import signal
 import socket
 import time
 
-from bed import BUILD, acm, expect, providers, wait_until
+from bed import BUILD, acm, case, expect, providers, wait_until
 from bed.ctl import (FAILED, NOT_PERMITTED, NOT_RUNNING, PROBLEM_FOUND, TIMED_OUT,
                      expect_documented, member_names, outcome, parse_samples, samples)
 from bed.fabric import read_file, short_path
@@ -74,7 +74,7 @@ def test_a_dead_sm_and_its_return_are_noticed_with_no_traffic(fabric):
 
 
 def test_a_silent_sa_is_noticed_and_checks_cost_it_little(fabric):
-    host = fabric.start(*QUICK, "sa_notices no")
+    host = fabric.start(*QUICK)
     await_health(host, OK)
     before, start = host.counts()["sa_requests"], time.monotonic()
     host.run("sh", "-ec", f"for i in $(seq 100); do '{BUILD}/ibacmctl' health; done")
@@ -113,6 +113,65 @@ def test_a_provider_that_fails_every_request_is_critical(fabric):
         assert host.ask(acm.by_lid(lid)).status
     assert "provider static fails" in await_health(host, CRITICAL, "answers")
     expect_unhealthy(host)
+
+
+@case(partitions="Storage=0x2 : ALL=full ;")
+def test_the_node_is_judged_apart_from_the_sm_the_provider_and_the_daemon(fabric):
+    host, expected = fabric.start(*QUICK), ("--ports", 1, "--pkey", "0x8002", "--rate", 10)
+
+    def node_checks(state, *words):
+        expect(samples_of(*words)["ibacm_node_health_state"], state)
+        result = outcome(host, state, "health", "--node", *words, uid=1000)
+        expect_documented(member_names(result))
+        return {finding["check"] for finding in result["findings"]}
+
+    def samples_of(*words):
+        return parse_samples(host.ctl("metrics", *words, check=False).stdout)
+
+    host.ctl("stop", "ibacmp")
+    node_checks(OK, *expected)
+    host.ctl("start", "ibacmp")
+    fabric.sm("stop")
+    await_health(host, CRITICAL, "sa")
+    node_checks(OK, *expected)
+    host.stop()
+    node_checks(OK, *expected)
+    expect(node_checks(CRITICAL, "--ports", 2), {"port"})
+    expect(node_checks(CRITICAL, "--pkey", 3, "--pkey", 2), {"partition"})
+    expect(node_checks(CRITICAL, "--rate", 40), {"rate"})
+
+
+def test_the_series_of_a_port_that_is_lost_stay_at_zero(fabric):
+    host = fabric.start()
+    series = [f"ibacm_port_served{{{PORT}}}", f"ibacm_port_active{{{PORT}}}",
+              f'ibacm_endpoint_open{{{PORT},pkey="0xffff"}}']
+    expect([samples(host)[name] for name in series], [1, 1, 1])
+    host.link(False)
+    wait_until(lambda: not host.ctl_json("endpoints")["endpoints"], "the endpoint to go")
+    expect([samples(host)[name] for name in series], [0, 0, 0])
+
+
+def test_probes_are_counted_and_a_mute_subnet_is_a_warning(fabric):
+    def probes(outcome_name):
+        return samples(host)[f'ibacm_probes_total{{provider="ibacmp",outcome="{outcome_name}"}}']
+
+    host = fabric.start()
+    host.ctl("explain", 10)
+    wait_until(lambda: probes("answered"), "the worker's statistics")
+    expect(probes("silent"), 0)
+
+    fabric.mute()
+    host.start()
+
+    def is_warned():
+        for lid in range(10, 20):
+            host.resolve(acm.by_lid(lid))
+        return "no port answers probes" in host.ctl("health", check=False).stdout
+
+    wait_until(is_warned, "the warning", seconds=60, pause=0.5)
+    outcome(host, 0, "status", "--check")
+    wait_until(lambda: probes("silent"), "the worker's statistics")
+    assert "mute" in host.ctl("cache").stdout
 
 
 def test_a_failed_join_and_a_refused_reload_are_warnings(fabric):
@@ -190,7 +249,8 @@ def test_metrics_say_that_the_daemon_is_dead(fabric):
     expect(host.ctl("metrics", "--output", "/run/textfiles/x", check=False).returncode, FAILED)
     os.mkdir(host.file("/run/textfiles"))
     expect(collected(0)["ibacm_up"], 1)
-    down = {"ibacm_up": 0, "ibacm_healthy": 0, "ibacm_health_state": CRITICAL}
+    down = {"ibacm_up": 0, "ibacm_healthy": 0, "ibacm_health_state": CRITICAL,
+            "ibacm_node_health_state": OK}
     os.kill(host.pid, signal.SIGSTOP)
     expect(collected(TIMED_OUT), down)
     os.kill(host.pid, signal.SIGCONT)

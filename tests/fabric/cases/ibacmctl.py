@@ -6,10 +6,11 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from bed import BUILD, STOCK, acm, expect, providers, wait_until
+from bed import BUILD, STOCK, acm, case, expect, providers, wait_until
 from bed.ctl import (FAILED, MANUAL, NOT_FOUND, NOT_PERMITTED, NOT_RUNNING, PROBLEM_FOUND,
                      TIMED_OUT, USAGE, expect_documented, member_names, outcome, samples)
-from bed.fabric import read_file
+from bed.fabric import descendants, read_file
+from bed.processes import status_of
 
 OPTIONS = "/etc/rdma/ibacm_opts.cfg"
 # The SA's reply has its path record at byte 56, and the record its DLID at byte 40.
@@ -45,6 +46,46 @@ def test_says_why_it_cannot_work(fabric):
     outcome(host, TIMED_OUT, "status", "--timeout", "1")
     os.kill(host.pid, signal.SIGKILL)
     wait_until(lambda: host.ctl("status", check=False).returncode == NOT_RUNNING, "a stale socket")
+
+
+def test_gives_up_root_once_it_has_connected(fabric):
+    def privileges(pid):
+        status = status_of(pid)
+        return set(status["Uid"] + status["Gid"] + status["Groups"]), int(status["CapPrm"][0], 16)
+
+    host = fabric.start()
+    os.kill(host.pid, signal.SIGSTOP)  # so that the tool waits for its answer
+    for words in ("events", "-f"), ("metrics", "--output", "/run/ibacm.prom"):
+        with subprocess.Popen(["nsenter", f"--target={host.pid}", "--mount", f"{BUILD}/ibacmctl", *words],
+                              start_new_session=True) as tool:
+            try:
+                def unprivileged():
+                    return next((pid for pid in (tool.pid, *descendants(tool.pid))
+                                 if read_file(f"/proc/{pid}/comm") == "ibacmctl\n" and
+                                 privileges(pid) == ({"65534"}, 0)), None)
+
+                wait_until(unprivileged, f"{words} to give up root")
+            finally:
+                os.killpg(tool.pid, signal.SIGKILL)
+    os.kill(host.pid, signal.SIGCONT)
+
+
+def test_status_says_what_the_daemon_is_worth(fabric):
+    def daemon():
+        return host.ctl_json("status")["daemon"]
+
+    host = fabric.start("timeout 300", "retries 0")
+    for _ in range(50):
+        host.resolve(acm.by_lid(10))
+    expect([daemon()[name] for name in ("served", "served_without_sa", "kernel")],
+           [50, 0, "other_namespace"])
+    wait_until(lambda: daemon()["sa_packets"] == host.counts()["sa_requests"], "the packets")
+    host.sa(False)
+    wait_until(lambda: host.ctl("health", check=False).returncode == 2, "a silent SA", seconds=60)
+    host.resolve(acm.by_lid(10))
+    text = host.ctl("status").stdout
+    assert re.search(r"51 look-ups for \d+ packets at the SA; 1 while the SA was away", text), text
+    assert "not in the first network namespace" in text, text
 
 
 def test_status_endpoints_and_metrics(fabric):
@@ -108,6 +149,10 @@ def test_cache_and_flush(fabric):
     assert ("node3", "peer") in cached(host, peer.gid)
     expect(host.ctl("cache", "50").stdout.splitlines()[1].split()[:6],
            [acm.node_gid(50), "50", "0", "2048", "10", "sa"])
+    assert re.search(r"Gb/s +SOURCE +SA_AGE +PORT_AGE", host.ctl("cache", "50").stdout)
+    host.ctl("explain", "50")
+    [entry] = host.ctl_json("cache", "50")["entries"]
+    assert entry["port_age_ms"] <= entry["age_ms"] and not entry["port_is_mute"], entry
     message = outcome(host, NOT_FOUND, "cache", hostile)["error"]["message"]
     assert "\\x1b]0;owned\\x07\"\\" in message, message
 
@@ -124,8 +169,44 @@ def test_cache_and_flush(fabric):
     expect(host.ask(acm.by_lid(52, acm.NODELAY)).status, acm.ENODATA)
 
 
+def test_cache_and_events_put_names_beside_gids(fabric):
+    peer, host = fabric.host(3).start(), fabric.start()
+    host.write("/etc/hosts", f"{peer.ip} oss1-ib\n")
+    host.write("/etc/nsswitch.conf", "hosts: files\n")
+    host.await_path(acm.by_ip(peer.ip, source=host.ip))
+    cache = host.ctl_json("cache", "--names", peer.gid)
+    expect({(entry["ip"], entry["host"]) for entry in cache["entries"]}, {(peer.ip, "oss1-ib")})
+    assert re.search(rf"(?m)^{peer.gid} .* {peer.ip} +oss1-ib$", host.ctl("cache", "--names").stdout)
+
+    assert host.ask(acm.by_gid(peer.gid, pkey=0x8123)).status
+    events = host.ctl_json("events", "--names")
+    expect(events["events"][-1]["ports"], [{"gid": peer.gid, "ip": peer.ip, "host": "oss1-ib"}])
+    assert f"[{peer.gid} is {peer.ip} oss1-ib]" in host.ctl("events", "--names").stdout
+    expect_documented(member_names([cache, events]))
+
+
+def test_selftest_reports_each_check(fabric):
+    host = fabric.start()
+    fabric.host(4).mute()
+    result = outcome(host, PROBLEM_FOUND, "selftest", "3", "4", "9000")
+    expect_documented(member_names(result))
+    # The kernel is not part of this bed.
+    expect([(check["subject"], check["check"], check["result"]) for check in result["checks"]
+            if check["check"] != "kernel"],
+           [*(("ibsim0/1", name, "ok") for name in ("query", "probe", "table", "qkey", "sandbox")),
+            ("3", "probe", "ok"), ("4", "probe", "failed"), ("9000", "query", "failed")])
+
+
+@case(hosts=300, osm_args="-Q -R dfsssp")
+def test_an_sa_that_picks_sls_at_random_contradicts_no_path(fabric):
+    host = fabric.start()
+    assert len({host.saquery(lid).sl for lid in [299] * 20}) > 1, "the SA keeps to one SL"
+    host.run(f"{BUILD}/ib_acme", "-f", "l", "-d", "[280-299]", "-v")
+    expect(outcome(host, 0, "verify", "--rate", 10000)["differences"], [])
+
+
 def test_verify_drops_what_the_sa_disowns(fabric):
-    host = fabric.start("sa_notices no", "timeout 300", "retries 0")
+    host = fabric.start("timeout 300", "retries 0")
     for request in acm.by_name("node2"), acm.by_lid(10), acm.by_lid(11):
         host.await_path(request)
     expect(outcome(host, 0, "verify")["differences"], [])

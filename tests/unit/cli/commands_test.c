@@ -75,6 +75,15 @@ Test(status, a_provider_without_a_worker_has_no_pid_and_no_sandbox)
 	assert_contains(text, "tried again in 400ms");
 }
 
+Test(status, names_the_option_that_would_let_service_ids_share_a_path)
+{
+	assert_member(run_json(command_status, NULL, OUTCOME_OK), "/advice", "[ ]");
+	fake.paths.alike_service_ids = 40;
+	assert_contains(run(command_status, NULL, OUTCOME_OK), "40 service ids");
+	assert_contains(member(run_json(command_status, NULL, OUTCOME_OK), "/advice/0"),
+			"service_id_routing");
+}
+
 static void fill_cache(void)
 {
 	for (uint16_t lid = 30; lid >= 10; lid--)
@@ -133,7 +142,7 @@ Test(cache, reads_only_what_it_returns, .init = fill_cache)
 
 Test(cache, an_ip_address_finds_the_paths_of_its_neighbour_entry, .init = fill_cache)
 {
-	fake.neighbour_lid = 12;
+	fake_node.neighbour_lid = 12;
 	cr_assert_str_eq(destinations("10.0.0.99"), "fe80::c");
 	cr_assert_str_eq(destinations("10.0.0.12"), "10.0.0.12 fe80::c");
 }
@@ -204,6 +213,13 @@ Test(verify, drops_what_differs_and_only_that)
 	cr_assert(was_flushed(gid_key(11)) && was_flushed(gid_key(12)));
 }
 
+Test(verify, an_sl_that_the_sa_keeps_to_is_a_difference)
+{
+	fake_add_path(10, ACM_ORIGIN_SA)->path.qosclass_sl = htobe16(3);
+	fake.options.rate = 100000;
+	assert_contains(run(command_verify, NULL, OUTCOME_PROBLEM_FOUND), "sl is 3, the SA says 0");
+}
+
 Test(verify, a_silent_sa_is_no_difference_and_is_soon_left_alone, .init = fill_cache)
 {
 	json_object *result;
@@ -222,6 +238,7 @@ Test(verify, keeps_to_its_rate, .init = fill_cache)
 {
 	const uint64_t start = now_us();
 
+	fake.options.rate = 1000;
 	run(command_verify, NULL, OUTCOME_OK);
 	cr_assert_eq(fake.asked[ADMIN_ASK_SA], 21);
 	cr_assert_geq(now_us() - start, 20 * 1000);

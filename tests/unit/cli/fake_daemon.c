@@ -2,6 +2,7 @@
 
 struct fake_daemon fake = {
 	.text = "plain",
+	.options.check = true,
 	.provider = {.state = PROVIDER_RUNNING,
 		     .pid = 77,
 		     .layers = SANDBOX_SECCOMP | SANDBOX_LANDLOCK},
@@ -46,8 +47,10 @@ static void add_note(struct report *report)
 
 static void add_status(struct report *report)
 {
-	struct admin_port port = {.number = 1, .state = IBV_PORT_ACTIVE, .lid = 2};
+	struct admin_port port = {
+		.number = 1, .is_infiniband = true, .state = IBV_PORT_ACTIVE, .lid = 2};
 
+	report->daemon.kernel = KERNEL_SERVED;
 	report->daemon.results[ACM_STATUS_SUCCESS] = UINT64_MAX;
 	report->daemon.results[ACM_STATUS_ETIMEDOUT] = 6;
 	COPY_TEXT(report->daemon.version, fake.text);
@@ -64,7 +67,7 @@ static void add_status(struct report *report)
 
 static void add_endpoints(struct report *report)
 {
-	struct admin_endpoint endpoint = {.id = 1, .port = 1, .pkey = 0xffff};
+	struct admin_endpoint endpoint = {.id = 1, .port = 1, .pkey = 0xffff, .paths = fake.paths};
 	struct admin_address address = {.type = ACM_EP_INFO_NAME};
 
 	COPY_TEXT(endpoint.device, fake.text);
@@ -105,13 +108,12 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 	COPY_TEXT(report->done.text, fake.text);
 	if (command->verb == ADMIN_STATUS || command->verb == ADMIN_HEALTH)
 		add_status(report);
-	if (command->verb == ADMIN_ENDPOINTS || command->verb == ADMIN_HEALTH)
+	if (command->verb == ADMIN_RESOLVE && !command->destination.type)
+		fake.by_path = *command;
+	if (command->verb == ADMIN_STATUS || command->verb == ADMIN_HEALTH)
 		add_endpoints(report);
 	else if (command->verb == ADMIN_CACHE)
 		add_page(report, command->number, &command->destination);
-	else if (command->verb == ADMIN_NEIGHBOURS && fake.neighbour_lid)
-		ADD(report, ADMIN_NEIGHBOUR,
-		    ((struct admin_neighbour){1, path_to(fake.neighbour_lid).dgid}));
 	else if (command->verb == ADMIN_FLUSH)
 		fake.flushed[times] = command->destination;
 	else if (command->verb == ADMIN_ASK_SA)
@@ -123,9 +125,12 @@ int daemon_ask(const struct admin_command *command, struct report *report)
 	return -fake.errors[command->verb];
 }
 
-void daemon_report(enum admin_verb verb, struct report *report)
+struct report daemon_report(enum admin_verb verb)
 {
-	cr_assert_eq(daemon_ask(&(struct admin_command){.verb = verb}, report), 0);
+	struct report report = {0};
+
+	cr_assert_eq(daemon_ask(&(struct admin_command){.verb = verb}, &report), 0);
+	return report;
 }
 
 const char *run(command_fn *command, const char *argument, enum outcome expected)
@@ -134,8 +139,8 @@ const char *run(command_fn *command, const char *argument, enum outcome expected
 	const char *text;
 
 	capture_begin();
-	outcome = command(&(struct invocation){
-		.argument = argument, .check = true, .qos_class = fake.qos_class, .rate = 1000});
+	fake.options.arguments = (char *const[]){(char *)argument, NULL};
+	outcome = command(&fake.options);
 	text = capture_end();
 	cr_assert_eq(outcome, expected, "outcome %d after:\n%s", outcome, text);
 	assert_printable(text);

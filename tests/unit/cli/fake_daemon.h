@@ -2,7 +2,8 @@
 #ifndef TESTS_UNIT_CLI_FAKE_DAEMON_H
 #define TESTS_UNIT_CLI_FAKE_DAEMON_H
 
-#include "ipc/cli/ctl/commands.h"
+#include "fake_node.h"
+#include "ipc/cli/ctl/health.h"
 #include "support.h"
 
 enum {
@@ -16,14 +17,15 @@ struct fake_daemon {
 	struct acm_cache_entry cache[FAKE_LIDS];
 	size_t cache_count;
 	bool cursor_never_ends;
-	bool can_search;	/* otherwise it sends the whole cache, whatever is asked */
-	uint16_t neighbour_lid; /* of the port that the kernel has for every IP address */
+	bool can_search; /* otherwise it sends the whole cache, whatever is asked */
 	struct admin_answer sa[FAKE_LIDS]; /* by the destination GID's last byte */
 	struct admin_answer resolved;	   /* through the one endpoint, whatever is asked */
-	uint16_t qos_class;		   /* for the invocation */
+	struct acm_path_status paths;
+	struct invocation options; /* but for the argument */
 	int errors[ADMIN_VERB_COUNT];
 
 	unsigned asked[ADMIN_VERB_COUNT];
+	struct admin_command by_path; /* the last such look-up */
 	size_t entries_sent;
 	struct acm_key flushed[FAKE_LIDS];
 };

@@ -30,6 +30,11 @@ const char *capture_end(void)
 	return text;
 }
 
+void assert_contains(const char *text, const char *part)
+{
+	cr_assert(strstr(text, part), "no '%s' in:\n%s", part, text);
+}
+
 void assert_printable(const char *text)
 {
 	for (const char *at = text; *at; at++)

@@ -10,7 +10,7 @@
 #define HOSTILE "a\033[2J\n\"\\\xff"
 #define HOSTILE_ESCAPED "a\\x1b[2J\\x0a\"\\\\xff"
 
-#define assert_contains(text, part) cr_assert(strstr(text, part), "no '%s' in:\n%s", part, text)
+void assert_contains(const char *text, const char *part);
 
 /* Everything printed in between, on either stream. Valid until the next capture ends. */
 void capture_begin(void);
