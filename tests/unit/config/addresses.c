@@ -98,7 +98,7 @@ Test(addresses, a_name_that_was_meant_otherwise_is_doubted)
 		{"192.0.2.1:7000", "is not a valid IP address"},
 		{"$(hostname)", "variables and commands are not expanded"},
 		{"`hostname`", "variables and commands are not expanded"},
-		{"$HOSTNAME-ib", "variables and commands are not expanded"},
+		{"$host-ib", "variables and commands are not expanded"},
 		{"%h", "variables and commands are not expanded"},
 		{"node3:", "ends in punctuation"},
 		{"node1\xe2\x80\x93ib", "punctuation"},
