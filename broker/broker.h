@@ -6,6 +6,7 @@
 #define BROKER_BROKER_H
 
 #include <errno.h>
+#include <sys/ioctl.h>
 
 #include "broker/log.h"
 #include "ipc/loop.h"
@@ -23,6 +24,14 @@ static inline void *must(void *allocation)
 		_exit(EXIT_FAILURE);
 	}
 	return allocation;
+}
+
+/* The filter refuses F_SETFL, with which the log could be made to overwrite itself. */
+static inline int set_nonblocking(int fd)
+{
+	const int on = 1;
+
+	return ioctl(fd, FIONBIO, &on) ? -errno : 0;
 }
 
 #endif

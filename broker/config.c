@@ -1,7 +1,7 @@
 #include "broker/config.h"
 
 #include "broker/broker.h"
-#include "broker/privileged.h"
+#include "broker/monitor_link.h"
 #include "ipc/config/option_table.h"
 
 #define DEFAULT_LOG_PATH "/var/log/ibacm.log"
@@ -13,19 +13,14 @@ static struct option_settings settings_at_start;
 static const char *bundled_providers;
 static bool offers_librdmacm_socket;
 
-const char *config_log_destination(const struct options *options)
+const char *config_default_log(void)
 {
-	if (*options->log_file)
-		return options->log_file;
 	return arguments.systemd ? "journal" : DEFAULT_LOG_PATH;
 }
 
-int config_reopen_log(void)
+const char *config_log_destination(const struct options *options)
 {
-	const char *destination = config_log_destination(&config.options);
-
-	return log_is_file(destination) ? log_adopt(privileged_open_file(FILE_LOG))
-					: log_open(destination);
+	return *options->log_file ? options->log_file : config_default_log();
 }
 
 const char *config_provider_directory(void)
@@ -88,17 +83,15 @@ void config_load(const char *provider_directory)
 	config_snapshot_tell(&config, log_note);
 	if (error)
 		log_warning("cannot open the log %s: %s; it stays where it was", destination,
-			    strerror(-error));
+			    log_open_failure(error));
 }
 
-int config_exchange(struct config_snapshot *other)
+/* The monitor takes requests in order, so it sees each later one under the same configuration. */
+void config_exchange(struct config_snapshot *other)
 {
 	const struct config_snapshot old = config;
-	const int error = privileged_swap_config();
 
-	if (error)
-		return error;
+	monitor_ask(NULL, &(struct monitor_request){.type = MONITOR_SWAP_CONFIG}, -1);
 	config = *other;
 	*other = old;
-	return 0;
 }

@@ -17,14 +17,12 @@ extern struct arguments arguments;
 /* At the start, as root: reads the files and opens the log. A bad line costs only itself. */
 void config_load(const char *provider_directory);
 
-/* Puts what the reader last read in force, and leaves the old in `other`. Doing it again undoes it.
- */
-int config_exchange(struct config_snapshot *other);
+/* Puts what the reader last read in force, and leaves the old in `other`. Twice undoes it. */
+void config_exchange(struct config_snapshot *other);
 
 /* A path, or a name that log_open() knows. */
 const char *config_log_destination(const struct options *options);
-/* After a failure, the log stays where it was. */
-int config_reopen_log(void);
+const char *config_default_log(void);
 const char *config_provider_directory(void);
 
 /*

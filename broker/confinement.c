@@ -39,32 +39,30 @@ gid_t worker_gid(void)
 	return worker.gid;
 }
 
-/* Takes the first of `names` that exists, and is neither root nor the user `other`. */
-static int find_user(struct user *found, const char *role, const char *const *names, uid_t other)
+/* No other user will do, since that one would own other things. */
+static int find_user(struct user *found, const char *name, uid_t other)
 {
-	for (const char *const *name = names; *name; name++) {
-		const struct passwd *user = getpwnam(*name);
+	const struct passwd *user = getpwnam(name);
 
-		if (!user || !user->pw_uid || !user->pw_gid || user->pw_uid == other)
-			continue;
-		*found = (struct user){user->pw_uid, user->pw_gid};
-		if (name != names)
-			log_warning("there is no user %s, so %s as %s; create it with "
-				    "`useradd --system %s`",
-				    *names, role, *name, *names);
-		return 0;
+	if (!user) {
+		log_error("there is no user %s; create it with `systemd-sysusers ibacm.conf`, or "
+			  "`useradd --system %s`",
+			  name, name);
+		return -ENOENT;
 	}
-	log_error("there must be a user %s, with a uid of its own and a gid that is not 0", *names);
-	return -ENOENT;
+	if (!user->pw_uid || !user->pw_gid || user->pw_uid == other) {
+		log_error("the user %s needs a uid of its own, and a gid that is not 0", name);
+		return -EINVAL;
+	}
+	*found = (struct user){user->pw_uid, user->pw_gid};
+	return 0;
 }
 
 static int find_users(void)
 {
-	static const char *const for_workers[] = {WORKER_USER, "nobody", NULL};
-	static const char *const for_broker[] = {BROKER_USER, "nobody", "daemon", "bin", NULL};
-	const int error = find_user(&worker, "workers run", for_workers, 0);
+	const int error = find_user(&worker, WORKER_USER, 0);
 
-	return error ? error : find_user(&broker, "the broker runs", for_broker, worker.uid);
+	return error ? error : find_user(&broker, BROKER_USER, worker.uid);
 }
 
 rlim_t limit_raise(__rlimit_resource_t resource, rlim_t wanted)
@@ -153,6 +151,19 @@ static int fail(const char *step, int error)
 	return error;
 }
 
+int confinement_give_up_root(void)
+{
+	int error;
+
+	if (chdir("/"))
+		return fail("leave the working directory", -errno);
+	if ((error = change_user()))
+		return fail("change to the broker's user (it takes CAP_SETUID, CAP_SETGID and "
+			    "CAP_SETPCAP)",
+			    error);
+	return 0;
+}
+
 int confinement_enter(int *rdma_cm)
 {
 	AUTO_CLOSE int ruleset = landlock_open();
@@ -164,12 +175,6 @@ int confinement_enter(int *rdma_cm)
 		landlock_allow(ruleset, "/proc", LANDLOCK_READ_TREE);
 		landlock_allow(ruleset, RDMA_CM_PATH, LANDLOCK_READ_FILE | LANDLOCK_WRITE_FILE);
 	}
-	if (chdir("/"))
-		return fail("leave the working directory", -errno);
-	if ((error = change_user()))
-		return fail("change to the broker's user (it takes CAP_SETUID, CAP_SETGID and "
-			    "CAP_SETPCAP)",
-			    error);
 	if ((error = enter_landlock(ruleset)))
 		return fail("apply the Landlock rules", error);
 	/* The kernel serves it only under the credentials that opened it, which are now final. */

@@ -24,7 +24,8 @@ gid_t worker_gid(void);
  * the daemon's starter left open. Like the next, it logs a failure.
  */
 int confinement_prepare(void);
-/* Gives up root and the working directory for good, and enters Landlock and seccomp. */
+int confinement_give_up_root(void);
+/* Enters Landlock and seccomp. */
 int confinement_enter(int *rdma_cm);
 
 /* Sets both limits to `wanted`, or as near as is allowed, and returns the result. */

@@ -4,7 +4,7 @@
 
 const char *bundled_provider_directory(void);
 
-/* Returns an O_PATH descriptor of ibacm-monitor or ibacm-worker, and logs a failure. */
+/* Returns an O_PATH descriptor of a program such as ibacm-monitor, and logs a failure. */
 int installation_open_program(const char *name);
 
 #endif

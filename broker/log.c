@@ -8,6 +8,7 @@
 
 #include <util/escape.h>
 
+#include "ipc/config/options.h"
 #include "ipc/loop.h"
 
 enum {
@@ -22,26 +23,18 @@ unsigned log_level;
 static int output = STDERR_FILENO;
 static bool to_journal, started;
 
-bool log_is_file(const char *destination)
+void log_adopt(int fd)
 {
-	return strcmp(destination, "journal") != 0 && strcmp(destination, "stdout") != 0 &&
-	       strcmp(destination, "stderr") != 0;
-}
-
-int log_adopt(int fd)
-{
-	if (fd < 0)
-		return fd;
 	if (output > STDERR_FILENO)
 		close(output);
 	output = fd;
 	to_journal = false;
-	return 0;
 }
 
 int log_open(const char *destination)
 {
-	const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+	const int flags =
+		O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 	int fd = strcmp(destination, "stdout") != 0 ? STDERR_FILENO : STDOUT_FILENO;
 
 	if (log_is_file(destination) && (fd = open(destination, flags, FILE_MODE)) < 0)
@@ -49,6 +42,12 @@ int log_open(const char *destination)
 	log_adopt(fd);
 	to_journal = !strcmp(destination, "journal");
 	return 0;
+}
+
+const char *log_open_failure(int error)
+{
+	return error == -ELOOP ? "it is a symbolic link, so give log_file its target"
+			       : strerror(-error);
 }
 
 void log_started(void)

@@ -16,9 +16,9 @@ extern unsigned log_level;
 
 /* A path, "stdout", "stderr" or "journal". On failure the log stays where it was. */
 int log_open(const char *destination);
-bool log_is_file(const char *destination);
-/* Takes over a file that the monitor has opened, or passes on the error if `fd` is negative. */
-int log_adopt(int fd);
+/* Takes over a file that the monitor has opened. */
+void log_adopt(int fd);
+const char *log_open_failure(int error);
 /* Until this call, errors also go to stderr, where whoever started the daemon is looking. */
 void log_started(void);
 int log_fd(void);

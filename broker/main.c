@@ -24,9 +24,8 @@
 #include "broker/installation.h"
 #include "broker/lock_file.h"
 #include "broker/monitor_link.h"
-#include "broker/privileged.h"
-#include "broker/reader.h"
 #include "broker/service.h"
+#include "broker/start/launch.h"
 #include "broker/turn.h"
 #include "broker/workers/reconcile.h"
 #include "ipc/config/check.h"
@@ -123,56 +122,30 @@ static int watch_signals(void)
 	return loop_add(&loop, &watch);
 }
 
-static int watch_everything(void)
-{
-	int error;
-
-	if ((error = loop_open(&loop)) || (error = watch_signals()) ||
-	    (error = stall_guard_start()) || (error = ipoib_watch()) ||
-	    (error = layers_connect())) {
-		log_error("cannot start: %s", strerror(-error));
-		return error;
-	}
-	if (arguments.systemd)
-		service_connect();
-	adapters_watch();
-	names_watch();
-	return 0;
-}
-
-static void child_ended(pid_t pid, int status, const char *failure)
-{
-	if (!privileged_reader_ended(pid, status, failure))
-		providers_child_ended(pid, status, failure);
-}
-
-static void monitor_lost(void)
-{
-	stopping = has_lost_monitor = true;
-	providers_end();
-	providers_abandon();
-}
-
-static int start_monitor(char **words, int lock, const struct inheritance *inheritance)
+static int start_monitor(int lock, const struct inheritance *inheritance)
 {
 	AUTO_CLOSE int kernel_replies = kernel_open(inheritance->netlink);
-	const struct monitor_start start = {.arguments = words,
-					    .kernel_replies = kernel_replies,
-					    .lock = lock,
-					    .owns_client_sockets = inheritance->listener < 0,
-					    .keeps_output = !detaches,
-					    .child_ended = child_ended,
-					    .lost = monitor_lost};
 
-	return monitor_start(&start);
+	return monitor_launch(&(struct launch){.lock = lock,
+					       .kernel_replies = kernel_replies,
+					       .owns_client_sockets = inheritance->listener < 0,
+					       .keeps_output = !detaches});
+}
+
+static int cannot_start(int error)
+{
+	log_error("cannot start: %s", strerror(-error));
+	return error;
 }
 
 /* All that takes root. It reads root's files, but no client, worker or netlink message. */
-static int start_as_root(char **words, const struct inheritance *inheritance)
+static int start_as_root(struct inheritance *inheritance)
 {
 	AUTO_CLOSE int lock = -1;
 	int error;
 
+	if (arguments.systemd)
+		service_inherit_sockets(inheritance);
 	config_load(bundled_provider_directory());
 	if (!config.providers.count) {
 		log_error("there is no provider to load; check provider_lib_path");
@@ -181,12 +154,30 @@ static int start_as_root(char **words, const struct inheritance *inheritance)
 	if ((error = confinement_prepare()))
 		return error;
 	lock = lock_file_take(config.options.lock_file);
+	if (lock < 0)
+		return lock;
 	quota_set_descriptors(limit_raise(RLIMIT_NOFILE, QUOTA_MAX_DESCRIPTORS));
-	if ((error = MIN(lock, 0)) || (error = watch_everything()) ||
-	    (error = start_monitor(words, lock, inheritance)))
+	if ((error = loop_open(&loop)) || (error = watch_signals()))
+		return cannot_start(error);
+	if (arguments.systemd)
+		service_connect();
+	if ((error = start_monitor(lock, inheritance)))
 		return error;
 	log_notice("ibacm " IBACM_VERSION " is starting");
-	return listeners_open(inheritance, admin_adopt, admin_adopt_observer);
+	error = listeners_open(inheritance, admin_adopt, admin_adopt_observer);
+	return error ? error : confinement_give_up_root();
+}
+
+/* What the filter is about to forbid. */
+static int open_watches(void)
+{
+	int error;
+
+	if ((error = stall_guard_start()) || (error = ipoib_watch()) || (error = layers_connect()))
+		return error;
+	adapters_watch();
+	names_watch();
+	return 0;
 }
 
 /* The old file is let go only once the new one has its requests, should this start fail. */
@@ -199,27 +190,32 @@ static void inherit_requests(const struct inheritance *inheritance, int inboxes)
 	service_store_inboxes(inboxes);
 }
 
-static int start(char **words)
+static int start(void)
 {
 	struct inheritance inheritance = {
 		.listener = -1, .librdmacm_listener = -1, .netlink = -1, .inboxes = -1};
 	AUTO_CLOSE int inboxes = -1;
 	int error, rdma_cm = -1;
 
-	if (arguments.systemd)
-		service_inherit(&inheritance);
 	report_start();
-	inboxes = inboxes_open();
-	if (inboxes < 0) {
-		log_error("cannot start: %s", strerror(-inboxes));
-		return inboxes;
-	}
-	if ((error = start_as_root(words, &inheritance)) || (error = confinement_enter(&rdma_cm)))
+	if ((error = start_as_root(&inheritance)))
 		return error;
+	inboxes = inboxes_open();
+	if ((error = MIN(inboxes, 0)) || (error = open_watches()))
+		return cannot_start(error);
+	if (arguments.systemd)
+		service_inherit_stored(&inheritance);
+	if ((error = confinement_enter(&rdma_cm))) {
+		free(inheritance.connections);
+		return error;
+	}
 	rdma_cm_adopt(rdma_cm);
 	inherit_requests(&inheritance, inboxes);
 	providers_discover();
 	host_changed_now(HOST_EVERYTHING);
+	turn_finish();
+	/* For the adapters' files. Requests would be refused until those have come. */
+	monitor_await_answers();
 	turn_finish();
 	for (size_t i = 0; i < inheritance.connection_count; i++)
 		client_adopt_stored(inheritance.connections[i]);
@@ -227,6 +223,17 @@ static int start(char **words)
 	kernel_start();
 	turn_finish();
 	return 0;
+}
+
+static void take_turn(void)
+{
+	if (monitor_is_running())
+		broker_turn();
+	if (!monitor_is_running()) {
+		stopping = has_lost_monitor = true;
+		providers_end();
+		providers_abandon();
+	}
 }
 
 static void stop_waiting(struct timer *timer UNUSED)
@@ -241,7 +248,7 @@ static void await_providers(void)
 
 	timer_start(&loop, &limit, READY_WAIT_MS);
 	while (!stopping && providers_are_settling() && timer_is_running(&limit))
-		broker_turn();
+		take_turn();
 	timer_stop(&loop, &limit);
 }
 
@@ -253,7 +260,8 @@ static void stop(void)
 	providers_end();
 	turn_finish();
 	while (!providers_end())
-		broker_turn();
+		take_turn();
+	turn_finish();
 	for (int i = 0; i < STORE_TRIES && !store_flush(); i++)
 		poll(NULL, 0, STORE_PAUSE_MS);
 	monitor_stop();
@@ -267,8 +275,6 @@ int main(int count, char **words)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return EXIT_FAILURE;
 	parse_arguments(count, words);
-	if (!strcmp(words[0], READER_NAME))
-		reader_main();
 	if (geteuid()) {
 		fputs("ibacm: only root can run the daemon; `ibacm --check` works for anyone\n",
 		      stderr);
@@ -277,7 +283,7 @@ int main(int count, char **words)
 	umask(022);
 	if (detaches)
 		detach_begin();
-	if (start(words)) {
+	if (start()) {
 		monitor_stop();
 		return EXIT_FAILURE;
 	}
@@ -288,7 +294,7 @@ int main(int count, char **words)
 	if (detaches && !has_lost_monitor)
 		detach_finish();
 	while (!stopping)
-		broker_turn();
+		take_turn();
 	stop();
 	return has_lost_monitor ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,32 +1,41 @@
+/*
+ * The monitor ends when its socket is full, as it never waits. So only a window of requests is with
+ * it at a time, and the rest wait here. They are bounded by their callers, each of which has one
+ * call open, and has to hear from the monitor before it goes on to another.
+ */
 #include "broker/monitor_link.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "broker/broker.h"
-#include "broker/config.h"
 #include "broker/confinement.h"
-#include "broker/installation.h"
-#include "broker/reader.h"
-#include "ipc/admin_messages.h"
-#include "ipc/paths.h"
 
 enum {
-	/* The monitor waits for nothing but the kernel, where a driver can take seconds. */
-	REPLY_WAIT_MS = 20000,
+	WINDOW = 32,
+	OVERDUE_MS = 1000,
+	START_WAIT_MS = 20000, /* a driver can take seconds to open an adapter */
 	STOP_WAIT_MS = 5000,
 };
 
-static void events_ready(struct watch *watch, uint32_t events);
+struct unsent {
+	TAILQ_ENTRY(unsent) link;
+	struct monitor_request request;
+	int fd;
+};
 
-static struct monitor_start hooks;
+static void socket_ready(struct watch *watch, uint32_t events);
+static void answer_is_late(struct timer *timer);
+
+static struct watch monitor = {-1, EPOLLIN, socket_ready};
+static struct timer patience = {.expired = answer_is_late};
 static struct confinement confinement;
-static struct watch event_watch = {-1, EPOLLIN, events_ready};
-static int requests = -1;
-static bool has_said_why;
+static LIST_HEAD(, monitor_call) open_calls;
+static TAILQ_HEAD(, unsent) queue = TAILQ_HEAD_INITIALIZER(queue);
+static unsigned unanswered;
+static bool is_overdue, has_said_why, is_stopping;
 
 const struct confinement *monitor_confinement(void)
 {
@@ -35,220 +44,281 @@ const struct confinement *monitor_confinement(void)
 
 bool monitor_is_running(void)
 {
-	return requests >= 0;
+	return monitor.fd >= 0;
 }
 
-static bool wait_for(int fd, short events, uint64_t deadline_ms)
+bool monitor_is_overdue(void)
 {
-	struct pollfd watched = {fd, events, 0};
-	int ready;
-
-	do {
-		const uint64_t now = now_ms();
-
-		ready = poll(&watched, 1, deadline_ms > now ? (int)(deadline_ms - now) : 0);
-	} while (ready < 0 && errno == EINTR);
-	return ready > 0;
+	return is_overdue;
 }
 
-/* Returns false at the end of the file. */
-static bool events_read(void)
+static void dequeue(struct unsent *unsent)
 {
-	struct monitor_event event;
-	ssize_t size;
+	TAILQ_REMOVE(&queue, unsent, link);
+	close_fd(&unsent->fd);
+	free(unsent);
+}
 
-	while ((size = recv(event_watch.fd, &event, sizeof(event), MSG_DONTWAIT)) ==
-	       sizeof(event)) {
-		if (event.pid != (pid_t)confinement.pid) {
-			hooks.child_ended(event.pid, event.status, event.failure);
-			continue;
-		}
-		log_error("ibacm-monitor: %s", event.failure);
-		has_said_why = true;
+/* After a failure, which is for want of memory, the timer has it tried again. */
+static void send_queue(void)
+{
+	QUEUE_FOREACH_SAFE(next, &queue, link) {
+		if (unanswered == WINDOW ||
+		    message_send(monitor.fd, &next->request, sizeof(next->request), &next->fd,
+				 next->fd >= 0) < 0)
+			break;
+		unanswered++;
+		dequeue(next);
 	}
-	return size < 0 && errno == EAGAIN;
+	if ((unanswered || !TAILQ_EMPTY(&queue)) && !timer_is_running(&patience))
+		timer_start(&loop, &patience, OVERDUE_MS);
 }
 
-/* Returns its status. Its socket closes a moment before it can be reaped. */
-static int monitor_reap(void)
+/* Returns the request's id. */
+static uint32_t enqueue(const struct monitor_request *request, int fd)
+{
+	static uint32_t last_id;
+	struct unsent *unsent = must(malloc(sizeof(*unsent)));
+
+	last_id = last_id % UINT32_MAX + 1;
+	unsent->request = *request;
+	unsent->request.id = last_id;
+	unsent->fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	/* Without its file the request would be malformed. This one is merely refused. */
+	if (fd >= 0 && unsent->fd < 0)
+		unsent->request =
+			(struct monitor_request){.type = MONITOR_OPEN_UMAD, .id = last_id};
+	TAILQ_INSERT_TAIL(&queue, unsent, link);
+	send_queue();
+	return last_id;
+}
+
+void monitor_ask(struct monitor_call *call, const struct monitor_request *request, int fd)
+{
+	if (!call) {
+		enqueue(request, fd);
+		return;
+	}
+	monitor_cancel(call);
+	call->request = *request;
+	call->request.id = enqueue(request, fd);
+	call->result = (struct monitor_result){.fds = {-1, -1}};
+	call->is_open = true;
+	LIST_INSERT_HEAD(&open_calls, call, link);
+}
+
+void monitor_kill(const struct monitor_call *call)
+{
+	const struct monitor_request end = {.type = MONITOR_END_CHILD, .number = call->request.id};
+
+	if (call->is_open)
+		enqueue(&end, -1);
+}
+
+static void close_files(struct monitor_result *result)
+{
+	ARRAY_FOREACH(fd, result->fds, ARRAY_SIZE(result->fds))
+		close_fd(fd);
+}
+
+static void call_close(struct monitor_call *call)
+{
+	LIST_REMOVE(call, link);
+	call->is_open = false;
+}
+
+void monitor_cancel(struct monitor_call *call)
+{
+	struct unsent *unsent;
+
+	if (!call->is_open)
+		return;
+	TAILQ_FOREACH(unsent, &queue, link)
+		if (unsent->request.id == call->request.id)
+			break;
+	if (unsent)
+		dequeue(unsent);
+	else
+		monitor_kill(call);
+	call_close(call);
+	close_files(&call->result);
+}
+
+/* The callback may use the call again. */
+static void call_finish(struct monitor_call *call)
+{
+	struct monitor_result result = call->result;
+
+	call_close(call);
+	call->finished(call, &result);
+	close_files(&result);
+}
+
+static size_t files_expected(const struct monitor_call *call)
+{
+	if (call->request.type == MONITOR_START_WORKER)
+		return 2;
+	return call->request.type == MONITOR_READ_CONFIG ||
+	       (call->request.type == MONITOR_OPEN_UVERBS && !call->request.worker);
+}
+
+static void call_advance(struct monitor_call *call, const struct monitor_reply *reply)
+{
+	struct monitor_result *result = &call->result;
+
+	if (reply->kind == MONITOR_CHILD_FAILING) {
+		COPY_TEXT(result->failure, reply->failure);
+	} else if (reply->kind == MONITOR_CHILD_ENDED) {
+		result->status = reply->status;
+		if (!call->started && !result->error)
+			result->error =
+				WIFEXITED(reply->status) ? -WEXITSTATUS(reply->status) : -EINTR;
+		call_finish(call);
+	} else if (reply->kind == MONITOR_ANSWERED) {
+		result->error = reply->error;
+		result->pid = reply->pid;
+		result->umad_agent = reply->umad_agent;
+		result->gets_reports = reply->gets_reports;
+		/* The kernel drops the descriptors for which we have no room. */
+		if (!result->error && files_expected(call) &&
+		    result->fds[files_expected(call) - 1] < 0)
+			result->error = -EMFILE;
+		if (!result->pid)
+			call_finish(call);
+		else if (result->error)
+			monitor_kill(call);
+		else if (call->started)
+			call->started(call, result);
+	}
+}
+
+static void note_answer(void)
+{
+	if (is_overdue)
+		log_notice("ibacm-monitor answers again");
+	is_overdue = false;
+	unanswered--;
+	timer_stop(&loop, &patience);
+	send_queue();
+}
+
+static void reply_received(const struct monitor_reply *reply, const int *fds, size_t fd_count)
+{
+	struct monitor_call *call;
+
+	LIST_FOREACH(call, &open_calls, link)
+		if (call->request.id == reply->id)
+			break;
+	for (size_t i = 0; i < fd_count; i++)
+		if (call && i < ARRAY_SIZE(call->result.fds))
+			call->result.fds[i] = fds[i];
+		else
+			close(fds[i]);
+	if (reply->kind == MONITOR_ANSWERED && unanswered)
+		note_answer();
+	if (call) {
+		call_advance(call, reply);
+	} else if (!reply->id && reply->kind == MONITOR_CHILD_FAILING) {
+		log_error("ibacm-monitor: %s", reply->failure);
+		has_said_why = true;
+	} else if (!reply->id && reply->kind == MONITOR_ANSWERED) {
+		confinement.layers = SANDBOX_NO_NEW_PRIVS | SANDBOX_SECCOMP;
+		confinement.capabilities = reply->capabilities;
+	}
+}
+
+/* Its socket closes a moment before it can be reaped. */
+static void monitor_gone(void)
 {
 	int status = 0;
 
-	loop_remove(&loop, &event_watch);
-	close_fd(&event_watch.fd);
+	loop_remove(&loop, &monitor);
+	close_fd(&monitor.fd);
+	timer_stop(&loop, &patience);
+	is_overdue = false;
 	waitpid((pid_t)confinement.pid, &status, 0);
-	return status;
-}
-
-static void events_ready(struct watch *watch UNUSED, uint32_t events UNUSED)
-{
-	int status;
-
-	if (events_read())
-		return;
-	close_fd(&requests);
-	status = monitor_reap();
 	if (WIFSIGNALED(status))
 		log_error("ibacm-monitor was killed by signal %d (%s)", WTERMSIG(status),
 			  strsignal(WTERMSIG(status)));
-	else if (!has_said_why)
+	else if (!has_said_why && !is_stopping)
 		log_error("ibacm-monitor exited with status %d", WEXITSTATUS(status));
-	hooks.lost();
 }
 
-static void declare_lost(struct timer *timer UNUSED)
+static void receive_replies(void)
 {
-	hooks.lost();
-}
+	while (monitor_is_running()) {
+		struct monitor_reply reply;
+		int fds[MONITOR_MAX_FDS];
+		size_t count;
+		const ssize_t size =
+			message_receive(monitor.fd, &reply, sizeof(reply), fds, &count);
 
-/* Callers are in the middle of something, so they get an error and the rest follows later. */
-static int give_up(void)
-{
-	static struct timer later = {.expired = declare_lost};
-
-	log_error("ibacm-monitor has not answered for %d s", REPLY_WAIT_MS / 1000);
-	has_said_why = true;
-	close_fd(&requests);
-	timer_start(&loop, &later, 0);
-	return -ETIMEDOUT;
-}
-
-int monitor_send(const struct monitor_request *request, int fd)
-{
-	ssize_t sent;
-
-	if (!monitor_is_running())
-		return -EPIPE;
-	while ((sent = message_send(requests, request, sizeof(*request), &fd, fd >= 0)) == -EAGAIN)
-		if (!wait_for(requests, POLLOUT, now_ms() + REPLY_WAIT_MS))
-			return give_up();
-	return (int)MIN(sent, 0);
-}
-
-int monitor_await(struct monitor_reply *reply, int *fds, size_t fd_count)
-{
-	int received[MONITOR_MAX_FDS];
-	size_t count;
-
-	if (!wait_for(requests, POLLIN, now_ms() + REPLY_WAIT_MS))
-		return give_up();
-	if (message_receive(requests, reply, sizeof(*reply), received, &count) != sizeof(*reply))
-		return -EPIPE;
-	/* The kernel drops those for which we have no room. */
-	if (!reply->error && count != fd_count)
-		reply->error = -EMFILE;
-	for (size_t i = 0; i < count; i++)
-		if (reply->error)
-			close(received[i]);
-		else
-			fds[i] = received[i];
-	return reply->error;
-}
-
-static void list_run_names(struct monitor_setup *setup, bool owns_client_sockets)
-{
-	static const char *const always[] = {TCP_PORT_LINK, TCP_PORT_PATH, ADMIN_SOCKET_PATH,
-					     STATUS_SOCKET_PATH, LIBRDMACM_SOCKET_PATH};
-	size_t count = 0;
-
-	ARRAY_FOREACH(name, always, ARRAY_SIZE(always))
-		copy_text(setup->run_names[count++], sizeof(*setup->run_names), *name);
-	if (owns_client_sockets)
-		COPY_TEXT(setup->run_names[count], UNIX_SOCKET_PATH);
-}
-
-/* Programs go by descriptor, so that an upgrade cannot pair processes of two versions. */
-static int send_setup(int events)
-{
-	AUTO_CLOSE int worker = installation_open_program("ibacm-worker");
-	AUTO_CLOSE int self = open("/proc/self/exe", O_PATH | O_CLOEXEC);
-	AUTO_CLOSE int files = memfd_create("ibacm-files", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	AUTO_CLOSE int options = memfd_create("ibacm_opts.cfg", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	const int fds[SETUP_FD_COUNT] = {[SETUP_FD_KERNEL_REPLIES] = hooks.kernel_replies,
-					 [SETUP_FD_EVENTS] = events,
-					 [SETUP_FD_LOCK] = hooks.lock,
-					 [SETUP_FD_WORKER_PROGRAM] = worker,
-					 [SETUP_FD_READER_PROGRAM] = self,
-					 [SETUP_FD_FILE_LIST] = files,
-					 [SETUP_FD_WORKER_OPTIONS] = options};
-	struct monitor_setup setup = {.worker_uid = worker_uid(), .worker_gid = worker_gid()};
-	const int error = worker < 0 ? worker : reader_write_for_monitor(&config, files, options);
-
-	if (error)
-		return error;
-	setup.has_private_files = reader_has_private_files(files);
-	list_run_names(&setup, hooks.owns_client_sockets);
-	return (int)MIN(message_send(requests, &setup, sizeof(setup), fds, SETUP_FD_COUNT), 0);
-}
-
-static _Noreturn void become_monitor(int program, int socket)
-{
-	const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	const int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-
-	dup2(socket, STDIN_FILENO);
-	for (int fd = STDOUT_FILENO; !hooks.keeps_output && fd <= STDERR_FILENO; fd++)
-		dup2(null, fd);
-	hooks.arguments[0] = "ibacm-monitor";
-	fexecve(program, hooks.arguments, environ);
-	dprintf(errors, "ibacm: cannot run ibacm-monitor: %s\n", strerror(errno));
-	_exit(EXIT_FAILURE);
-}
-
-/* Returns the monitor's end. */
-static int connect_monitor(int *own_end)
-{
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return -errno;
-	*own_end = ends[0];
-	return ends[1];
-}
-
-static int spawn(void)
-{
-	AUTO_CLOSE int program = installation_open_program("ibacm-monitor");
-	AUTO_CLOSE int socket = connect_monitor(&requests);
-	AUTO_CLOSE int events = connect_monitor(&event_watch.fd);
-	int error = MIN(program, MIN(socket, events));
-	pid_t pid;
-
-	if (error < 0 || (error = reader_prepare()) || (error = send_setup(events)))
-		return error;
-	pid = fork();
-	if (!pid)
-		become_monitor(program, socket);
-	if (pid < 0)
-		return -errno;
-	confinement.pid = (uint32_t)pid;
-	return 0;
-}
-
-int monitor_start(const struct monitor_start *start)
-{
-	struct monitor_reply ready;
-	int error;
-
-	hooks = *start;
-	if ((error = spawn()) || (error = monitor_await(&ready, NULL, 0)) ||
-	    (error = loop_add(&loop, &event_watch))) {
-		monitor_stop();
-		if (!has_said_why)
-			log_error("cannot start ibacm-monitor: %s", strerror(-error));
-		return error;
+		if (size == sizeof(reply))
+			reply_received(&reply, fds, count);
+		else if (!size)
+			monitor_gone();
+		else if (size != -ECONNRESET) /* which only says that it left requests unread */
+			return;
 	}
-	confinement.layers = SANDBOX_NO_NEW_PRIVS | SANDBOX_SECCOMP;
-	confinement.capabilities = ready.capabilities;
-	return 0;
+}
+
+static void socket_ready(struct watch *watch UNUSED, uint32_t events UNUSED)
+{
+	receive_replies();
+}
+
+static void answer_is_late(struct timer *timer)
+{
+	/* It may be the broker that was held up. */
+	receive_replies();
+	if (!monitor_is_running())
+		return;
+	if (unanswered && !timer_is_running(timer) && !is_overdue) {
+		log_warning("ibacm-monitor does not answer; until it does, no worker can start or "
+			    "open a device");
+		is_overdue = true;
+	}
+	send_queue();
+}
+
+static bool await_replies(uint64_t deadline_ms)
+{
+	struct pollfd watched = {monitor.fd, POLLIN, 0};
+	const uint64_t now = now_ms();
+
+	if (!monitor_is_running() || now >= deadline_ms)
+		return false;
+	poll(&watched, 1, (int)(deadline_ms - now));
+	receive_replies();
+	return true;
+}
+
+void monitor_await_answers(void)
+{
+	const uint64_t deadline = now_ms() + START_WAIT_MS;
+
+	while (unanswered && await_replies(deadline))
+		continue;
+}
+
+int monitor_adopt(pid_t pid, int socket)
+{
+	confinement.pid = (uint32_t)pid;
+	monitor.fd = socket;
+	unanswered = 1;
+	monitor_await_answers();
+	if (confinement.layers)
+		return loop_add(&loop, &monitor);
+	return monitor_is_running() ? -ETIMEDOUT : -EPIPE;
 }
 
 void monitor_stop(void)
 {
 	const uint64_t deadline = now_ms() + STOP_WAIT_MS;
 
-	close_fd(&requests);
-	while (confinement.pid && event_watch.fd >= 0 && wait_for(event_watch.fd, POLLIN, deadline))
-		if (!events_read())
-			monitor_reap();
+	is_stopping = true;
+	LIST_INIT(&open_calls);
+	shutdown(monitor.fd, SHUT_WR);
+	while (await_replies(deadline))
+		continue;
 }

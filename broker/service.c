@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/netlink.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "broker/broker.h"
@@ -43,33 +45,60 @@ bool socket_has_path(int fd, const char *path)
 	       address.sun_family == AF_UNIX && !strcmp(address.sun_path, path);
 }
 
-/* Sorted by what they are, as their names and order depend on the unit files. */
-void service_inherit(struct inheritance *inheritance)
+static int passed_fds_end(void)
 {
-	const size_t count = MIN(environment_number("LISTEN_FDS"), INT_MAX / 2);
-
 	if (environment_number("LISTEN_PID") != (uint64_t)getpid())
-		return;
-	inheritance->connections = must(calloc(count + 1, sizeof(int)));
-	for (int fd = FIRST_PASSED_FD; fd < FIRST_PASSED_FD + (int)count; fd++) {
-		const int domain = socket_option(fd, SO_DOMAIN);
-		int *place = &inheritance->inboxes;
+		return FIRST_PASSED_FD;
+	return FIRST_PASSED_FD + (int)MIN(environment_number("LISTEN_FDS"), INT_MAX / 2);
+}
 
-		if (fcntl(fd, F_SETFD, FD_CLOEXEC))
-			continue;
-		if (domain == AF_NETLINK)
-			place = &inheritance->netlink;
-		else if (domain >= 0 && socket_option(fd, SO_ACCEPTCONN) == 1)
-			place = socket_has_path(fd, LIBRDMACM_SOCKET_PATH)
-					? &inheritance->librdmacm_listener
-					: &inheritance->listener;
-		else if (domain >= 0)
-			place = NULL;
-		if (place) {
-			close_fd(place);
+/* Where a socket of the unit belongs, or NULL. Names will not do: a broker can store any. */
+static int *place_for(struct inheritance *inheritance, int fd)
+{
+	const int domain = socket_option(fd, SO_DOMAIN);
+	struct stat socket;
+
+	if (domain < 0 || fstat(fd, &socket) || socket.st_uid)
+		return NULL;
+	if (domain == AF_NETLINK)
+		return socket_option(fd, SO_PROTOCOL) == NETLINK_RDMA ? &inheritance->netlink
+								      : NULL;
+	if (socket_option(fd, SO_ACCEPTCONN) != 1 || socket_option(fd, SO_TYPE) != SOCK_STREAM)
+		return NULL;
+	return socket_has_path(fd, LIBRDMACM_SOCKET_PATH) ? &inheritance->librdmacm_listener
+							  : &inheritance->listener;
+}
+
+/* systemd passes the unit's sockets before what was stored, so the first of each kind counts. */
+void service_inherit_sockets(struct inheritance *inheritance)
+{
+	for (int fd = FIRST_PASSED_FD, end = passed_fds_end(); fd < end; fd++) {
+		int *place = fcntl(fd, F_SETFD, FD_CLOEXEC) ? NULL : place_for(inheritance, fd);
+
+		if (place && *place < 0)
 			*place = fd;
-		} else {
+	}
+}
+
+void service_inherit_stored(struct inheritance *inheritance)
+{
+	const int end = passed_fds_end();
+
+	inheritance->connections = must(calloc((size_t)end, sizeof(int)));
+	for (int fd = FIRST_PASSED_FD; fd < end; fd++) {
+		const bool is_memory_file = fcntl(fd, F_GET_SEALS) >= 0;
+
+		if (fd == inheritance->listener || fd == inheritance->librdmacm_listener ||
+		    fd == inheritance->netlink)
+			continue;
+		if (is_memory_file) {
+			close_fd(&inheritance->inboxes);
+			inheritance->inboxes = fd;
+		} else if (socket_option(fd, SO_TYPE) == SOCK_STREAM &&
+			   !socket_option(fd, SO_ACCEPTCONN)) {
 			inheritance->connections[inheritance->connection_count++] = fd;
+		} else {
+			close(fd);
 		}
 	}
 }

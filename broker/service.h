@@ -24,8 +24,10 @@ struct inheritance {
 /* Whether a socket is bound to `path`, or was accepted there. */
 bool socket_has_path(int fd, const char *path);
 
-/* Must come before anything opens a descriptor. */
-void service_inherit(struct inheritance *inheritance);
+/* As root, before anything opens a descriptor: takes the unit's sockets, which root made. */
+void service_inherit_sockets(struct inheritance *inheritance);
+/* Without root: takes what the last broker stored, and closes what no broker should have. */
+void service_inherit_stored(struct inheritance *inheritance);
 /* Connects to the manager, if there is one, and feeds its watchdog from now on. */
 void service_connect(void);
 bool service_is_managed(void);

@@ -32,14 +32,15 @@ static const struct syscall_rule conditional[] = {
 	{"socketcall", FAIL(EPERM), {{0}}}, /* its arguments are out of a filter's sight */
 	{"open", ALLOW, {HAS_BITS(1, OPEN_CHANGES, O_RDONLY)}},
 	{"openat", ALLOW, {HAS_BITS(2, OPEN_CHANGES, O_RDONLY)}},
-	/* Not the umad ones: the files that pass through here could then reach QP0. */
 	{"ioctl", ALLOW, {IS(1, RDMA_VERBS_IOCTL)}},
+	{"ioctl", ALLOW, {IS(1, FIONBIO)}},
 	{"ioctl", ALLOW, {IS(1, SIOCOUTQ)}},
 	{"ioctl", ALLOW, {IS(1, FIONREAD)}},
 	/* Without capabilities, these can only ask. */
 	{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}},
 	{"socket", ALLOW, {IS(0, AF_NETLINK), IS(2, NETLINK_RDMA)}},
-	{"bind", ALLOW, {IS(2, sizeof(struct sockaddr_nl))}},
+	/* Does nothing. A netlink socket binds itself, and a Unix one would make a file. */
+	{"bind", FAIL(0), {IS(2, sizeof(struct sockaddr_nl))}},
 	{"socketpair", ALLOW, {IS(0, AF_UNIX), HAS_BITS(1, SOCKET_TYPE_MASK, SOCK_SEQPACKET)}},
 	{"setsockopt", ALLOW, {IS(1, SOL_NETLINK)}},
 	{"setsockopt", ALLOW, {IS(1, SOL_SOCKET), IS(2, SO_SNDBUF)}},
@@ -47,11 +48,10 @@ static const struct syscall_rule conditional[] = {
 	{"setsockopt", ALLOW, {IS(1, SOL_SOCKET), IS(2, SO_ATTACH_FILTER)}},
 	{"setsockopt", ALLOW, {IS(1, SOL_SOCKET), IS(2, SO_DETACH_FILTER)}},
 	{"setsockopt", ALLOW, {IS(1, IPPROTO_TCP), IS(2, TCP_NODELAY)}},
-	/* Nothing that sends signals or takes locks. */
+	/* Nothing that sends signals, takes locks, or clears the log's O_APPEND. */
 	{"fcntl", ALLOW, {IS(1, F_GETFD)}},
 	{"fcntl", ALLOW, {IS(1, F_SETFD)}},
 	{"fcntl", ALLOW, {IS(1, F_GETFL)}},
-	{"fcntl", ALLOW, {IS(1, F_SETFL), HAS_BITS(2, O_ASYNC, 0)}},
 	{"fcntl", ALLOW, {IS(1, F_DUPFD_CLOEXEC)}},
 	{"prlimit64", ALLOW, {IS(0, 0), IS(2, 0)}},
 };

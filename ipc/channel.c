@@ -1,7 +1,6 @@
 #include "ipc/channel.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/socket.h>
 
 /* Per turn, so that one busy peer cannot hold the loop. */
@@ -12,7 +11,6 @@ enum {
 struct queued_message {
 	TAILQ_ENTRY(queued_message) link;
 	enum ipc_type type;
-	int fd;
 	char body[];
 };
 
@@ -33,30 +31,25 @@ static void dequeue(struct channel *channel, struct queued_message *message)
 {
 	TAILQ_REMOVE(&channel->queue, message, link);
 	channel->queued_bytes -= sizeof(*message) + ipc_body_size(message->type);
-	channel->queued_fds -= message->fd >= 0;
-	close_fd(&message->fd);
 	free(message);
 }
 
-static int enqueue(struct channel *channel, enum ipc_type type, const void *body, int fd)
+static int enqueue(struct channel *channel, enum ipc_type type, const void *body)
 {
 	const size_t size = sizeof(struct queued_message) + ipc_body_size(type);
 	struct queued_message *message;
 
-	if (channel->queued_bytes + size > CHANNEL_QUEUE_BYTES ||
-	    (fd >= 0 && channel->queued_fds == CHANNEL_QUEUE_FDS))
+	if (channel->queued_bytes + size > CHANNEL_QUEUE_BYTES)
 		return -ENOBUFS;
 	message = malloc(size);
 	if (!message)
 		return -ENOMEM;
 	message->type = type;
-	message->fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	memcpy(message->body, body, ipc_body_size(type));
 	TAILQ_INSERT_TAIL(&channel->queue, message, link);
 	channel->queued_bytes += size;
-	channel->queued_fds += message->fd >= 0;
 	loop_change(channel->loop, &channel->watch, idle_events(channel) | EPOLLOUT);
-	return fd >= 0 && message->fd < 0 ? -EMFILE : 0;
+	return 0;
 }
 
 /* The shutdown wakes the loop, which reads the peer's last words and then reports the error. */
@@ -66,30 +59,24 @@ static void fail_later(struct channel *channel, int error)
 	shutdown(channel->watch.fd, SHUT_RDWR);
 }
 
-void channel_send_fd(struct channel *channel, enum ipc_type type, const void *body, int fd)
+void channel_send(struct channel *channel, enum ipc_type type, const void *body)
 {
 	int error = -EAGAIN;
 
 	if (!channel->loop || channel->error)
 		return;
 	if (TAILQ_EMPTY(&channel->queue))
-		error = ipc_send(channel->watch.fd, type, body, fd);
+		error = ipc_send(channel->watch.fd, type, body, -1);
 	if (error == -EAGAIN)
-		error = enqueue(channel, type, body, fd);
+		error = enqueue(channel, type, body);
 	if (error)
 		fail_later(channel, error);
-}
-
-void channel_send(struct channel *channel, enum ipc_type type, const void *body)
-{
-	channel_send_fd(channel, type, body, -1);
 }
 
 static void send_queue(struct channel *channel)
 {
 	QUEUE_FOREACH_SAFE(message, &channel->queue, link) {
-		const int error =
-			ipc_send(channel->watch.fd, message->type, message->body, message->fd);
+		const int error = ipc_send(channel->watch.fd, message->type, message->body, -1);
 
 		if (error == -EAGAIN)
 			return;

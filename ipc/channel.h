@@ -6,8 +6,7 @@
 #include "ipc/message.h"
 
 enum {
-	CHANNEL_QUEUE_BYTES = 16 << 20,
-	CHANNEL_QUEUE_FDS = 128
+	CHANNEL_QUEUE_BYTES = 16 << 20
 };
 
 struct channel {
@@ -24,7 +23,6 @@ struct channel {
 	struct watch watch;
 	TAILQ_HEAD(, queued_message) queue;
 	size_t queued_bytes;
-	unsigned queued_fds;
 	int error;
 };
 
@@ -34,9 +32,8 @@ void channel_close(struct channel *channel);
 
 /*
  * Never waits, and never calls back: a failure closes the channel and is reported through `broken`
- * on a later turn of the loop. Does nothing on a closed channel. `fd` stays the caller's.
+ * on a later turn of the loop. Does nothing on a closed channel.
  */
-void channel_send_fd(struct channel *channel, enum ipc_type type, const void *body, int fd);
 void channel_send(struct channel *channel, enum ipc_type type, const void *body);
 
 /* Handles what has already arrived, up to `limit` messages. */

@@ -157,7 +157,7 @@ int ipc_receive(int socket, enum ipc_route route, struct ipc_message *message, i
 	int error;
 
 	/* Where no type has a descriptor, none is let in: the kernel drops them and says so. */
-	if (route & (TO_WORKER | WORKER_CALL | CALL_RESULT)) {
+	if (route & WORKER_CALL) {
 		packet.msg_control = &control;
 		packet.msg_controllen = sizeof(control);
 	}
@@ -176,4 +176,21 @@ int ipc_receive(int socket, enum ipc_route route, struct ipc_message *message, i
 	if (error)
 		close_fd(fd);
 	return error;
+}
+
+int ipc_receive_file(int socket)
+{
+	char byte;
+	struct iovec whole = {&byte, sizeof(byte)};
+	union fd_control control;
+	struct msghdr packet = {.msg_iov = &whole,
+				.msg_iovlen = 1,
+				.msg_control = &control,
+				.msg_controllen = sizeof(control)};
+	int fd = -EMFILE; /* the kernel drops one for which there is no room */
+
+	if (recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) <= 0)
+		return -ENOENT;
+	take_descriptors(&packet, &fd);
+	return fd;
 }

@@ -5,6 +5,7 @@
 #include <util/base.h>
 
 #include "ipc/admin_messages.h"
+#include "ipc/worker_calls.h"
 #include "ipc/worker_messages.h"
 
 enum {
@@ -27,7 +28,7 @@ enum ipc_route {
 /*	  type             body                 route                  fds */
 #define IPC_MESSAGES(X) \
 	X(OPEN_DEVICE,     ipc_open_device,     TO_WORKER,             0) \
-	X(OPEN_PORT,       ipc_open_port,       TO_WORKER,             1) \
+	X(OPEN_PORT,       ipc_open_port,       TO_WORKER,             0) \
 	X(OPEN_ENDPOINT,   ipc_open_endpoint,   TO_WORKER,             0) \
 	X(ADD_ADDRESS,     ipc_add_address,     TO_WORKER,             0) \
 	X(CLOSE,           ipc_number,          TO_WORKER,             0) /* an id; children first */ \
@@ -57,13 +58,13 @@ enum ipc_route {
 	X(FIND_NEIGHBOUR,  ipc_neighbour,       FROM_NAMED_WORKER,     0) \
 	X(CACHE_PAGE,      ipc_cache_page,      FROM_NAMED_WORKER | TO_ADMIN, 0) \
 	X(OPEN_UVERBS,     ipc_number,          WORKER_CALL,           0) /* a device's id */ \
+	X(OPEN_UMAD,       ipc_number,          WORKER_CALL,           0) /* a port's id */ \
 	X(OPEN_DATA_FILE,  ipc_number,          WORKER_CALL,           0) /* enum data_file */ \
 	X(OPEN_RAW_UMAD,   ipc_raw_umad,        WORKER_CALL,           0) \
 	X(OPEN_SHM,        ipc_shared_memory,   WORKER_CALL,           0) \
 	X(UNLINK_SHM,      ipc_shared_memory,   WORKER_CALL,           0) \
 	X(SET_QKEY,        ipc_set_qkey,        WORKER_CALL,           1) \
-	X(RESULT,          ipc_number,          CALL_RESULT,           0) /* an errno, or 0 */ \
-	X(RESULT_FILE,     ipc_empty,           CALL_RESULT,           1) \
+	X(RESULT,          ipc_result,          CALL_RESULT,           0) \
 	X(ADMIN_COMMAND,   admin_command,       FROM_ADMIN,            0) \
 	X(ADMIN_DAEMON,    admin_daemon,        TO_ADMIN,              0) \
 	X(ADMIN_PROVIDER,  admin_provider,      TO_ADMIN,              0) \
@@ -134,5 +135,8 @@ int ipc_send(int socket, enum ipc_type type, const void *body, int fd);
  * socket.
  */
 int ipc_receive(int socket, enum ipc_route route, struct ipc_message *message, int *fd);
+
+/* Returns the descriptor that is waiting on a socket, or -ENOENT. */
+int ipc_receive_file(int socket);
 
 #endif

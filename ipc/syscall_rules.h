@@ -82,4 +82,14 @@ static inline int syscall_names_add(scmp_filter_ctx filter, uint32_t action,
 	return error;
 }
 
+/* By number, the same on every processor, as older libseccomp would skip their names. */
+static inline int syscall_landlock_allow(scmp_filter_ctx filter)
+{
+	int error = 0;
+
+	for (int call = 444; call <= 446 && !error; call++)
+		error = seccomp_rule_add(filter, ALLOW, call, 0);
+	return error;
+}
+
 #endif

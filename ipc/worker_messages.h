@@ -69,14 +69,12 @@ struct ipc_sm {
 	uint8_t needs_grh; /* as on a virtual function */
 };
 
-/* Comes with the port's umad file, non-blocking and with the 64-byte header enabled. */
+/* The worker then asks for the port's umad file. */
 struct ipc_open_port {
 	uint64_t id;
 	uint64_t device;
-	uint32_t agent;
 	struct ipc_sm sm;
 	uint8_t number;
-	uint8_t gets_reports;
 	uint8_t has_outdated_routes; /* so that a new worker does not go back to the route file */
 };
 
@@ -235,26 +233,6 @@ struct ipc_cache_page {
 	uint32_t count;
 	struct acm_cache_entry entries[IPC_CACHE_PAGE_SIZE];
 	uint32_t port_ages_ms[IPC_CACHE_PAGE_SIZE]; /* of each entry's port's word, or ACM_AGE_* */
-};
-
-/* Comes with the uverbs file that holds the QP. */
-struct ipc_set_qkey {
-	uint32_t qp_handle;
-};
-
-struct ipc_raw_umad {
-	char adapter[IPC_NAME_SIZE];
-	uint8_t port;
-};
-
-struct ipc_shared_memory {
-	char name[SHM_NAME_SIZE]; /* with no slash */
-	uint32_t flags, mode;	  /* of shm_open() */
-};
-
-enum data_file {
-	DATA_FILE_HOSTS,
-	DATA_FILE_ROUTES
 };
 
 #endif

@@ -11,6 +11,7 @@ enum worker_fd {
 	WORKER_FD_CALLS,
 	WORKER_FD_PROVIDER, /* read-only, for when the worker's user cannot reach the path */
 	WORKER_FD_OPTIONS,  /* sealed: the options in force, one clean `name value` to a line */
+	WORKER_FD_FILES,    /* on which the monitor sends descriptors */
 	WORKER_FD_END
 };
 

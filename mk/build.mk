@@ -1,10 +1,11 @@
-# The product: five programs and the default provider.
+# The product: six programs and the default provider.
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 IPC_SOURCES := $(wildcard ipc/*.c ipc/config/*.c)
-BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker $(addprefix broker/,host workers clients admin))) \
-	broker/monitor/transport.c
+BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker $(addprefix broker/,start host workers clients admin))) \
+	broker/monitor/transport.c broker/reader/file_list.c
 MONITOR_SOURCES := $(wildcard broker/monitor/*.c)
+READER_SOURCES := $(wildcard broker/reader/*.c)
 WORKER_SOURCES := $(wildcard worker/*.c)
 # The part that tests can run inside their own process.
 WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c stand_ins.c files.c loader.c \
@@ -12,11 +13,11 @@ WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c stand_ins.c file
 ACME_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/acme/*.c)
 CTL_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/ctl/*.c)
 IBACMP_SOURCES := $(wildcard prov/ibacmp/*.c prov/ibacmp/*/*.c)
-PRODUCT_SOURCES := $(sort $(IPC_SOURCES) $(BROKER_SOURCES) $(MONITOR_SOURCES) $(WORKER_SOURCES) \
-	$(ACME_SOURCES) $(CTL_SOURCES) $(IBACMP_SOURCES) $(wildcard prov/*/*.c))
+PRODUCT_SOURCES := $(sort $(IPC_SOURCES) $(BROKER_SOURCES) $(MONITOR_SOURCES) $(READER_SOURCES) \
+	$(WORKER_SOURCES) $(ACME_SOURCES) $(CTL_SOURCES) $(IBACMP_SOURCES) $(wildcard prov/*/*.c))
 
 IPC_LIBRARY := $(BUILD)/obj/libipc.a
-PROGRAMS := $(addprefix $(BUILD)/,ibacm ibacm-monitor ibacm-worker ibacmctl ib_acme)
+PROGRAMS := $(addprefix $(BUILD)/,ibacm ibacm-monitor ibacm-reader ibacm-worker ibacmctl ib_acme)
 DEFAULT_PROVIDER := $(BUILD)/prov/libibacmp.so
 
 BROKER_LIBRARIES := libibverbs libcap-ng libseccomp libnl-route-3.0
@@ -61,6 +62,10 @@ $(BUILD)/ibacm: $(call objects,$(BROKER_SOURCES)) $(IPC_LIBRARY)
 $(BUILD)/ibacm-monitor: $(call objects,$(MONITOR_SOURCES))
 	$(call say,LINK,$@)
 	$(Q)$(call link,-pie -pthread $(call library_links,$(MONITOR_LIBRARIES)))
+
+$(BUILD)/ibacm-reader: $(call objects,$(READER_SOURCES)) $(IPC_LIBRARY)
+	$(call say,LINK,$@)
+	$(Q)$(call link,-pie $(call library_links,libseccomp))
 
 $(BUILD)/ibacm-worker: $(call objects,$(WORKER_SOURCES)) $(IPC_LIBRARY) worker/exports.list
 	$(call say,LINK,$@)

@@ -15,7 +15,7 @@ into = $(foreach file,$(2),$(1):$(file):$(3)/$(notdir $(file)))
 INSTALLED = \
 	$(call into,755,$(BUILD)/ibacm $(BUILD)/ibacmctl,$(sbindir)) \
 	$(call into,755,$(BUILD)/ib_acme,$(bindir)) \
-	$(call into,755,$(BUILD)/ibacm-monitor $(BUILD)/ibacm-worker,$(libexecdir)/ibacm) \
+	$(call into,755,$(addprefix $(BUILD)/ibacm-,monitor reader worker),$(libexecdir)/ibacm) \
 	$(call into,644,$(DEFAULT_PROVIDER),$(libdir)/ibacm) \
 	$(call into,644,$(PUBLIC_HEADERS),$(includedir)/infiniband) \
 	$(call into,644,$(SERVICES) etc/ibacm.socket etc/ibacm-metrics.timer,$(systemdsystemunitdir)) \

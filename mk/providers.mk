@@ -2,7 +2,7 @@
 TEST_PROVIDER_NAMES := $(filter-out acts unconfined, \
 	$(basename $(notdir $(wildcard tests/providers/*.c))))
 TEST_PROVIDERS := $(TEST_PROVIDER_NAMES:%=$(BUILD)/providers/lib%.so) $(BUILD)/providers/unconfined
-TEST_PROVIDER_HEADERS := $(wildcard tests/providers/*.h include/*/*.h ipc/*messages.h) ipc/message.h
+TEST_PROVIDER_HEADERS := $(wildcard tests/providers/*.h include/*/*.h ipc/*messages.h ipc/worker_*.h) ipc/message.h
 
 define test_provider_link
 	$(call say,CC,$@)

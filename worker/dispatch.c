@@ -42,7 +42,7 @@ static void cache_call(void (*call)(const struct ipc_cache_request *, struct ipc
 	reply(IPC(CACHE_PAGE, &page));
 }
 
-void dispatch(const struct ipc_message *message, int fd)
+void dispatch(const struct ipc_message *message)
 {
 	switch (message->header.type) {
 	case IPC_RESOLVE:
@@ -53,7 +53,7 @@ void dispatch(const struct ipc_message *message, int fd)
 		done(message->OPEN_DEVICE.id, device_open(&message->OPEN_DEVICE));
 		break;
 	case IPC_OPEN_PORT:
-		done(message->OPEN_PORT.id, port_open(&message->OPEN_PORT, fd));
+		done(message->OPEN_PORT.id, port_open(&message->OPEN_PORT));
 		break;
 	case IPC_OPEN_ENDPOINT:
 		done(message->OPEN_ENDPOINT.id, endpoint_open(&message->OPEN_ENDPOINT));

@@ -4,7 +4,6 @@
 
 #include "ipc/message.h"
 
-/* Takes over `fd`. */
-void dispatch(const struct ipc_message *message, int fd);
+void dispatch(const struct ipc_message *message);
 
 #endif

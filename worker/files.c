@@ -68,7 +68,7 @@ const char *data_file_path(enum data_file which)
 					: options_route_file(&worker.options);
 }
 
-/* The broker helps with a file that only root may read, or that was replaced since we started. */
+/* The monitor helps with a file that only root may read, or that was replaced since we started. */
 static int data_file_open_kind(enum data_file which)
 {
 	const char *path = data_file_path(which);
@@ -82,8 +82,7 @@ static int data_file_open_kind(enum data_file which)
 	if (fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode))
 		return fd;
 	close_fd(&fd);
-	fd = broker_call(IPC(OPEN_DATA_FILE, &call), -1);
-	return fd ? fd : -EPROTO;
+	return broker_open(IPC(OPEN_DATA_FILE, &call), NULL);
 }
 
 int data_file_open(const char *path)

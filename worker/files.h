@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "ipc/worker_messages.h"
+#include "ipc/worker_calls.h"
 
 /* Reads WORKER_FD_OPTIONS into worker.options. */
 int files_read_options(void);

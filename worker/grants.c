@@ -10,9 +10,9 @@
 /* The descriptor that a call brought, with the flags that open() would have given it. */
 static int adopt(int fd, int flags)
 {
-	if (fd > 0)
+	if (fd >= 0)
 		fcntl(fd, F_SETFL, flags & O_NONBLOCK);
-	return fd ? fd : -EPROTO;
+	return fd;
 }
 
 static bool read_attribute(const char *node, const char *attribute, char text[IPC_NAME_SIZE])
@@ -40,7 +40,7 @@ int umad_node_open(const char *path, int flags)
 	    !read_attribute(basename(path), "port", number))
 		return -ESRCH;
 	call.port = (uint8_t)strtoul(number, NULL, 10);
-	return adopt(broker_call(IPC(OPEN_RAW_UMAD, &call), -1), flags);
+	return adopt(broker_open(IPC(OPEN_RAW_UMAD, &call), NULL), flags);
 }
 
 static bool copy_name(struct ipc_shared_memory *call, const char *name)
@@ -57,7 +57,7 @@ int shared_memory_open(const char *name, int flags, mode_t mode)
 		return -ENAMETOOLONG;
 	call.flags = (uint32_t)(flags & O_ACCMODE ? flags | O_RDWR : flags);
 	call.mode = mode;
-	return adopt(broker_call(IPC(OPEN_SHM, &call), -1), flags);
+	return adopt(broker_open(IPC(OPEN_SHM, &call), NULL), flags);
 }
 
 int shared_memory_unlink(const char *name)

@@ -1,5 +1,4 @@
-/* The worker's end of grant_umad and grant_shared_memory. The broker decides, and notes refusals.
- */
+/* The worker's end of grant_umad and grant_shared_memory. The monitor decides. */
 #ifndef WORKER_GRANTS_H
 #define WORKER_GRANTS_H
 

@@ -44,7 +44,7 @@ static void broker_ready(struct watch *watch, uint32_t events UNUSED)
 		worker_fail("the broker is of another version than the worker; restart ibacm");
 	if (error)
 		worker_fail("cannot read the broker's message: %s", strerror(-error));
-	dispatch(&message, fd);
+	dispatch(&message);
 }
 
 static void require(int error, const char *step)

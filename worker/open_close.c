@@ -134,21 +134,26 @@ static int port_read_gids(struct port *port)
 	return 0;
 }
 
-int port_open(const struct ipc_open_port *call, int umad_fd)
+int port_open(const struct ipc_open_port *call)
 {
+	const struct ipc_number port_id = {call->id};
+	struct ipc_result umad;
+	int umad_fd = broker_open(IPC(OPEN_UMAD, &port_id), &umad);
 	struct object *object = NULL;
 	struct port *port;
 	int error;
 
+	if (umad_fd < 0)
+		return umad_fd;
 	worker_lock();
 	error = object_add(OBJECT_PORT, call->id, call->device, &object);
 	port = (struct port *)object;
 	if (port) {
 		port->public.dev = &((struct device *)object->parent)->public;
 		port->public.port_num = call->number;
-		port->gets_reports = call->gets_reports;
+		port->gets_reports = umad.gets_reports;
 		port->has_outdated_routes = call->has_outdated_routes;
-		error = sa_port_open(port, take_fd(&umad_fd), call->agent, &call->sm);
+		error = sa_port_open(port, take_fd(&umad_fd), umad.umad_agent, &call->sm);
 	}
 	worker_unlock();
 	close_fd(&umad_fd);

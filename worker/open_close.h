@@ -5,8 +5,7 @@
 #include "ipc/worker_messages.h"
 
 int device_open(const struct ipc_open_device *call);
-/* Takes over `umad_fd`. */
-int port_open(const struct ipc_open_port *call, int umad_fd);
+int port_open(const struct ipc_open_port *call);
 int endpoint_open(const struct ipc_open_endpoint *call);
 int address_add(const struct ipc_add_address *call);
 int port_reregister(const struct ipc_reregister *call);

@@ -1,6 +1,6 @@
 /*
  * Library functions that the worker exports in place of the real ones, so that libibverbs and
- * providers built for a root daemon get from the broker what they would have taken for themselves.
+ * providers built for a root daemon get from the monitor what they would have taken for themselves.
  * These are conveniences: a provider that goes around them meets the sandbox.
  */
 #undef _FORTIFY_SOURCE /* which would define open() itself */
@@ -38,7 +38,6 @@ _Noreturn void stand_in_spawnp(void) EXPORTED_AS("posix_spawnp") ALIAS_OF("fork"
 static int uverbs_open(const char *path)
 {
 	struct ipc_number device_id = {0};
-	int fd;
 
 	/* The verbs library opens sysfs files while we hold the lock. */
 	if (strncmp(path, "/dev/", strlen("/dev/")))
@@ -50,8 +49,7 @@ static int uverbs_open(const char *path)
 	worker_unlock();
 	if (!device_id.value)
 		return -ESRCH;
-	fd = broker_call(IPC(OPEN_UVERBS, &device_id), -1);
-	return fd ? fd : -EPROTO;
+	return broker_open(IPC(OPEN_UVERBS, &device_id), NULL);
 }
 
 static int as_libc_returns(int result)
@@ -126,7 +124,7 @@ void stand_in_fork(void)
 	_exit(EXIT_FAILURE);
 }
 
-/* The peer protocol's Q_Key needs CAP_NET_RAW. The QP gets another, which the broker replaces. */
+/* The peer protocol's Q_Key needs CAP_NET_RAW. The QP gets another, which the monitor replaces. */
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
 	int (*real)(struct ibv_qp *, struct ibv_qp_attr *, int) =

@@ -18,24 +18,47 @@ void broker_send(enum ipc_type type, const void *body)
 		_exit(error == -EPIPE || error == -ECONNRESET ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-int broker_call(enum ipc_type type, const void *body, int fd)
+/* Returns the file that came for the call, or -ENOENT. */
+static int exchange(enum ipc_type type, const void *body, int fd, struct ipc_result *result)
 {
 	static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
-	struct ipc_message result;
+	struct ipc_message reply;
 	int file, error;
 
 	pthread_mutex_lock(&one_at_a_time);
 	error = ipc_send(WORKER_FD_CALLS, type, body, fd);
 	if (!error)
-		error = ipc_receive(WORKER_FD_CALLS, CALL_RESULT, &result, &file);
+		error = ipc_receive(WORKER_FD_CALLS, CALL_RESULT, &reply, &file);
+	file = ipc_receive_file(WORKER_FD_FILES);
 	pthread_mutex_unlock(&one_at_a_time);
 	if (error == -EPIPE)
 		_exit(EXIT_SUCCESS);
-	if (error)
-		return error;
-	if (result.header.type == IPC_RESULT_FILE)
-		return file;
-	return -(int)MIN(result.RESULT.value, (uint64_t)INT_MAX);
+	*result = error ? (struct ipc_result){.error = (uint32_t)-error} : reply.RESULT;
+	return file;
+}
+
+static int error_of(const struct ipc_result *result)
+{
+	return -(int)MIN(result->error, (uint32_t)INT_MAX);
+}
+
+int broker_call(enum ipc_type type, const void *body, int fd)
+{
+	struct ipc_result result;
+	int stray = exchange(type, body, fd, &result);
+
+	close_fd(&stray);
+	return error_of(&result);
+}
+
+int broker_open(enum ipc_type type, const void *body, struct ipc_result *details)
+{
+	struct ipc_result result;
+	AUTO_CLOSE int file = exchange(type, body, -1, &result);
+
+	if (details)
+		*details = result;
+	return result.error ? error_of(&result) : take_fd(&file);
 }
 
 void worker_fail(const char *format, ...)

@@ -33,10 +33,11 @@ static inline void worker_unlock(void)
 	pthread_mutex_unlock(&worker.lock);
 }
 
-/* These three serve any thread. They wait for the broker, and exit if it has gone. */
+/* These serve any thread. They wait for the broker, and exit if it has gone. */
 void broker_send(enum ipc_type type, const void *body);
-/* Returns a descriptor if the result is a file, else 0, or a negative errno. */
 int broker_call(enum ipc_type type, const void *body, int fd);
+/* For a call that opens a file, which it returns. `details` may be NULL. */
+int broker_open(enum ipc_type type, const void *body, struct ipc_result *details);
 _Noreturn void worker_fail(const char *format, ...) PRINTF_LIKE(1);
 
 #endif

@@ -1,6 +1,9 @@
 /*
- * Another process reads and checks every file, so clients are served meanwhile. What it found is
- * put in force only if it has no error, and is taken back if that costs a port its provider.
+ * A reload is all or nothing, and clients are served meanwhile. Its stages:
+ *   READING      ibacm-reader reads and checks every file. Any error refuses the reload.
+ *   OPENING_LOG  the new log must open, or it would be lost at the next start.
+ *   APPLYING     the new configuration is in force, and the providers follow it.
+ *   UNDOING      that has cost a port its provider, so the old one is in force again.
  */
 #include "broker/admin/reload.h"
 
@@ -12,7 +15,7 @@
 #include "broker/config.h"
 #include "broker/events.h"
 #include "broker/host/host.h"
-#include "broker/privileged.h"
+#include "broker/monitor_link.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/reconcile.h"
 #include "ipc/config/option_table.h"
@@ -24,11 +27,19 @@ enum {
 };
 
 static void out_of_time(struct timer *timer);
+static void reader_finished(struct monitor_call *call, struct monitor_result *result);
+static void new_log_opened(struct monitor_call *call, struct monitor_result *result);
+static void log_reopened(struct monitor_call *call, struct monitor_result *result);
+
+static struct monitor_call reader = {.finished = reader_finished};
+static struct monitor_call new_log = {.finished = new_log_opened};
+static struct monitor_call same_log = {.finished = log_reopened};
 
 static struct {
 	enum {
 		IDLE,
 		READING,
+		OPENING_LOG,
 		APPLYING,
 		UNDOING
 	} stage;
@@ -100,6 +111,8 @@ static void end(int error, const char *refusal, const char *summary)
 	for (struct session *session; (session = next_session(NULL));)
 		session_finish(session, error, summary);
 	timer_stop(&loop, &reload.deadline);
+	monitor_cancel(&reader);
+	monitor_cancel(&new_log);
 	config_snapshot_free(&reload.other);
 	reload.stage = IDLE;
 	if (reload.is_wanted_again)
@@ -142,33 +155,67 @@ static void follow_config(void)
 	host_changed_now(HOST_EVERYTHING);
 }
 
-/* A log that cannot be opened would be lost at the next start. */
-static int exchange_config(char reason[IPC_TEXT_SIZE])
+static void log_reopened(struct monitor_call *call UNUSED, struct monitor_result *result)
 {
-	int error = config_exchange(&reload.other);
-
-	if (error) {
-		snprintf(reason, IPC_TEXT_SIZE, "the monitor failed: %s", strerror(-error));
-	} else if (strcmp(config.options.log_file, reload.other.options.log_file) &&
-		   (error = config_reopen_log())) {
-		snprintf(reason, IPC_TEXT_SIZE, "cannot open the log %.300s: %s",
-			 config_log_destination(&config.options), strerror(-error));
-		config_exchange(&reload.other);
-	}
-	return error;
+	if (result->fds[0] >= 0)
+		log_adopt(take_fd(&result->fds[0]));
+	else
+		tell("cannot open the log %s: %s; it stays where it was",
+		     config_log_destination(&config.options),
+		     log_open_failure(result->error ? result->error : -EMFILE));
 }
 
-static void reader_done(int file)
+static void reopen_log(void)
 {
-	AUTO_CLOSE int fd = file;
-	char reason[IPC_TEXT_SIZE];
-	int error;
+	const char *destination = config_log_destination(&config.options);
 
-	if (reload.stage != READING)
+	monitor_cancel(&same_log);
+	if (log_is_file(destination))
+		monitor_ask(&same_log, &(struct monitor_request){.type = MONITOR_OPEN_LOG}, -1);
+	else
+		log_open(destination);
+}
+
+static void apply(void)
+{
+	char ignored[IPC_TEXT_SIZE];
+
+	reload.unserved_before = count_unserved(ignored);
+	reload.stage = APPLYING;
+	config_exchange(&reload.other);
+	if (!log_is_file(config_log_destination(&config.options)))
+		reopen_log();
+	follow_config();
+}
+
+static void new_log_opened(struct monitor_call *call UNUSED, struct monitor_result *result)
+{
+	char reason[IPC_TEXT_SIZE];
+
+	if (result->fds[0] >= 0) {
+		monitor_cancel(&same_log);
+		log_adopt(take_fd(&result->fds[0]));
+	} else if (strcmp(config.options.log_file, reload.other.options.log_file)) {
+		snprintf(reason, sizeof(reason), "cannot open the log %.300s: %s",
+			 config_log_destination(&reload.other.options),
+			 log_open_failure(result->error ? result->error : -EMFILE));
+		refuse(reason);
 		return;
-	error = fd < 0 ? fd : config_snapshot_read(&reload.other, fd);
+	}
+	apply();
+}
+
+static void reader_finished(struct monitor_call *call UNUSED, struct monitor_result *result)
+{
+	const struct monitor_request open_new_log = {.type = MONITOR_OPEN_LOG, .number = 1};
+	const int error =
+		result->error ? result->error : config_snapshot_read(&reload.other, result->fds[0]);
+	char reason[IPC_TEXT_SIZE];
+
 	if (error) {
-		snprintf(reason, sizeof(reason), "cannot read the files: %s", strerror(-error));
+		snprintf(reason, sizeof(reason), "cannot read the files: %s%s",
+			 *result->failure ? "ibacm-reader: " : "",
+			 *result->failure ? result->failure : strerror(-error));
 		refuse(reason);
 		return;
 	}
@@ -176,15 +223,14 @@ static void reader_done(int file)
 	if (reload.other.errors) {
 		end(-EINVAL, reload.other.first_error,
 		    "the files have errors, so nothing has changed");
-		return;
-	}
-	reload.unserved_before = count_unserved(reason);
-	if (providers_would_lack(&reload.other, reason) || exchange_config(reason)) {
+	} else if (providers_would_lack(&reload.other, reason)) {
 		refuse(reason);
-		return;
+	} else if (log_is_file(config_log_destination(&reload.other.options))) {
+		reload.stage = OPENING_LOG;
+		monitor_ask(&new_log, &open_new_log, -1);
+	} else {
+		apply();
 	}
-	reload.stage = APPLYING;
-	follow_config();
 }
 
 static void tell_what_is_not_in_force(void)
@@ -204,10 +250,10 @@ void reload_review(void)
 		return;
 	if (reload.stage == UNDOING) {
 		end(-EIO, reload.reason, "the previous configuration is back in force");
-	} else if (count_unserved(reload.reason) > reload.unserved_before &&
-		   !config_exchange(&reload.other)) {
+	} else if (count_unserved(reload.reason) > reload.unserved_before) {
 		reload.stage = UNDOING;
-		config_reopen_log();
+		config_exchange(&reload.other);
+		reopen_log();
 		tell("%s; going back", reload.reason);
 		follow_config();
 	} else {
@@ -220,8 +266,10 @@ void reload_review(void)
 
 static void out_of_time(struct timer *timer UNUSED)
 {
-	if (reload.stage == READING)
-		refuse("reading the files takes too long; is one on a file system that hangs?");
+	if (reload.stage < APPLYING)
+		refuse(monitor_is_overdue() ? "ibacm-monitor does not answer"
+					    : "opening the files takes too long; is one on a file "
+					      "system that hangs?");
 	else if (reload.stage == UNDOING)
 		end(-EIO, reload.reason, "the previous configuration is being put back");
 	else
@@ -229,27 +277,22 @@ static void out_of_time(struct timer *timer UNUSED)
 		    "the files are in force, but a provider is not ready; see `ibacmctl status`");
 }
 
+/* Until the new configuration is in force, a second reload takes the place of the first. */
 void config_reload(void)
 {
-	int error;
-
 	reload.is_wanted_again = reload.stage >= APPLYING;
 	if (reload.is_wanted_again)
 		return;
 	reload.stage = READING;
+	monitor_cancel(&new_log);
+	config_snapshot_free(&reload.other);
 	for (struct session *session = NULL;
 	     (session = session_next_waiting(session, await_reading));)
 		await_reading(session);
-	/* For logrotate, which needs this whatever the files say, and before they have been read.
-	 */
-	error = config_reopen_log();
-	if (error)
-		tell("cannot open the log %s: %s; it stays where it was",
-		     config_log_destination(&config.options), strerror(-error));
+	/* For logrotate, which needs this whatever the files say. */
+	reopen_log();
 	timer_start(&loop, &reload.deadline, RELOAD_MS);
-	error = privileged_read_config(reader_done);
-	if (error)
-		reader_done(error);
+	monitor_ask(&reader, &(struct monitor_request){.type = MONITOR_READ_CONFIG}, -1);
 }
 
 void reload_describe(struct admin_reload *record)

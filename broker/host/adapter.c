@@ -9,6 +9,7 @@
 #include "broker/broker.h"
 #include "broker/events.h"
 #include "broker/host/addresses.h"
+#include "broker/host/uverbs_files.h"
 
 #define NODE_DIRECTORY "/dev/infiniband/"
 
@@ -235,17 +236,9 @@ static void read_ports(struct adapter *adapter)
 static int watch_events(struct adapter *adapter)
 {
 	adapter->events = (struct watch){adapter->verbs->async_fd, EPOLLIN, events_ready};
-	if (fcntl(adapter->events.fd, F_SETFL, O_NONBLOCK))
+	if (set_nonblocking(adapter->events.fd))
 		return -errno;
 	return loop_add(&loop, &adapter->events);
-}
-
-/* libibverbs would block for 5 s on a node that it cannot open, hoping for another name for it. */
-static bool node_opens(const char *path, struct stat *node)
-{
-	AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
-
-	return fd >= 0 && !stat(path, node);
 }
 
 static void adapter_add(struct ibv_device *device)
@@ -254,14 +247,22 @@ static void adapter_add(struct ibv_device *device)
 	struct adapter *adapter = must(calloc(1, sizeof(*adapter)));
 	struct ibv_device_attr attributes;
 	struct stat node;
+	int error;
 
 	read_name(device, adapter->name);
 	snprintf(adapter->node, sizeof(adapter->node), NODE_DIRECTORY "%.32s", device->dev_name);
-	errno = ENODEV;
-	if (!node_opens(adapter->node, &node) || !(adapter->verbs = ibv_open_device(device)) ||
+	/* First, as libibverbs would block for 5 s on a node that it cannot open. */
+	error = uverbs_file_fetch(adapter->node);
+	errno = error ? -error : ENODEV;
+	if (error || stat(adapter->node, &node) || !(adapter->verbs = ibv_open_device(device)) ||
 	    ibv_query_device(adapter->verbs, &attributes) || !attributes.phys_port_cnt ||
 	    watch_events(adapter)) {
-		report_problem(adapter->name, "open it", errno);
+		if (!error) {
+			error = errno ? -errno : -EIO;
+			uverbs_file_fail(adapter->node, error);
+		}
+		if (error != -EINPROGRESS)
+			report_problem(adapter->name, "open it", -error);
 		close_verbs(adapter);
 		free(adapter);
 		return;
@@ -354,6 +355,7 @@ static void read_list(void)
 			adapter_add(devices[i]);
 			count++;
 		}
+	uverbs_files_release();
 	if (devices)
 		ibv_free_device_list(devices);
 }

@@ -71,7 +71,7 @@ struct nl_sock *netlink_connect(void)
 	struct nl_sock *socket = must(nl_socket_alloc());
 
 	nl_socket_disable_auto_ack(socket);
-	if (!nl_connect(socket, NETLINK_ROUTE) && !nl_socket_set_nonblocking(socket))
+	if (!nl_connect(socket, NETLINK_ROUTE) && !set_nonblocking(nl_socket_get_fd(socket)))
 		return socket;
 	nl_socket_free(socket);
 	return NULL;

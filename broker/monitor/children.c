@@ -1,9 +1,12 @@
-/* Starts and ends workers and the reader. Programs, users, arguments and descriptors are fixed. */
+/*
+ * Starts and ends workers, the reader and errands. Programs, users, arguments and descriptors are
+ * fixed. Whatever a file system or a worker could hold up is done after the fork, where it holds up
+ * only that child.
+ */
 #include <cap-ng.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,26 +15,64 @@
 #include "ipc/worker_start.h"
 
 enum {
-	FIRST_FD = STDERR_FILENO + 1,
+	FIRST_FD = STDERR_FILENO + 1
 };
 
-struct child {
-	int program;
-	char *const *command;
-	bool is_worker;
-	int fds[WORKER_FD_END];
-	int fd_count;
-};
+struct child children[MAX_CHILDREN];
+static pid_t monitor;
 
-/* A pid stays here until it is reaped, so it cannot be another process's. */
-static pid_t slots[MONITOR_SLOTS];
-
-void report_failure(int events, const char *step, int error)
+/* A change of user undoes this, and the monitor may have died just before it. */
+static void die_with_monitor(void)
 {
-	struct monitor_event event = {.pid = getpid()};
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) || getppid() != monitor)
+		_exit(ESRCH);
+}
 
-	snprintf(event.failure, sizeof(event.failure), "cannot %s: %s", step, strerror(-error));
-	message_send(events, &event, sizeof(event), NULL, 0);
+/* Returns in both processes, and sets `*child` in the monitor alone. */
+static int child_fork(struct call *call, struct child **child)
+{
+	struct child *slot = children;
+	int gate[2];
+	pid_t pid;
+	char none;
+
+	while (slot->pid)
+		if (++slot == children + MAX_CHILDREN)
+			return -EAGAIN;
+	if (pipe(gate))
+		return -errno;
+	monitor = getpid();
+	pid = or_errno(fork());
+	/* The last close of a uverbs file frees all that a worker made, so that is the child's. */
+	close_fd(pid ? &call->given_fd : &setup_fds[SETUP_FD_LOCK]);
+	close(gate[1]);
+	if (!pid && read(gate[0], &none, 1) <= 0)
+		die_with_monitor();
+	close(gate[0]);
+	if (pid > 0) {
+		*slot = (struct child){.pid = pid, .id = call->request.id};
+		call->reply.pid = pid;
+		*child = slot;
+	}
+	return MIN(pid, 0);
+}
+
+int errand_start(struct call *call, int (*job)(struct call *call))
+{
+	struct child *child = NULL;
+	const int error = child_fork(call, &child);
+
+	if (!error && !child)
+		_exit(-job(call));
+	return error;
+}
+
+static void child_require(const struct call *call, int result, const char *step)
+{
+	if (result < 0) {
+		report_failure(call->request.id, step, result);
+		_exit(EXIT_FAILURE);
+	}
 }
 
 static int out_of_the_way(int fd)
@@ -39,18 +80,39 @@ static int out_of_the_way(int fd)
 	return fcntl(fd, F_DUPFD_CLOEXEC, WORKER_FD_END);
 }
 
-/* Everything else that the monitor holds is closed by exec. */
-static bool arrange_descriptors(const struct child *child)
+/* `fds` become those from FIRST_FD on. All else that the monitor holds is closed by exec. */
+static _Noreturn void child_exec(const struct call *call, int program, char *const *command,
+				 char *const *environment, const int *fds, int count)
 {
 	const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int moved[WORKER_FD_END];
+	const int broker = out_of_the_way(BROKER_SOCKET);
+	int moved[WORKER_FD_END], error = 0;
+	sigset_t none;
 
-	for (int fd = 0; fd < child->fd_count; fd++)
-		moved[fd] = out_of_the_way(fd < FIRST_FD ? null : child->fds[fd]);
-	for (int fd = 0; fd < child->fd_count; fd++)
-		if (dup2(moved[fd], fd) < 0)
-			return false;
-	return true;
+	setsid();
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	program = out_of_the_way(program);
+	for (int fd = 0; fd < FIRST_FD + count; fd++)
+		moved[fd] = out_of_the_way(fd < FIRST_FD ? null : fds[fd - FIRST_FD]);
+	for (int fd = 0; fd < FIRST_FD + count && error >= 0; fd++)
+		error = or_errno(dup2(moved[fd], fd));
+	if (error >= 0)
+		error = or_errno(fexecve(program, command, environment));
+	dup2(broker, BROKER_SOCKET);
+	report_failure(call->request.id, "run its program", error);
+	_exit(EXIT_FAILURE);
+}
+
+int reader_start(struct call *call, const int fds[3])
+{
+	static char *const command[] = {"ibacm-reader", NULL};
+	struct child *child = NULL;
+	const int error = child_fork(call, &child);
+
+	if (!error && !child)
+		child_exec(call, setup_fds[SETUP_FD_READER_PROGRAM], command, environ, fds, 3);
+	return error;
 }
 
 /* The bounding set is empty already, and no_new_privs is set. */
@@ -65,105 +127,69 @@ static bool become_worker(void)
 	       !capng_apply(CAPNG_SELECT_CAPS);
 }
 
-static _Noreturn void child_run(const struct child *child)
+static _Noreturn void worker_exec(const struct call *call, char *path, int fds[WORKER_FD_END])
 {
 	static char *const no_environment[] = {NULL};
-	const int events = out_of_the_way(setup_fds[SETUP_FD_EVENTS]);
-	const int program = out_of_the_way(child->program);
-	sigset_t none;
+	char *const command[] = {"ibacm-worker", path, NULL};
 
-	setsid();
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	if (!arrange_descriptors(child)) {
-		report_failure(events, "arrange its descriptors", -errno);
-	} else if (child->is_worker && !become_worker()) {
-		report_failure(events, "change to the worker's user", -errno);
-	} else {
-		prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
-		fexecve(program, child->command, child->is_worker ? no_environment : environ);
-		report_failure(events, "run its program", -errno);
-	}
-	_exit(EXIT_FAILURE);
+	fds[WORKER_FD_OPTIONS] = in_force.worker_options;
+	fds[WORKER_FD_PROVIDER] = file_open_regular(path);
+	child_require(call, fds[WORKER_FD_PROVIDER], "open its file");
+	child_require(call, become_worker() ? 0 : -EPERM, "change to the worker's user");
+	die_with_monitor();
+	child_exec(call, setup_fds[SETUP_FD_WORKER_PROGRAM], command, no_environment,
+		   fds + FIRST_FD, WORKER_FD_END - FIRST_FD);
 }
 
-static int child_start(const struct child *child, struct call *call)
+/* Returns the other end. */
+static int connect_worker(int *workers_end)
 {
-	uint32_t slot = 0;
-	pid_t pid;
+	int ends[2] = {-1, -1};
+	const int error = or_errno(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
 
-	while (slots[slot])
-		if (++slot == MONITOR_SLOTS)
-			return -EAGAIN;
-	pid = fork();
-	if (!pid)
-		child_run(child);
-	if (pid < 0)
-		return -errno;
-	call->reply.pid = slots[slot] = pid;
-	call->reply.slot = slot;
+	*workers_end = ends[1];
+	return error ? error : ends[0];
+}
+
+int start_worker(struct call *call)
+{
+	AUTO_CLOSE int events = -1, calls = -1, incoming = -1;
+	AUTO_CLOSE int files = connect_worker(&incoming);
+	struct listed_file file;
+	struct child *worker = NULL;
+	int error = file_find(&in_force, (uint64_t)FILE_PROVIDERS + call->request.number, &file);
+
+	if (error || (error = MIN(files, 0)) || (error = or_errno(shutdown(files, SHUT_RD))) ||
+	    (error = give_to_broker(call, connect_worker(&events))) ||
+	    (error = give_to_broker(call, connect_worker(&calls))) ||
+	    (error = child_fork(call, &worker)))
+		return error;
+	if (!worker)
+		worker_exec(call, file.path,
+			    (int[WORKER_FD_END]){[WORKER_FD_EVENTS] = events,
+						 [WORKER_FD_CALLS] = calls,
+						 [WORKER_FD_FILES] = incoming});
+	worker->is_worker = true;
+	worker->files = take_fd(&files);
+	worker->grants = file.grants;
+	worker->may_have_qkey = file.may_have_qkey;
+	shm_inherit(worker);
 	return 0;
 }
 
-int reader_start(const int fds[3], struct call *call)
+struct child *worker_find(uint32_t id)
 {
-	const struct child reader = {.program = setup_fds[SETUP_FD_READER_PROGRAM],
-				     .command = reader_command,
-				     .fds = {[READER_FD_FILE_LIST] = fds[0], fds[1], fds[2]},
-				     .fd_count = READER_FD_SNAPSHOT + 1};
-
-	return child_start(&reader, call);
+	ARRAY_FOREACH(child, children, MAX_CHILDREN)
+		if (id && child->is_worker && child->id == id)
+			return child;
+	return NULL;
 }
 
-/* Returns the worker's end, and puts the broker's in the reply. */
-static int connect_worker(struct call *call)
+int end_child(struct call *call)
 {
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return -errno;
-	reply_with(call, ends[0]);
-	return ends[1];
-}
-
-int start_worker(const struct monitor_number *provider, struct call *call)
-{
-	struct listed_file file;
-	char *const command[] = {"ibacm-worker", file.path, NULL};
-	struct child worker = {.program = setup_fds[SETUP_FD_WORKER_PROGRAM],
-			       .command = command,
-			       .is_worker = true,
-			       .fd_count = WORKER_FD_END};
-	int error = file_find((uint64_t)FILE_PROVIDERS + provider->value, &file);
-
-	if (error)
-		return error;
-	worker.fds[WORKER_FD_EVENTS] = connect_worker(call);
-	worker.fds[WORKER_FD_CALLS] = connect_worker(call);
-	worker.fds[WORKER_FD_PROVIDER] = file_open_regular(file.path);
-	worker.fds[WORKER_FD_OPTIONS] =
-		or_errno(fcntl(in_force.worker_options, F_DUPFD_CLOEXEC, 0));
-	for (int fd = FIRST_FD; fd < WORKER_FD_END; fd++)
-		error = MIN(error, worker.fds[fd]);
-	if (!error)
-		error = child_start(&worker, call);
-	if (!error)
-		shm_reassign(call->reply.slot, file.shm_prefix);
-	for (int fd = FIRST_FD; fd < WORKER_FD_END; fd++)
-		close_fd(&worker.fds[fd]);
-	return error;
-}
-
-void child_kill(pid_t pid)
-{
-	if (pid > 0)
-		kill(pid, SIGKILL);
-}
-
-int end_child(const struct monitor_number *slot, struct call *call UNUSED)
-{
-	if (slot->value < MONITOR_SLOTS)
-		child_kill(slots[slot->value]);
+	ARRAY_FOREACH(child, children, MAX_CHILDREN)
+		if (child->pid && child->id == call->request.number)
+			kill(child->pid, SIGKILL);
 	return 0;
 }
 
@@ -171,27 +197,30 @@ size_t children_kill(void)
 {
 	size_t count = 0;
 
-	ARRAY_FOREACH(pid, slots, MONITOR_SLOTS) {
-		child_kill(*pid);
-		count += *pid != 0;
-	}
+	ARRAY_FOREACH(child, children, MAX_CHILDREN)
+		count += child->pid && !kill(child->pid, SIGKILL);
 	return count;
 }
 
 int children_reap(void)
 {
-	struct monitor_event event = {0};
+	struct monitor_reply ended = {.kind = MONITOR_CHILD_ENDED};
 	int error = 0;
 
-	while ((event.pid = waitpid(-1, &event.status, WNOHANG)) > 0) {
-		ARRAY_FOREACH(pid, slots, MONITOR_SLOTS)
-			if (*pid == event.pid) {
-				*pid = 0;
-				shm_reassign((uint32_t)(pid - slots), "");
+	for (pid_t pid; (pid = waitpid(-1, &ended.status, WNOHANG)) > 0;) {
+		configuration_child_ended(pid, ended.status);
+		ARRAY_FOREACH(child, children, MAX_CHILDREN) {
+			if (child->pid != pid)
+				continue;
+			if (child->is_worker) {
+				close(child->files);
+				shm_remove(child);
 			}
-		configuration_child_ended(event.pid, event.status);
-		if (message_send(setup_fds[SETUP_FD_EVENTS], &event, sizeof(event), NULL, 0) < 0)
-			error = -ENOBUFS;
+			ended.id = child->id;
+			*child = (struct child){0};
+			if (message_send(BROKER_SOCKET, &ended, sizeof(ended), NULL, 0) < 0)
+				error = -ENOBUFS;
+		}
 	}
 	return error;
 }

@@ -11,18 +11,17 @@
 #include "ipc/syscall_rules.h"
 
 /*
- * With the bounding set empty, a program that root runs gets only the inheritable capabilities: the
- * reader has none, or the one for private files.
+ * With the bounding set empty, a program that root runs gets only the inheritable capabilities.
+ * Those are the reader's: to give up root, and perhaps to open private files.
  */
 int capabilities_limit(uint32_t *kept)
 {
 	const capng_type_t usable = CAPNG_EFFECTIVE | CAPNG_PERMITTED;
-	const uint32_t wanted = 1U << CAP_NET_ADMIN | /* to answer the kernel */
-				1U << CAP_NET_RAW |   /* to set the Q_Key */
-				1U << CAP_SETUID |
-				1U << CAP_SETGID | /* to start workers as their user */
-				1U << CAP_KILL |   /* to end them */
-				(setup.has_private_files ? 1U << CAP_DAC_READ_SEARCH : 0);
+	const uint32_t for_reader = 1U << CAP_SETUID | 1U << CAP_SETGID |
+				    (setup.has_private_files ? 1U << CAP_DAC_READ_SEARCH : 0);
+	const uint32_t wanted = for_reader | 1U << CAP_NET_ADMIN | /* to answer the kernel */
+				1U << CAP_NET_RAW |		   /* to set the Q_Key */
+				1U << CAP_KILL;			   /* to end workers */
 
 	/* A container may have withheld some; then only what needs those fails, and says so. */
 	if (capng_get_caps_process())
@@ -34,10 +33,9 @@ int capabilities_limit(uint32_t *kept)
 	for (unsigned bit = 0; bit < 32; bit++)
 		if (*kept & 1U << bit)
 			capng_update(CAPNG_ADD,
-				     usable | (bit == CAP_DAC_READ_SEARCH ? CAPNG_INHERITABLE : 0),
+				     usable | (for_reader & 1U << bit ? CAPNG_INHERITABLE : 0),
 				     bit);
-	/* Nothing can become inheritable once the bounding set is empty, so this takes two steps.
-	 */
+	/* Two steps, as nothing can become inheritable once the bounding set is empty. */
 	if (capng_update(CAPNG_ADD, usable, CAP_SETPCAP) || capng_apply(CAPNG_SELECT_CAPS) ||
 	    capng_update(CAPNG_DROP, usable, CAP_SETPCAP) || capng_apply(CAPNG_SELECT_BOTH))
 		return -EPERM;
@@ -60,9 +58,6 @@ enum {
 	IOCTL_TYPE_MASK = 0xff00,
 	NEW_NAMESPACES = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
 			 CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET,
-	/* By number, the same on every processor, as older libseccomp would skip their names. */
-	FIRST_LANDLOCK_CALL = 444,
-	LAST_LANDLOCK_CALL = 446,
 };
 
 int filter_load(void)
@@ -85,8 +80,8 @@ int filter_load(void)
 		error = syscall_names_add(filter, ALLOW, common_calls, ARRAY_SIZE(common_calls));
 	if (!error)
 		error = syscall_names_add(filter, ALLOW, allowed, ARRAY_SIZE(allowed));
-	for (int call = FIRST_LANDLOCK_CALL; call <= LAST_LANDLOCK_CALL && !error; call++)
-		error = seccomp_rule_add(filter, ALLOW, call, 0);
+	if (!error)
+		error = syscall_landlock_allow(filter);
 	if (!error)
 		error = seccomp_load(filter);
 	seccomp_release(filter);

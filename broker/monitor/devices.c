@@ -18,8 +18,7 @@
 enum {
 	NODE_PATH_SIZE = 40,
 	MAX_DRIVER_ID = 63,
-	/* Without RMPP an agent could send any management class; with it, only those that use it.
-	 */
+	/* With RMPP, an agent can send only the management classes that use it. */
 	RMPP_VERSION = 1,
 };
 
@@ -32,24 +31,26 @@ static int uverbs_find(uint32_t number, char path[NODE_PATH_SIZE], struct stat *
 }
 
 /* No context is made here: mlx5 would record the creator's capabilities in it. */
-int open_uverbs(const struct monitor_number *number, struct call *call)
+int open_uverbs(struct call *call)
 {
 	char path[NODE_PATH_SIZE];
 	struct stat node;
-	const int error = uverbs_find(number->value, path, &node);
+	int fd = uverbs_find(call->request.number, path, &node);
 
-	return error ? error : reply_with(call, or_errno(open(path, O_RDWR | O_CLOEXEC)));
+	if (call->request.worker && !call->worker)
+		return -EPERM;
+	if (!fd)
+		fd = or_errno(open(path, O_RDWR | O_CLOEXEC));
+	return call->worker ? give_to_worker(call, fd) : give_to_broker(call, fd);
 }
 
 /* libibumad makes paths of it, and takes an empty one to mean any adapter. */
-static bool is_adapter_name(const char *name, size_t size)
+static bool is_adapter_name(const char *name)
 {
-	const size_t length = strnlen(name, size);
-
-	for (size_t i = 0; i < length; i++)
-		if (!isgraph((unsigned char)name[i]) || name[i] == '/')
+	for (const char *at = name; *at; at++)
+		if (!isgraph((unsigned char)*at) || *at == '/')
 			return false;
-	return length && length < size && *name != '.';
+	return *name && *name != '.';
 }
 
 static int register_sa_agent(int port, long *methods)
@@ -58,13 +59,19 @@ static int register_sa_agent(int port, long *methods)
 			     methods);
 }
 
-int open_umad(const struct monitor_open_umad *request, struct call *call)
+/* Whoever holds the file can manage the subnet, unless a worker's filter keeps it from ioctl(). */
+int open_umad(struct call *call)
 {
+	const struct monitor_request *request = &call->request;
 	long reports[16 / sizeof(long)] = {1L << UMAD_METHOD_REPORT};
 	struct file_list settings = {0};
 	int port, agent = -1, fd;
 
-	if (!is_adapter_name(request->adapter, sizeof(request->adapter)) || !request->port)
+	if (!call->worker)
+		return -EPERM;
+	if (request->agent == AGENT_NONE && !call->worker->grants.umad)
+		return -EACCES;
+	if (!is_adapter_name(request->name) || !request->number || request->number > UINT8_MAX)
 		return -EINVAL;
 	/* Once libibumad has found ib_umad missing, it never looks again. */
 	if (access(IB_UMAD_ABI_DIR "/" IB_UMAD_ABI_FILE, F_OK))
@@ -73,19 +80,19 @@ int open_umad(const struct monitor_open_umad *request, struct call *call)
 		umad_debug(settings.umad_debug_level);
 	/* Whichever system call fails, the library returns the same code, but errno is right. */
 	errno = 0;
-	port = umad_open_port(request->adapter, request->port);
+	port = umad_open_port(request->name, (int)request->number);
 	if (port < 0)
 		return port == -EIO && errno ? -errno : port;
 	/* Only one agent on a port can have Reports, and another program may be that one. */
-	if (request->wants_reports)
+	if (request->agent == AGENT_FOR_SA_AND_REPORTS)
 		agent = register_sa_agent(port, reports);
 	call->reply.gets_reports = agent >= 0;
 	if (agent < 0)
-		agent = request->wants_no_agent ? 0 : register_sa_agent(port, NULL);
+		agent = request->agent == AGENT_NONE ? 0 : register_sa_agent(port, NULL);
 	call->reply.umad_agent = (uint32_t)agent;
 	fd = or_errno(agent < 0 ? -1 : fcntl(umad_get_fd(port), F_DUPFD_CLOEXEC, 0));
 	umad_close_port(port);
-	return reply_with(call, fd);
+	return give_to_worker(call, fd);
 }
 
 static int modify_qp(int fd, const struct ib_uverbs_modify_qp *change)
@@ -122,15 +129,24 @@ static int modify_qp(int fd, const struct ib_uverbs_modify_qp *change)
 	return -errno;
 }
 
-int set_qkey(const struct monitor_set_qkey *request, struct call *call)
+static int qkey_errand(struct call *call)
 {
-	const struct ib_uverbs_modify_qp change = {
-		.qp_handle = request->qp_handle, .attr_mask = IBV_QP_QKEY, .qkey = IPC_PEER_QKEY};
+	const struct ib_uverbs_modify_qp change = {.qp_handle = call->request.qp_handle,
+						   .attr_mask = IBV_QP_QKEY,
+						   .qkey = IPC_PEER_QKEY};
 	char path[NODE_PATH_SIZE];
 	struct stat node, file;
 
-	if (uverbs_find(request->uverbs, path, &node) || fstat(call->given_fd, &file) ||
+	if (!call->worker || !call->worker->may_have_qkey)
+		return -EPERM;
+	if (uverbs_find(call->request.number, path, &node) || fstat(call->given_fd, &file) ||
 	    file.st_rdev != node.st_rdev)
 		return -ENODEV;
 	return modify_qp(call->given_fd, &change);
+}
+
+/* Even a refusal is the errand's, as a worker can make the file slow to close. */
+int set_qkey(struct call *call)
+{
+	return errand_start(call, qkey_errand);
 }

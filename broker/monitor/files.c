@@ -1,6 +1,6 @@
 /*
- * Opens the files that root's options name, and no others. The monitor parses nothing: at a reload
- * the reader lists them afresh, and its list is staged until the broker accepts the new options.
+ * Opens the files that root's options name, and no others. At a reload the reader lists them
+ * afresh, and its list is staged until the broker accepts the new options.
  */
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -18,11 +18,11 @@ static struct configuration staged = {-1, -1};
 static bool is_staged_complete;
 static pid_t reader;
 
-int file_find(uint64_t index, struct listed_file *file)
+int file_find(const struct configuration *from, uint64_t index, struct listed_file *file)
 {
 	const uint64_t offset = offsetof(struct file_list, files) + index * sizeof(*file);
 
-	if (pread(in_force.file_list, file, sizeof(*file), (off_t)offset) != sizeof(*file))
+	if (pread(from->file_list, file, sizeof(*file), (off_t)offset) != sizeof(*file))
 		return -EPERM;
 	return *file->path == '/' && memchr(file->path, 0, sizeof(file->path)) ? 0 : -EPERM;
 }
@@ -39,16 +39,40 @@ int file_open_regular(const char *path)
 	return take_fd(&fd);
 }
 
-int open_file(const struct monitor_number *index, struct call *call)
+static int preload_errand(struct call *call)
 {
-	const int append = O_WRONLY | O_APPEND | O_CREAT | NEVER_WAIT;
 	struct listed_file file;
+	const int error = file_find(&in_force, call->request.number, &file);
 
-	if (index->value >= FILE_PROVIDERS || file_find(index->value, &file))
+	return error ? error : give_to_worker(call, file_open_regular(file.path));
+}
+
+int open_preload(struct call *call)
+{
+	const uint32_t index = call->request.number;
+
+	if (!call->worker || (index != FILE_HOSTS && index != FILE_ROUTES))
 		return -EPERM;
-	if (index->value == FILE_LOG)
-		return reply_with(call, or_errno(open(file.path, append, LOG_MODE)));
-	return reply_with(call, file_open_regular(file.path));
+	return errand_start(call, preload_errand);
+}
+
+static int log_errand(struct call *call)
+{
+	const struct monitor_reply opened = {.kind = MONITOR_CHILD_OPENED, .id = call->request.id};
+	const int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | NEVER_WAIT;
+	struct listed_file file;
+	int fd = file_find(call->request.number ? &staged : &in_force, FILE_LOG, &file);
+
+	if (fd < 0 || (fd = or_errno(open(file.path, flags, LOG_MODE))) < 0)
+		return fd;
+	return message_send(BROKER_SOCKET, &opened, sizeof(opened), &fd, 1) < 0 ? -ENOBUFS : 0;
+}
+
+int open_log(struct call *call)
+{
+	if (call->request.number && !is_staged_complete)
+		return -ENOENT;
+	return errand_start(call, log_errand);
 }
 
 static int memory_file(const char *name)
@@ -56,22 +80,21 @@ static int memory_file(const char *name)
 	return or_errno(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
 }
 
-/* A reader that is still at work, or hangs, gives way to the new one. */
-int read_config(const struct monitor_number *unused UNUSED, struct call *call)
+/* Only the latest reader counts, so one that hangs holds nothing up. */
+int read_config(struct call *call)
 {
 	int error;
 
-	child_kill(reader);
 	close_fd(&staged.file_list);
 	close_fd(&staged.worker_options);
 	is_staged_complete = false;
 	staged = (struct configuration){memory_file("ibacm-files"), memory_file("ibacm_opts.cfg")};
-	error = reply_with(call, memory_file("ibacm-configuration"));
+	error = give_to_broker(call, memory_file("ibacm-configuration"));
 	error = MIN(error, MIN(staged.file_list, staged.worker_options));
 	if (!error) {
 		const int fds[] = {staged.file_list, staged.worker_options, call->reply_fds[0]};
 
-		error = reader_start(fds, call);
+		error = reader_start(call, fds);
 	}
 	reader = call->reply.pid;
 	return error;
@@ -86,7 +109,7 @@ void configuration_child_ended(pid_t pid, int status)
 }
 
 /* A second swap goes back to the configuration before. */
-int swap_config(const struct monitor_number *unused UNUSED, struct call *call UNUSED)
+int swap_config(struct call *call UNUSED)
 {
 	const struct configuration replaced = in_force;
 

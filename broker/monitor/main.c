@@ -1,7 +1,7 @@
 /*
  * ibacm-monitor: the one process of ibacm that stays root. It serves the requests in messages.h,
- * never waits for the broker or a worker, and cleans up when the broker has gone. Its arguments and
- * its environment are for the reader.
+ * never waits for the broker, a worker or a file, and cleans up when the broker has gone. Its
+ * environment is for the reader.
  */
 #include <poll.h>
 #include <signal.h>
@@ -19,7 +19,6 @@ enum {
 
 struct monitor_setup setup;
 int setup_fds[SETUP_FD_COUNT];
-char **reader_command;
 
 static pid_t broker;
 static int signals = -1;
@@ -29,7 +28,7 @@ static bool receive_setup(void)
 	int fds[MONITOR_MAX_FDS];
 	size_t count;
 
-	if (message_receive(STDIN_FILENO, &setup, sizeof(setup), fds, &count) != sizeof(setup) ||
+	if (message_receive(BROKER_SOCKET, &setup, sizeof(setup), fds, &count) != sizeof(setup) ||
 	    count != SETUP_FD_COUNT)
 		return false;
 	memcpy(setup_fds, fds, sizeof(setup_fds));
@@ -69,7 +68,7 @@ static _Noreturn void finish(const char *step, int error)
 	struct pollfd ended = {.fd = signals, .events = POLLIN};
 
 	if (error != -EPIPE)
-		report_failure(setup_fds[SETUP_FD_EVENTS], step, error);
+		report_failure(0, step, error);
 	ARRAY_FOREACH(name, setup.run_names, MONITOR_MAX_RUN_NAMES)
 		if (**name)
 			unlink(*name);
@@ -86,7 +85,7 @@ static void require(int error, const char *step)
 		finish(step, error);
 }
 
-int main(int count UNUSED, char **words)
+int main(void)
 {
 	struct monitor_reply ready = {0};
 
@@ -94,8 +93,6 @@ int main(int count UNUSED, char **words)
 		fputs("ibacm-monitor: only ibacm(8) can start this program\n", stderr);
 		return EXIT_USAGE;
 	}
-	reader_command = words;
-	reader_command[0] = READER_NAME;
 	broker = getppid();
 	/* Started from a descriptor, the process may be named after its number. */
 	prctl(PR_SET_NAME, "ibacm-monitor", 0, 0, 0);
@@ -105,14 +102,14 @@ int main(int count UNUSED, char **words)
 	require(capabilities_limit(&ready.capabilities), "drop capabilities without CAP_SETPCAP");
 	require(filter_load(), "load the system call filter");
 	require(kernel_replies_start(setup_fds[SETUP_FD_KERNEL_REPLIES]), "start a thread");
-	require((int)message_send(STDIN_FILENO, &ready, sizeof(ready), NULL, 0), "answer ibacm");
+	require((int)message_send(BROKER_SOCKET, &ready, sizeof(ready), NULL, 0), "answer ibacm");
 	for (;;) {
-		struct pollfd watched[] = {{signals, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};
+		struct pollfd watched[] = {{signals, POLLIN, 0}, {BROKER_SOCKET, POLLIN, 0}};
 
 		poll(watched, ARRAY_SIZE(watched), -1);
 		if (watched[0].revents)
 			require(signal_serve(), "tell ibacm that a child has ended");
 		if (watched[1].revents)
-			require(request_serve(STDIN_FILENO), "serve a request");
+			require(request_serve(), "serve a request");
 	}
 }

@@ -1,29 +1,40 @@
-/* Checks each of the broker's requests against the table, and has it carried out. */
+/* Checks each of the broker's requests against the table, has it carried out, and answers. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "broker/monitor/monitor.h"
 
-static const struct request_rule {
+static const struct {
+	int (*handle)(struct call *call);
 	size_t fd_count;
-	bool has_reply;
 } rules[] = {
-#define X(type, handler, body, fds, has_reply) {fds, has_reply},
+#define X(type, handler, fds) {handler, fds},
 	MONITOR_REQUESTS(X)
 #undef X
 };
 
-static int dispatch(const struct monitor_request *request, struct call *call)
+int give_to_broker(struct call *call, int fd)
 {
-	switch ((enum monitor_request_type)request->type) {
-#define X(type, handler, body, fds, has_reply) \
-	case MONITOR_##type:                   \
-		return handler(&request->handler, call);
-		MONITOR_REQUESTS(X)
-#undef X
-	default:
-		return -EBADMSG;
-	}
+	if (fd >= 0)
+		call->reply_fds[call->reply_fd_count++] = fd;
+	return MIN(fd, 0);
+}
+
+int give_to_worker(const struct call *call, int fd)
+{
+	const ssize_t sent = fd < 0 ? fd : message_send(call->worker->files, "", 1, &fd, 1);
+
+	close_fd(&fd);
+	return (int)MIN(sent, 0);
+}
+
+void report_failure(uint32_t id, const char *step, int error)
+{
+	struct monitor_reply reply = {.kind = MONITOR_CHILD_FAILING, .id = id};
+
+	snprintf(reply.failure, sizeof(reply.failure), "cannot %s: %s", step, strerror(-error));
+	message_send(BROKER_SOCKET, &reply, sizeof(reply), NULL, 0);
 }
 
 /* Asks nothing of the file's own file system, which could keep us waiting. */
@@ -35,30 +46,29 @@ static bool is_device(int fd)
 	       S_ISCHR(file.stx_mode);
 }
 
-int request_serve(int socket)
+int request_serve(void)
 {
-	struct monitor_request request = {0};
-	struct call call = {.given_fd = -1};
-	const struct request_rule *rule;
+	struct call call = {0};
+	struct monitor_request *request = &call.request;
 	int fds[MONITOR_MAX_FDS];
 	size_t fd_count;
-	ssize_t size = message_receive(socket, &request, sizeof(request), fds, &fd_count);
+	ssize_t size = message_receive(BROKER_SOCKET, request, sizeof(*request), fds, &fd_count);
 
 	if (size <= 0)
 		return size && size != -ECONNRESET ? (int)size : -EPIPE;
-	/* A refusal leaves the descriptors open: a socket can linger in close(), but not in exit.
-	 */
-	if (size != sizeof(request) || request.type >= MONITOR_REQUEST_TYPES)
+	/* A refusal closes no descriptor: a socket can linger in close(), but not in exit(). */
+	if (size != sizeof(*request) || request->type >= MONITOR_REQUEST_TYPES)
 		return -EBADMSG;
-	rule = &rules[request.type];
-	if (fd_count != rule->fd_count || (fd_count && !is_device(fds[0])))
+	if (fd_count != rules[request->type].fd_count || (fd_count && !is_device(fds[0])))
 		return -EBADMSG;
-	if (fd_count)
-		call.given_fd = fds[0];
-	call.reply.error = dispatch(&request, &call);
-	if (rule->has_reply)
-		size = message_send(socket, &call.reply, sizeof(call.reply), call.reply_fds,
-				    call.reply.error ? 0 : call.reply_fd_count);
+	if (!memchr(request->name, 0, sizeof(request->name)))
+		return -EBADMSG;
+	call.given_fd = fd_count ? fds[0] : -1;
+	call.worker = worker_find(request->worker);
+	call.reply.id = request->id;
+	call.reply.error = rules[request->type].handle(&call);
+	size = message_send(BROKER_SOCKET, &call.reply, sizeof(call.reply), call.reply_fds,
+			    call.reply.error ? 0 : call.reply_fd_count);
 	close_fd(&call.given_fd);
 	while (call.reply_fd_count)
 		close(call.reply_fds[--call.reply_fd_count]);

@@ -5,8 +5,6 @@
 #include "broker/workers/binding.h"
 
 #include "broker/broker.h"
-#include "broker/config.h"
-#include "broker/privileged.h"
 #include "broker/workers/heartbeat.h"
 #include "broker/workers/provider.h"
 
@@ -84,10 +82,10 @@ static bool is_new(const struct binding *binding)
 	return binding && !binding->told && !binding->error;
 }
 
-static void tell(struct binding *binding, enum ipc_type type, const void *call, int fd)
+static void tell(struct binding *binding, enum ipc_type type, const void *call)
 {
 	binding->told = true;
-	provider_call(binding->provider, type, call, fd);
+	provider_call(binding->provider, type, call);
 }
 
 static void walk_address(struct address *address, const struct binding *parent)
@@ -107,7 +105,7 @@ static void walk_address(struct address *address, const struct binding *parent)
 	call.key = address->key;
 	COPY_TEXT(call.text, address->text);
 	COPY_TEXT(call.interface, address->interface);
-	tell(address->binding, IPC(ADD_ADDRESS, &call), -1);
+	tell(address->binding, IPC(ADD_ADDRESS, &call));
 }
 
 static void walk_endpoint(struct endpoint *endpoint, const struct binding *parent)
@@ -126,7 +124,7 @@ static void walk_endpoint(struct endpoint *endpoint, const struct binding *paren
 		call.id = binding->id;
 		call.port = parent->id;
 		call.pkey = endpoint->pkey;
-		tell(binding, IPC(OPEN_ENDPOINT, &call), -1);
+		tell(binding, IPC(OPEN_ENDPOINT, &call));
 	}
 	for (address = STAILQ_FIRST(&endpoint->addresses); address && !binding->error;
 	     address = STAILQ_NEXT(address, sibling))
@@ -144,22 +142,14 @@ static void copy_sm(struct ipc_sm *to, const struct ipc_sm *from)
 static void open_port(struct port *port, struct binding *binding)
 {
 	IPC_BODY(OPEN_PORT, call);
-	const bool wants_reports = binding->provider->hello.wants_reports;
-	AUTO_CLOSE int umad =
-		privileged_open_umad(port->adapter->name, port->number, wants_reports, &call);
 
-	if (umad < 0) {
-		binding->error = umad;
-		return;
-	}
 	call.id = binding->id;
 	call.device = binding->identity.parent;
 	call.number = port->number;
 	call.has_outdated_routes = port->has_outdated_routes;
 	copy_sm(&call.sm, &port->sm);
-	binding->gets_reports = call.gets_reports;
 	port->sa_state = SA_UNKNOWN;
-	tell(binding, IPC(OPEN_PORT, &call), umad);
+	tell(binding, IPC(OPEN_PORT, &call));
 }
 
 /* A new or restarted SM may have changed any path, and tells nobody which. */
@@ -170,7 +160,7 @@ static void reregister(struct port *port, struct binding *binding)
 	call.port = binding->id;
 	copy_sm(&call.sm, &port->sm);
 	port->sa_state = SA_UNKNOWN;
-	tell(binding, IPC(REREGISTER, &call), -1);
+	tell(binding, IPC(REREGISTER, &call));
 	ARRAY_FOREACH(endpoint, port->endpoints, port->endpoint_count)
 		if (endpoint->binding) {
 			endpoint->binding->reregistrations++;
@@ -209,7 +199,7 @@ static struct binding *walk_device(struct adapter *adapter, struct provider *pro
 		COPY_TEXT(call.name, adapter->name);
 		COPY_TEXT(call.node, adapter->node);
 		adapter->holders |= provider_bit(provider);
-		tell(binding, IPC(OPEN_DEVICE, &call), -1);
+		tell(binding, IPC(OPEN_DEVICE, &call));
 	}
 	return binding;
 }
@@ -285,7 +275,7 @@ static void binding_close(struct binding *binding)
 	table_remove(&by_id, &binding->by_id, id_hash);
 	table_remove(&by_identity, &binding->by_identity, identity_hash);
 	if (is_open)
-		provider_call(binding->provider, IPC(CLOSE, &call), -1);
+		provider_call(binding->provider, IPC(CLOSE, &call));
 	if (is_open && binding->identity.kind == BINDING_PORT) {
 		binding->closed_by_call = binding->provider->calls_sent;
 		TAILQ_INSERT_TAIL(&closing, binding, link);

@@ -37,7 +37,7 @@ struct binding {
 	/* For a port. */
 	struct ipc_sm sm;
 	uint32_t times_reregistered;
-	bool gets_reports;
+	bool gets_reports, lacks_umad;
 	uint64_t closed_by_call;
 
 	/* For an endpoint. */

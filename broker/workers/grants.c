@@ -6,7 +6,6 @@
 #include "broker/broker.h"
 #include "broker/config.h"
 #include "broker/host/host.h"
-#include "broker/privileged.h"
 
 void grants_renew(struct provider *provider)
 {
@@ -37,10 +36,9 @@ static bool has_port(const struct provider *provider, const struct ipc_raw_umad 
 	return false;
 }
 
-int grants_open_umad(struct provider *provider, const struct ipc_raw_umad *call)
+int grants_ask_umad(struct provider *provider, const struct ipc_raw_umad *call,
+		    struct monitor_request *request)
 {
-	int fd;
-
 	if (!provider->grants.umad) {
 		note_refusal(provider, GRANT_UMAD,
 			     "was refused a umad device; to allow that, add `grant_umad %s` to the "
@@ -56,11 +54,11 @@ int grants_open_umad(struct provider *provider, const struct ipc_raw_umad *call)
 			 provider->name, call->adapter, call->port);
 		return -EACCES;
 	}
-	fd = privileged_open_raw_umad(call->adapter, call->port);
-	if (fd < 0)
-		note_refusal(provider, GRANT_UMAD, "cannot have the umad device of %s port %u: %s",
-			     call->adapter, call->port, strerror(-fd));
-	return fd;
+	request->type = MONITOR_OPEN_UMAD;
+	request->number = call->port;
+	request->agent = AGENT_NONE;
+	COPY_TEXT(request->name, call->adapter);
+	return 0;
 }
 
 /* The monitor checks this too, but cannot explain. */
@@ -93,36 +91,33 @@ static int check_name(struct provider *provider, const char *name)
 	return -EACCES;
 }
 
-static int explain_failure(struct provider *provider, const char *name, int result)
+int grants_ask_shm(struct provider *provider, const struct ipc_shared_memory *call,
+		   struct monitor_request *request)
 {
-	if (result == -EDQUOT)
+	COPY_TEXT(request->name, call->name);
+	request->shm_flags = call->flags;
+	request->shm_mode = call->mode;
+	return check_name(provider, call->name);
+}
+
+void grants_explain_failure(struct provider *provider, const struct monitor_request *request,
+			    int error)
+{
+	const bool is_shm =
+		request->type == MONITOR_OPEN_SHM || request->type == MONITOR_UNLINK_SHM;
+
+	if (request->type == MONITOR_OPEN_UMAD)
+		note_refusal(provider, GRANT_UMAD, "cannot have the umad device of %s port %u: %s",
+			     request->name, request->number, strerror(-error));
+	else if (is_shm && error == -EDQUOT)
 		note_refusal(provider, GRANT_SHM,
-			     "was refused the shared memory %s, as it has %d objects already", name,
-			     SHM_MAX_OBJECTS);
-	else if (result < 0 && result != -ENOENT && result != -EEXIST)
-		note_refusal(provider, GRANT_SHM, "cannot have " SHM_DIRECTORY "%s: %s%s", name,
-			     strerror(-result),
-			     result == -EACCES ? "; under SELinux, set ibacm_grant_shared_memory"
-					       : "");
-	return result;
-}
-
-int grants_open_shm(struct provider *provider, const struct ipc_shared_memory *call)
-{
-	const int error = check_name(provider, call->name);
-
-	return error ? error
-		     : explain_failure(provider, call->name,
-				       privileged_open_shm(provider->pid, call));
-}
-
-int grants_unlink_shm(struct provider *provider, const struct ipc_shared_memory *call)
-{
-	const int error = check_name(provider, call->name);
-
-	return error ? error
-		     : explain_failure(provider, call->name,
-				       privileged_unlink_shm(provider->pid, call));
+			     "was refused the shared memory %s, as it has %d objects already",
+			     request->name, SHM_MAX_OBJECTS);
+	else if (is_shm && error != -ENOENT && error != -EEXIST)
+		note_refusal(provider, GRANT_SHM, "cannot have " SHM_DIRECTORY "%s: %s%s",
+			     request->name, strerror(-error),
+			     error == -EACCES ? "; under SELinux, set ibacm_grant_shared_memory"
+					      : "");
 }
 
 int grants_note_too_large(struct provider *provider)

@@ -3,6 +3,7 @@
 #define BROKER_WORKERS_PROVIDER_H
 
 #include "broker/log.h"
+#include "broker/monitor_link.h"
 #include "ipc/channel.h"
 #include "ipc/config/snapshot.h"
 
@@ -37,7 +38,10 @@ struct provider {
 	enum provider_goal goal;
 
 	enum worker_phase phase;
-	pid_t pid;
+	pid_t pid;		     /* 0 until the monitor has said */
+	struct monitor_call process; /* open from the worker's start to its end */
+	struct monitor_call call;    /* what the worker is waiting for */
+	uint64_t call_binding;	     /* the device or port that it is for */
 	struct channel channel, calls;
 	struct ipc_hello hello;
 	struct timer timer; /* the phase's deadline; when running, the heartbeat */
@@ -115,8 +119,6 @@ extern bool providers_have_changed;
 void provider_retire(struct provider *provider, enum provider_goal goal);
 /* Ends the worker at once, as a failure. */
 PRINTF_LIKE(2) void provider_fail(struct provider *provider, const char *format, ...);
-/* From the monitor: a child has ended, or with a `failure` is about to. */
-void providers_child_ended(pid_t pid, int status, const char *failure);
 /* The monitor has gone, so no end will be reported. Every provider must be retiring. */
 void providers_abandon(void);
 /* True if a worker is about to be ready, so that a request had better wait than fail. */
@@ -124,7 +126,7 @@ bool provider_is_coming(const struct provider *provider);
 /* True while a worker is coming, or has lifecycle calls to answer. */
 bool providers_are_settling(void);
 /* Sends a lifecycle call. */
-void provider_call(struct provider *provider, enum ipc_type type, const void *call, int fd);
+void provider_call(struct provider *provider, enum ipc_type type, const void *call);
 void provider_on_ready(struct provider *provider);
 /* After a reconciliation: ends the retiring workers that have closed everything. */
 void providers_end_retired(void);

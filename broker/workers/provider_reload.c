@@ -101,7 +101,7 @@ static void follow(struct provider *provider, const struct config_snapshot *old,
 	if (!change && old->preload_stamp == config.preload_stamp)
 		return;
 	if (!change && provider_is_running(provider) && provider->hello.reloads_files) {
-		provider_call(provider, IPC(RELOAD_FILES, &nothing), -1);
+		provider_call(provider, IPC(RELOAD_FILES, &nothing));
 		return;
 	}
 	snprintf(text, sizeof(text),

@@ -177,13 +177,10 @@ struct provider *provider_for_subnet(__be64 prefix)
 	return fallback;
 }
 
-/* The name that its file suggests counts too, since a provider chooses the other itself. */
-static bool goes_by(const struct provider *provider, const char *name)
+/* The monitor goes by the file alone, as a provider chooses its name. That is honoured here too. */
+static bool goes_by(const struct provider *provider, const char *word)
 {
-	char guess[IPC_NAME_SIZE];
-
-	provider_name_guess(provider->path, guess);
-	return !strcasecmp(name, provider->name) || !strcasecmp(name, guess);
+	return provider_file_is_called(provider->path, word) || !strcasecmp(word, provider->name);
 }
 
 bool provider_is_denied_qkey(const struct provider *provider, const struct options *options)
@@ -211,12 +208,18 @@ void providers_explain(void (*say)(void *context, const char *text), void *conte
 
 		while (provider && !goes_by(provider, *name))
 			provider = provider_next(provider);
-		snprintf(text, sizeof(text),
-			 "withhold_qkey %s matches no provider, so it withholds nothing; give a "
-			 "name "
-			 "that `ibacmctl status` shows",
-			 *name);
 		if (!provider)
+			snprintf(text, sizeof(text),
+				 "withhold_qkey %.200s matches no provider, so it withholds "
+				 "nothing; "
+				 "give the file that `ibacmctl status` shows",
+				 *name);
+		else
+			snprintf(text, sizeof(text),
+				 "withhold_qkey %.64s matches only the name that a provider gives "
+				 "itself, and can change; write `withhold_qkey %.200s`",
+				 *name, provider->path);
+		if (!provider || !provider_file_is_denied_qkey(provider->path, &config.options))
 			say(context, text);
 	}
 }

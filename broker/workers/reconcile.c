@@ -4,6 +4,7 @@
 
 #include "broker/broker.h"
 #include "broker/host/refresh.h"
+#include "broker/host/uverbs_files.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/provider.h"
 
@@ -23,6 +24,8 @@ static bool is_ending;
 
 const char *host_lack(void)
 {
+	if (uverbs_files_are_awaited())
+		return "";
 	for (const struct port *port = NULL; (port = host_next_port(port));)
 		if (port->is_infiniband)
 			return "";
@@ -47,12 +50,12 @@ const char *port_problem(const struct port *port)
 		return "no provider is loaded for its subnet; check the `provider` options";
 	if (!provider_is_running(port->provider))
 		return "its provider is not running";
-	if (binding && !binding->told && binding->error == -ENOPKG)
+	if (binding && binding->lacks_umad && binding->error == -ENOPKG)
 		return "it has no umad device; is ib_umad loaded?";
 	if (binding && binding->error) {
 		snprintf(text, sizeof(text),
-			 binding->told ? "its provider could not open it (%s); see the log"
-				       : "cannot open its umad device (%s)",
+			 binding->lacks_umad ? "cannot open its umad device (%s)"
+					     : "its provider could not open it (%s); see the log",
 			 strerror(-binding->error));
 		return text;
 	}

@@ -1,5 +1,4 @@
 /* The life of a worker: its start, its end, and when the next one starts. */
-#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/wait.h>
@@ -7,7 +6,6 @@
 #include "broker/broker.h"
 #include "broker/events.h"
 #include "broker/host/host.h"
-#include "broker/privileged.h"
 #include "broker/workers/grants.h"
 #include "broker/workers/heartbeat.h"
 #include "broker/workers/provider.h"
@@ -16,6 +14,7 @@ enum {
 	START_MS = 30000,
 	RETIRE_MS = 1000,
 	REAP_MS = 2000,
+	MONITOR_RECHECK_MS = 1000,
 	/* A failure is early unless the worker lived this long, or that long and was of use. */
 	HEALTHY_MS = 1000,
 	USEFUL_MS = 100,
@@ -32,8 +31,8 @@ static void worker_kill(struct provider *provider, bool failed)
 {
 	if (provider->phase == WORKER_DYING || provider->phase == WORKER_ABSENT)
 		return;
-	if (provider->pid > 0)
-		privileged_end_worker(provider->pid);
+	monitor_kill(&provider->process);
+	monitor_cancel(&provider->call);
 	channel_close(&provider->channel);
 	channel_close(&provider->calls);
 	provider->has_failed = failed && provider->phase != WORKER_RETIRING;
@@ -47,7 +46,7 @@ static void worker_kill(struct provider *provider, bool failed)
 		provider->failed_worker = provider->worker_serial;
 	}
 	provider->phase = WORKER_DYING;
-	timer_start(&loop, &provider->timer, provider->pid > 0 ? REAP_MS : 0);
+	timer_start(&loop, &provider->timer, REAP_MS);
 	providers_have_changed = true;
 }
 
@@ -113,6 +112,7 @@ static void worker_gone(struct provider *provider, int status)
 {
 	struct adapter *adapter;
 
+	monitor_cancel(&provider->process);
 	provider->pid = 0;
 	provider->phase = WORKER_ABSENT;
 	provider->calls_done = provider->calls_sent;
@@ -125,28 +125,26 @@ static void worker_gone(struct provider *provider, int status)
 
 static void worker_ended(struct provider *provider, int status)
 {
-	provider->pid = 0;
 	channel_receive(&provider->channel, WORKER_BACKLOG_MESSAGES);
 	worker_kill(provider, true);
 	worker_gone(provider, status);
 }
 
-void providers_child_ended(pid_t pid, int status, const char *failure)
+static void process_finished(struct monitor_call *call, struct monitor_result *result)
 {
-	struct provider *provider = provider_next(NULL);
+	struct provider *provider = CONTAINER_OF(call, struct provider, process);
 
-	while (provider && provider->pid != pid)
-		provider = provider_next(provider);
-	if (provider && *failure)
-		provider_fail(provider, "%s", failure);
-	else if (provider)
-		worker_ended(provider, status);
+	if (result->error)
+		provider_fail(provider, "cannot start it: %s", strerror(-result->error));
+	else if (*result->failure)
+		provider_fail(provider, "%s", result->failure);
+	worker_ended(provider, result->status);
 }
 
 void providers_abandon(void)
 {
 	for (struct provider *provider = NULL; (provider = provider_next(provider));)
-		if (provider->pid > 0)
+		if (provider->process.is_open)
 			worker_ended(provider, SIGKILL);
 }
 
@@ -158,10 +156,22 @@ static void check_heartbeat(struct provider *provider)
 		provider_fail(provider, "hung: no heartbeat for %u s", (unsigned)(hung_ms / 1000));
 }
 
+/* A worker is not to blame for a stalled monitor, which could not replace it either. */
+static bool waits_for_monitor(const struct provider *provider)
+{
+	return monitor_is_overdue() && provider->goal != GOAL_REMOVE &&
+	       (!provider_is_running(provider) || provider->call.is_open);
+}
+
 static void deadline_passed(struct timer *timer)
 {
 	struct provider *provider = CONTAINER_OF(timer, struct provider, timer);
 
+	if (waits_for_monitor(provider)) {
+		provider->heard_ms = MAX(provider->heard_ms, turn_ms(&loop) - MONITOR_RECHECK_MS);
+		timer_start(&loop, timer, MONITOR_RECHECK_MS);
+		return;
+	}
 	switch (provider->phase) {
 	case WORKER_ABSENT:
 		worker_start(provider);
@@ -206,16 +216,31 @@ static void calls_broken(struct channel *channel, int error)
 	link_broken(CONTAINER_OF(channel, struct provider, calls), error);
 }
 
-static int adopt_socket(struct channel *channel, int socket)
+static int adopt_socket(struct channel *channel, int *socket)
 {
-	fcntl(socket, F_SETFL, O_NONBLOCK);
-	return channel_open(channel, &loop, socket);
+	set_nonblocking(*socket);
+	return channel_open(channel, &loop, take_fd(socket));
+}
+
+static void process_started(struct monitor_call *call, struct monitor_result *result)
+{
+	struct provider *provider = CONTAINER_OF(call, struct provider, process);
+	int error;
+
+	provider->pid = result->pid;
+	if (provider->phase != WORKER_STARTING)
+		return;
+	timer_start(&loop, &provider->timer, START_MS);
+	if ((error = adopt_socket(&provider->channel, &result->fds[0])) ||
+	    (error = adopt_socket(&provider->calls, &result->fds[1])))
+		provider_fail(provider, "cannot start it: %s", strerror(-error));
 }
 
 static void worker_start(struct provider *provider)
 {
 	static uint64_t last_serial;
-	int sockets[2], error;
+	const struct monitor_request request = {.type = MONITOR_START_WORKER,
+						.number = (uint32_t)provider->file_index};
 
 	providers_have_changed = true;
 	provider->worker_serial = ++last_serial;
@@ -233,17 +258,9 @@ static void worker_start(struct provider *provider)
 	provider->calls = (struct channel){
 		.route = WORKER_CALL, .received = worker_call_received, .broken = calls_broken};
 	timer_start(&loop, &provider->timer, START_MS);
-
-	provider->pid = privileged_start_worker(provider->file_index, sockets);
-	error = MIN(provider->pid, 0);
-	if (!error) {
-		const int first = adopt_socket(&provider->channel, sockets[0]);
-
-		error = adopt_socket(&provider->calls, sockets[1]);
-		error = MIN(first, error);
-	}
-	if (error)
-		provider_fail(provider, "cannot start it: %s", strerror(-error));
+	provider->process.started = process_started;
+	provider->process.finished = process_finished;
+	monitor_ask(&provider->process, &request, -1);
 }
 
 void provider_on_ready(struct provider *provider)
@@ -269,10 +286,10 @@ void providers_send_log_level(void)
 			channel_send(&provider->channel, IPC(LOG_LEVEL, &level));
 }
 
-void provider_call(struct provider *provider, enum ipc_type type, const void *call, int fd)
+void provider_call(struct provider *provider, enum ipc_type type, const void *call)
 {
 	provider->calls_sent++;
-	channel_send_fd(&provider->channel, type, call, fd);
+	channel_send(&provider->channel, type, call);
 	provider_expect(provider);
 }
 

@@ -83,7 +83,7 @@ const struct option_spec option_specs[] = {
 	{.name = "withhold_qkey",
 	 .type = OPTION_WITHHOLD_QKEY,
 	 .example = "NAME",
-	 .valid = "a provider's name as `ibacmctl status` shows it, not its file",
+	 .valid = "the full path of a provider's file, or the NAME of libNAME.so",
 	 .help = "Refuses this provider the privileged Q_Key that the peer protocol needs. May "
 		 "repeat."},
 	{.name = "grant_umad",

@@ -60,8 +60,11 @@ static int value_store(struct options *options, const struct option_spec *spec, 
 	if (spec->type == OPTION_PATH) {
 		if (strlen(text) >= PATH_MAX)
 			return 0;
-		if (!strcasecmp(text, "stdout") || !strcasecmp(text, "stderr"))
-			text = strcasecmp(text, "stdout") ? "stderr" : "stdout";
+		/* The log is not opened through a link, which the names in /dev are. */
+		if (option_word_is_among(text, " stdout /dev/stdout "))
+			text = "stdout";
+		if (option_word_is_among(text, " stderr /dev/stderr "))
+			text = "stderr";
 		if (text_replace(stored, text))
 			return -ENOMEM;
 		*(char **)field_of(options, spec) = *stored;
@@ -243,7 +246,7 @@ static int read_withheld(struct options *options, struct line_reader *reader)
 {
 	const char *name = reader->words[1];
 
-	if (!is_provider_name(name) || provider_word_is_file(name))
+	if (!is_provider_name(name) || (provider_word_is_file(name) && *name != '/'))
 		return 0;
 	ARRAY_FOREACH(known, options->withhold_qkey, options->withhold_qkey_count)
 		if (!strcmp(*known, name))

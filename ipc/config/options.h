@@ -84,7 +84,7 @@ struct options {
 
 	struct provider_line providers[OPTIONS_MAX_PROVIDER_LINES];
 	size_t provider_count;
-	char *withhold_qkey[OPTIONS_MAX_PROVIDER_LINES]; /* provider names */
+	char *withhold_qkey[OPTIONS_MAX_PROVIDER_LINES]; /* names, or full paths */
 	size_t withhold_qkey_count;
 	struct grantees grantees;
 
@@ -109,6 +109,12 @@ int options_read(struct options *options, FILE *file, const char *name,
 int options_add(struct options *options, FILE *file, const char *name,
 		struct complaints *complaints);
 void options_free(struct options *options);
+
+static inline bool log_is_file(const char *destination)
+{
+	return strcmp(destination, "journal") && strcmp(destination, "stdout") &&
+	       strcmp(destination, "stderr");
+}
 
 /* The preload files, or NULL for one that is not turned on. */
 static inline const char *options_hosts_file(const struct options *options)

@@ -27,13 +27,25 @@ void provider_name_guess(const char *path, char name[ACM_MAX_PROV_NAME])
 
 bool provider_files_suggest(const struct provider_files *found, const char *name)
 {
-	ARRAY_FOREACH(file, found->files, found->count) {
-		char guess[ACM_MAX_PROV_NAME];
-
-		provider_name_guess(file->path, guess);
-		if (!strcasecmp(guess, name))
+	ARRAY_FOREACH(file, found->files, found->count)
+		if (provider_file_is_called(file->path, name))
 			return true;
-	}
+	return false;
+}
+
+bool provider_file_is_called(const char *path, const char *word)
+{
+	char guess[ACM_MAX_PROV_NAME];
+
+	provider_name_guess(path, guess);
+	return !strcmp(word, path) || !strcasecmp(word, guess);
+}
+
+bool provider_file_is_denied_qkey(const char *path, const struct options *options)
+{
+	ARRAY_FOREACH(word, options->withhold_qkey, options->withhold_qkey_count)
+		if (provider_file_is_called(path, *word))
+			return true;
 	return false;
 }
 
@@ -68,7 +80,7 @@ static void add_file(const struct search *search, const char *name, uint64_t lin
 			file->lines |= lines;
 			return;
 		}
-	added.is_missing = lines && access(added.path, F_OK);
+	added.is_missing = lines && stat(added.path, &(struct stat){0});
 	if (added.is_missing) {
 		complaints_say(search->complaints, added.path, "this provider cannot be read: %s",
 			       strerror(errno));

@@ -34,6 +34,9 @@ void provider_files_free(struct provider_files *found);
 
 /* The name that a provider probably has, since only loading it tells: "foo" for /x/libfoo.so.1. */
 void provider_name_guess(const char *path, char name[ACM_MAX_PROV_NAME]);
+/* Whether `word` is this path, or the name that it suggests. No provider can change either. */
+bool provider_file_is_called(const char *path, const char *word);
+bool provider_file_is_denied_qkey(const char *path, const struct options *options);
 /* Whether one of the files is called after this name. */
 bool provider_files_suggest(const struct provider_files *found, const char *name);
 

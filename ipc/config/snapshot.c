@@ -27,6 +27,13 @@ enum file_kind {
 	FILE_PRELOAD /* required, and opened again by each worker */
 };
 
+struct source {
+	const char *path;
+	enum file_kind kind;
+	FILE *file; /* or NULL, with the error */
+	int error;
+};
+
 typedef int read_fn(struct reading *reading, FILE *file, const char *path);
 
 static void keep_complaint(void *context, const char *text)
@@ -76,22 +83,41 @@ static int open_file(const struct reading *reading, const char *path, enum file_
 	return 0;
 }
 
+static struct source source_open(const struct reading *reading, const char *path,
+				 enum file_kind kind)
+{
+	struct source source = {.path = path, .kind = kind};
+
+	source.error = open_file(reading, path, kind, &source.file);
+	return source;
+}
+
+static void source_read(struct reading *reading, const struct source *source, read_fn *reader)
+{
+	const struct complaints *now = &reading->complaints, before = *now;
+	const int error =
+		source->file ? reader(reading, source->file, source->path) : source->error;
+
+	if (error && (error != -ENOENT || source->kind != FILE_OPTIONAL))
+		refuse_file(reading, source->path, error);
+	if (reading->sources->passed && now->errors == before.errors &&
+	    now->doubts == before.doubts)
+		reading->sources->passed(source->path, !error);
+}
+
+static void source_close(struct source *source)
+{
+	if (source->file)
+		fclose(source->file);
+}
+
 static void read_file(struct reading *reading, const char *path, enum file_kind kind,
 		      read_fn *reader)
 {
-	const struct complaints *now = &reading->complaints, before = *now;
-	FILE *file = NULL;
-	int error = open_file(reading, path, kind, &file);
+	struct source source = source_open(reading, path, kind);
 
-	if (file) {
-		error = reader(reading, file, path);
-		fclose(file);
-	}
-	if (error && (error != -ENOENT || kind != FILE_OPTIONAL))
-		refuse_file(reading, path, error);
-	if (reading->sources->passed && now->errors == before.errors &&
-	    now->doubts == before.doubts)
-		reading->sources->passed(path, !error);
+	source_read(reading, &source, reader);
+	source_close(&source);
 }
 
 static int read_options(struct reading *reading, FILE *file, const char *path)
@@ -195,14 +221,12 @@ static void read_drop_ins(struct reading *reading, const char *options_path)
 }
 
 /* Stamped before it is read, so that a change during the reading shows at the next reload. */
-static void read_preload_file(struct reading *reading, const char *path, read_fn *reader)
+static struct source open_preload_file(struct reading *reading, const char *path)
 {
 	uint64_t *stamp = &reading->snapshot->preload_stamp;
 	struct stat status;
 
-	if (!path)
-		return;
-	if (!stat(path, &status)) {
+	if (path && !stat(path, &status)) {
 		const uint64_t marks[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
 					  (uint64_t)status.st_ctim.tv_sec,
 					  (uint64_t)status.st_ctim.tv_nsec};
@@ -211,8 +235,26 @@ static void read_preload_file(struct reading *reading, const char *path, read_fn
 		ARRAY_FOREACH(mark, marks, ARRAY_SIZE(marks))
 			*stamp = *stamp * UINT64_C(0x100000001b3) + *mark;
 	}
-	if (reading->sources->purpose != CONFIG_FOR_START)
-		read_file(reading, path, FILE_PRELOAD, reader);
+	if (!path || reading->sources->purpose == CONFIG_FOR_START)
+		return (struct source){0};
+	return source_open(reading, path, FILE_PRELOAD);
+}
+
+static int read_preload_files(struct reading *reading)
+{
+	const struct config_snapshot *snapshot = reading->snapshot;
+	const struct config_sources *sources = reading->sources;
+	struct source hosts = open_preload_file(reading, options_hosts_file(&snapshot->options));
+	struct source routes = open_preload_file(reading, options_route_file(&snapshot->options));
+	const int error = sources->before_preload ? sources->before_preload(snapshot) : 0;
+
+	if (!error && hosts.path)
+		source_read(reading, &hosts, check_hosts);
+	if (!error && routes.path)
+		source_read(reading, &routes, check_routes);
+	source_close(&hosts);
+	source_close(&routes);
+	return error;
 }
 
 static bool is_listed(const struct provider_files *providers, const char *path)
@@ -234,13 +276,15 @@ static void doubt_unknown_provider(struct reading *reading, const struct option_
 		return;
 	snprintf(place, sizeof(place), "%.500s:%" PRIu64, setting->file, setting->line);
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(setting->value, " "), setting->value);
-	if (spec->type == OPTION_GRANT_UMAD || spec->type == OPTION_GRANT_SHARED_MEMORY) {
+	if (spec->type == OPTION_GRANT_UMAD || spec->type == OPTION_GRANT_SHARED_MEMORY ||
+	    (spec->type == OPTION_WITHHOLD_QKEY && *setting->subject == '/')) {
 		if (is_listed(providers, setting->subject))
 			return;
 		complaints_say(&reading->complaints, place,
-			       "%.300s is not a provider's file, so nothing is granted; give the "
+			       "%.300s is not a provider's file, so nothing is %s; give the "
 			       "path that `ibacmctl status` shows",
-			       setting->subject);
+			       setting->subject,
+			       spec->type == OPTION_WITHHOLD_QKEY ? "withheld" : "granted");
 	} else {
 		if (!reading->complaints.is_strict || provider_word_is_file(setting->value) ||
 		    provider_files_suggest(providers, name))
@@ -276,7 +320,6 @@ static int read_everything(struct reading *reading)
 	const struct config_sources *sources = reading->sources;
 	const char *options_path = sources->options_path, *address_path = sources->address_path;
 	struct config_snapshot *snapshot = reading->snapshot;
-	const struct options *options = &snapshot->options;
 
 	if (options_read(&snapshot->options, NULL, "", &reading->complaints))
 		return -ENOMEM;
@@ -285,9 +328,9 @@ static int read_everything(struct reading *reading)
 	read_drop_ins(reading, options_path ? options_path : OPTIONS_FILE_PATH);
 	read_file(reading, address_path ? address_path : ADDRESS_FILE_PATH,
 		  address_path ? FILE_REQUIRED : FILE_OPTIONAL, read_addresses);
-	read_preload_file(reading, options_hosts_file(options), check_hosts);
-	read_preload_file(reading, options_route_file(options), check_routes);
-	return sources->provider_directory ? find_providers(reading) : 0;
+	if (sources->provider_directory && find_providers(reading))
+		return -ENOMEM;
+	return read_preload_files(reading);
 }
 
 int config_snapshot_take(struct config_snapshot *snapshot, const struct config_sources *sources)

@@ -16,6 +16,8 @@ enum config_purpose {
 	CONFIG_FOR_STRICT_CHECK /* doubts unknown options and providers too */
 };
 
+struct config_snapshot;
+
 struct config_sources {
 	/* From the command line. NULL is the default file, which need not exist. */
 	const char *options_path;
@@ -25,6 +27,11 @@ struct config_sources {
 	enum config_purpose purpose;
 	/* May be NULL. Hears of each file that drew no complaint, and of an absent default one. */
 	void (*passed)(const char *path, bool exists);
+	/*
+	 * May be NULL. Called to give up root when all else has been read, and the hosts and route
+	 * files are open and not yet parsed. An error from it ends the reading.
+	 */
+	int (*before_preload)(const struct config_snapshot *snapshot);
 };
 
 struct config_snapshot {
@@ -40,8 +47,7 @@ struct config_snapshot {
 
 /*
  * A wrong line, or a file that cannot be read, is left out and complained about. This takes as long
- * as the files are large. Like the next two, it leaves nothing to free when it fails, which here
- * means that memory ran out.
+ * as the files are large. Like the next two, it leaves nothing to free when it fails.
  */
 int config_snapshot_take(struct config_snapshot *snapshot, const struct config_sources *sources);
 

@@ -136,12 +136,13 @@ static int call_result(void)
 	struct ipc_message result = {0};
 
 	recv(WORKER_FD_CALLS, &result, sizeof(result), 0);
-	return result.header.type == IPC_RESULT ? (int)result.RESULT.value : 0;
+	return (int)result.RESULT.error;
 }
 
 static bool call_broker(const char *order)
 {
 	ON("call-device", SEND(WORKER_FD_CALLS, OPEN_UVERBS, 0, UINT32_MAX))
+	ON("call-port", SEND(WORKER_FD_CALLS, OPEN_UMAD, 0, UINT32_MAX))
 	ON("call-file", SEND(WORKER_FD_CALLS, OPEN_DATA_FILE, 0, DATA_FILE_HOSTS))
 	ON("call-qkey", dup2(WORKER_FD_OPTIONS, 0); SEND(WORKER_FD_CALLS, SET_QKEY, 1, 0))
 	return false;

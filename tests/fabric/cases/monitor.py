@@ -12,6 +12,7 @@ from bed.processes import BROKER_UID, has_ended, monitor_of, run_names, status_o
 from bed.providers import WORKER_UID, install
 
 OPTIONS = "/etc/rdma/ibacm_opts.cfg"
+PROGRAMS = "ibacm", "ibacm-monitor", "ibacm-reader", "ibacm-worker"
 CAPABILITY_SETS = "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"
 DAC_READ_SEARCH, KILL, SETGID, SETUID, NET_ADMIN, NET_RAW = 2, 5, 6, 7, 12, 13
 MONITOR_CAPABILITIES = {KILL, SETGID, SETUID, NET_ADMIN, NET_RAW}
@@ -44,7 +45,8 @@ def test_only_the_monitor_is_root(fabric):
     broker = status_of(host.pid)
     expect((broker["Gid"], broker["Groups"]), ([str(BROKER_UID)] * 4, []), "the broker's groups")
     expect(capabilities(host.pid), [set()] * 5, "the broker's capabilities")
-    expect(capabilities(monitor), [set(), MONITOR_CAPABILITIES, MONITOR_CAPABILITIES, set(), set()])
+    expect(capabilities(monitor),
+           [{SETGID, SETUID}, MONITOR_CAPABILITIES, MONITOR_CAPABILITIES, set(), set()])
     for pid in host.pid, monitor:
         expect((status_of(pid)["NoNewPrivs"], status_of(pid)["Seccomp"]), (["1"], ["2"]), pid)
         expect(os.readlink(f"/proc/{pid}/cwd"), "/")
@@ -118,7 +120,7 @@ def test_a_build_runs_from_a_private_home_directory(fabric):
     host.write(f"{home}/options", "log_file log\naddr_preload acm_hosts\naddr_data_file hosts\n")
     host.write(f"{home}/hosts", f"first {acm.node_gid(10)}\n")
     install(host, f"{home}/build/prov/libibacmp.so", "ibacmp")
-    for name in "ibacm", "ibacm-monitor", "ibacm-worker":
+    for name in PROGRAMS:
         shutil.copy(f"{BUILD}/{name}", host.file(f"{home}/build"))
     host.run("chown", "-R", "12345", home)
     os.chmod(host.file(home), 0o700)
@@ -129,7 +131,7 @@ def test_a_build_runs_from_a_private_home_directory(fabric):
         expect(host.await_path(acm.by_name("first")).dlid, 10)
         expect(capabilities(monitor_of(host, broker))[1], MONITOR_CAPABILITIES | {DAC_READ_SEARCH})
         host.write(f"{home}/hosts", f"second {acm.node_gid(11)}\n")
-        for name in "ibacm", "ibacm-monitor", "ibacm-worker":  # as a new build would
+        for name in PROGRAMS:  # as a new build would
             os.unlink(host.file(f"{home}/build/{name}"))
         host.ctl("reload")
         expect(host.await_path(acm.by_name("second")).dlid, 11)
@@ -139,14 +141,16 @@ def test_a_build_runs_from_a_private_home_directory(fabric):
         os.kill(broker, signal.SIGKILL)
 
 
-def test_missing_users_cost_a_warning(fabric):
+def test_it_does_not_start_without_its_users(fabric):
     host = fabric.host(2)
-    for name, wanted in ("ibacm-broker", [65534, 0, WORKER_UID]), ("ibacm", [1, 0, 65534]):
-        users = read_file(host.file("/etc/passwd"))
+    users = read_file(host.file("/etc/passwd"))
+    for name in "ibacm-broker", "ibacm":
         host.write("/etc/passwd", re.sub(f"(?m)^{name}:.*\n", "", users))
-        expect(host.start().resolve(acm.by_lid(10)).dlid, 10)
-        expect(list(map(uid_of, host.processes())), wanted, f"users, without {name}")
-        assert f"there is no user {name}," in host.log(), host.log()
+        result = host.run(f"{BUILD}/ibacm", check=False)
+        expect((result.returncode, run_names(host)), (1, []), f"without {name}")
+        assert f"no user {name}; create it with `systemd-sysusers" in result.stderr, result
+    host.write("/etc/passwd", users.replace(str(BROKER_UID), str(WORKER_UID)))
+    assert "needs a uid of its own" in host.run(f"{BUILD}/ibacm", check=False).stderr
 
 
 def test_detaching_lets_go_of_the_directory_and_the_streams(fabric):

@@ -37,6 +37,7 @@ def test_bad_ipc_ends_only_that_worker(fabric):
 def test_the_broker_opens_only_what_was_given(fabric):
     host = start_puppet(fabric)
     expect(obey(host, "call-device").path.dlid - PUPPET_LID, 19, "ENODEV for another's device")
+    expect(obey(host, "call-port").path.dlid - PUPPET_LID, 19, "ENODEV for another's port")
     expect(obey(host, "call-file").path.dlid - PUPPET_LID, 1, "EPERM for a file not in use")
     expect(obey(host, "call-qkey").path.dlid - PUPPET_LID, 9, "EBADF for what is no device")
 
@@ -103,7 +104,7 @@ def test_a_provider_is_named_by_path_and_its_duplicate_refused(fabric):
 def test_a_build_runs_from_a_private_home(fabric):
     home = f"{fabric.directory}/home"
     os.makedirs(f"{home}/build/prov")
-    for file in "ibacm", "ibacm-monitor", "ibacm-worker", "prov/libibacmp.so":
+    for file in "ibacm", "ibacm-monitor", "ibacm-reader", "ibacm-worker", "prov/libibacmp.so":
         shutil.copy(f"{BUILD}/{file}", f"{home}/build/{file}")
     os.chown(home, 1234, 1234)
     os.chmod(home, 0o700)

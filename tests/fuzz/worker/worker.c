@@ -76,7 +76,8 @@ static void tell(struct ipc_message message)
 		sa = pair[1];
 	}
 	open_requests += message.header.type == IPC_RESOLVE;
-	dispatch(&message, pair[0]);
+	mock_umad = pair[0];
+	dispatch(&message);
 	port = (struct port *)TAILQ_LAST(&objects[OBJECT_PORT], objects);
 	if (port)
 		port->sa.read = umad_read;
@@ -90,8 +91,7 @@ static void broker_speaks(struct input *input)
 	struct ipc_message message = {.header = {IPC_VERSION, type}};
 
 	input_take(input, &message.PING, MIN(input_byte(input), ipc_body_size(type)));
-	if (!ipc_check(&message, sizeof(message.header) + ipc_body_size(type),
-		       type == IPC_OPEN_PORT, TO_WORKER))
+	if (!ipc_check(&message, sizeof(message.header) + ipc_body_size(type), 0, TO_WORKER))
 		tell(message);
 }
 

@@ -119,7 +119,7 @@ Test(options, a_wrong_value_is_named_and_left_out)
 		{"provider ibacmp", "then default or a subnet prefix"},
 		{"provider ibacmp fe80", "provider cannot be \"ibacmp fe80\""},
 		{"provider ibacmp fe80::1", "provider cannot be"},
-		{"withhold_qkey libvendor.so", "not its file"},
+		{"withhold_qkey libvendor.so", "give the full path"},
 		{"[ibacm]", "is not an option's name"},
 		{"; timeout 5", "start a comment with #"},
 	};
@@ -327,7 +327,7 @@ Test(options, any_dirty_rendering_gives_the_clean_file_back)
 
 		write_clean_options(out, seed);
 		fclose(out);
-		cr_assert_str_eq(options_with(clean)->clean_text, clean, "seed %u", seed);
+		cr_assert_str_eq(options_with(clean)->clean_text, clean, "seed %u: %s%s", seed, clean, said);
 		cr_assert_str_eq(options_from(dirty_file_with(clean, true, seed))->clean_text,
 				 clean, "seed %u", seed);
 		expect_silence();

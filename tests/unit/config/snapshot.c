@@ -45,7 +45,7 @@ TestSuite(snapshot, .init = enter_directory, .fini = remove_directory);
 /* Returns the notes. What the tests look at has been through a file, as the broker's has. */
 static const char *take(enum config_purpose purpose)
 {
-	const struct config_sources sources = {"opts", "addr", "lib", purpose, NULL};
+	const struct config_sources sources = {"opts", "addr", "lib", purpose, NULL, NULL};
 	AUTO_CLOSE int fd = memfd_create("snapshot", 0);
 
 	config_snapshot_free(&snapshot);

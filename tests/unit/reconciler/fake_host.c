@@ -9,6 +9,7 @@
 #include "broker/broker.h"
 #include "broker/config.h"
 #include "broker/host/addresses.h"
+#include "broker/host/uverbs_files.h"
 #include "broker/workers/reconcile.h"
 #include "tests/unit/reconciler/world.h"
 
@@ -55,14 +56,24 @@ int stat(const char *path, struct stat *status)
 	return card->present ? 0 : -1;
 }
 
-/* Nothing here makes a file but the log, which is /dev/null, so the mode does not matter. */
-int open(const char *path, int flags, ...)
+int uverbs_file_fetch(const char *node)
 {
 	struct stat status;
 
-	if (strncmp(path, NODE_PREFIX, strlen(NODE_PREFIX)) != 0)
-		return openat(AT_FDCWD, path, flags, 0600);
-	return stat(path, &status) ? -1 : eventfd(0, 0);
+	return stat(node, &status) ? -errno : 0;
+}
+
+void uverbs_file_fail(const char *node, int error)
+{
+}
+
+void uverbs_files_release(void)
+{
+}
+
+bool uverbs_files_are_awaited(void)
+{
+	return false;
 }
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)

@@ -2,7 +2,6 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-#include "broker/privileged.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/reconcile.h"
 #include "tests/unit/reconciler/world.h"
@@ -126,29 +125,30 @@ static void carry_out(const struct provider *worker, const struct ipc_message *c
 	}
 }
 
-void provider_call(struct provider *worker, enum ipc_type type, const void *body, int fd)
-{
-	struct ipc_message *call = &queues[worker->slot][worker->calls_sent++ % QUEUE_SIZE];
-
-	cr_assert_leq(worker->calls_sent - worker->calls_done, QUEUE_SIZE);
-	cr_assert_eq(fd >= 0, type == IPC_OPEN_PORT);
-	call->header.type = type;
-	memcpy(&call->CLOSE, body, ipc_body_size(type));
-}
-
 /* A worker that still had the port would still have its one Report agent. */
-int privileged_open_umad(const char *adapter, uint8_t number, bool wants_reports,
-			 struct ipc_open_port *call)
+static void require_port_is_free(uint64_t id)
 {
-	const struct port *port = host_find_port(adapter, number);
+	const struct port *port = host_next_port(NULL);
 	char path[100];
 
+	while (!port->binding || port->binding->id != id)
+		port = host_next_port(port);
 	snprintf(path, sizeof(path), "/%s/%d", port->adapter->name, port->number);
 	for (size_t i = 0; i < MAX_OBJECTS; i++)
 		if (objects[i].id && (port->adapter->holders & provider_bit(objects[i].worker)) &&
 		    binding_find(objects[i].parent ? objects[i].parent->id : 0))
 			cr_assert_str_neq(objects[i].path + 1, path);
-	return dup(STDERR_FILENO);
+}
+
+void provider_call(struct provider *worker, enum ipc_type type, const void *body)
+{
+	struct ipc_message *call = &queues[worker->slot][worker->calls_sent++ % QUEUE_SIZE];
+
+	cr_assert_leq(worker->calls_sent - worker->calls_done, QUEUE_SIZE);
+	call->header.type = type;
+	memcpy(&call->CLOSE, body, ipc_body_size(type));
+	if (type == IPC_OPEN_PORT)
+		require_port_is_free(call->OPEN_PORT.id);
 }
 
 void worker_work(struct provider *worker, unsigned count)

@@ -32,8 +32,9 @@ static int add_result, sa;
 static bool in_provider;
 static char calls[64];
 
-#define TELL(kind, fd, ...) \
-	dispatch(&(struct ipc_message){{IPC_VERSION, IPC_##kind}, .kind = {__VA_ARGS__}}, fd)
+#define TELL(kind, umad, ...) \
+	(mock_umad = (umad),  \
+	 dispatch(&(struct ipc_message){{IPC_VERSION, IPC_##kind}, .kind = {__VA_ARGS__}}))
 
 static void hear(const struct ipc_message *message)
 {

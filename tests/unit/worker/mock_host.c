@@ -7,7 +7,7 @@
 
 struct worker worker = {.lock = PTHREAD_MUTEX_INITIALIZER};
 void (*mock_broker)(const struct ipc_message *message);
-int mock_open_devices;
+int mock_open_devices, mock_umad = -1;
 
 static struct ibv_device device = {.name = "mock0", .dev_name = "uverbs0"};
 
@@ -25,6 +25,14 @@ void broker_send(enum ipc_type type, const void *body)
 	if (ipc_check(&message, sizeof(message.header) + ipc_body_size(type), 0, FROM_NAMED_WORKER))
 		abort();
 	mock_broker(&message);
+}
+
+int broker_open(enum ipc_type type, UNUSED const void *body, struct ipc_result *details)
+{
+	if (type != IPC_OPEN_UMAD)
+		abort();
+	*details = (struct ipc_result){0};
+	return take_fd(&mock_umad);
 }
 
 void worker_fail(const char *format, ...)

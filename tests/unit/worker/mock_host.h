@@ -11,6 +11,8 @@ enum {
 /* Gets each message that the worker sends, already checked against the table. */
 extern void (*mock_broker)(const struct ipc_message *message);
 extern int mock_open_devices;
+/* What the next port to open is given. */
+extern int mock_umad;
 
 /* As the worker starts, once worker.provider and worker.has_ext are set. */
 void mock_host_start(void);
