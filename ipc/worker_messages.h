@@ -133,7 +133,6 @@ struct ipc_resolve {
 struct ipc_answer {
 	uint64_t id;
 	uint64_t lease_end_ms; /* by now_ms(), which broker and worker share; 0 for no lease */
-	uint32_t lease_ms;     /* what was left of it when the worker sent this */
 	uint8_t any_service;
 	uint8_t status;
 	struct ibv_path_record path;

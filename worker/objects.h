@@ -44,6 +44,7 @@ struct port {
 	bool has_outdated_routes;
 	struct sa_queue sa;
 	enum sa_state reported_sa_state;
+	bool sa_was_away; /* as the provider was last told */
 	int logged_send_error;
 };
 

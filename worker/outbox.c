@@ -62,7 +62,7 @@ void outbox_add(struct outbox_item *item)
 static bool sa_status_is_urgent(void)
 {
 	OBJECTS_FOREACH(port, port, OBJECT_PORT)
-		if (port->sa.state != port->reported_sa_state || port->sa.probes_ended)
+		if (port->sa.state != port->reported_sa_state || port->sa.pings_ended)
 			return true;
 	return false;
 }
@@ -82,7 +82,7 @@ void outbox_statistics_changed(void)
 
 static void send_sa_status(struct port *port)
 {
-	unsigned probes_ended;
+	unsigned pings_ended;
 	bool has_changed;
 
 	IPC_BODY(SA_STATUS, status);
@@ -93,11 +93,11 @@ static void send_sa_status(struct port *port)
 	memset(port->sa.errors, 0, sizeof(port->sa.errors));
 	has_changed = port->sa.state != port->reported_sa_state;
 	port->reported_sa_state = port->sa.state;
-	probes_ended = port->sa.probes_ended;
-	port->sa.probes_ended = 0;
+	pings_ended = port->sa.pings_ended;
+	port->sa.pings_ended = 0;
 	worker_unlock();
-	status.ends_probe = probes_ended > 0;
-	if (has_changed || probes_ended || !is_zero(status.errors, sizeof(status.errors)))
+	status.ends_probe = pings_ended > 0;
+	if (has_changed || pings_ended || !is_zero(status.errors, sizeof(status.errors)))
 		broker_send(IPC(SA_STATUS, &status));
 }
 
@@ -159,7 +159,6 @@ static void send_answer(const struct outbox_item *item)
 	IPC_BODY(ANSWER, answer);
 	answer.id = item->id;
 	answer.lease_end_ms = item->lease_end_ms;
-	answer.lease_ms = (uint32_t)(item->lease_end_ms - MIN(item->lease_end_ms, now_ms()));
 	answer.any_service = item->any_service;
 	answer.status = item->status;
 	answer.path = item->path;

@@ -1,4 +1,14 @@
-/* A request waits in the backlog, then is in flight, sent or paused, until it finishes. */
+/*
+ * A request waits in the backlog, then is in flight, sent or paused, until it finishes.
+ *
+ * Kernels with flow control for MADs send only so many of an agent's requests at once, and hold the
+ * rest with no timeout. So the window stays within those slots, and leaves one for a ping. It
+ * narrows when the SA is busy or loses requests, and widens again with each window of replies.
+ *
+ * This is the one place that finds the SA silent: it has answered nothing for three fifths of a
+ * timeout, which leaves time to serve the kernel from the cache. Halfway through it is pinged, so
+ * that one lost packet, or a table that an SM is set to drop, does not pass for silence.
+ */
 #include "worker/sa_queue.h"
 
 #include <errno.h>
@@ -8,17 +18,70 @@
 enum {
 	FIRST_PAUSE_US = 10000,
 	MAX_PAUSE_DOUBLINGS = 6,
-	/* A request looks lost once the SA has answered one that was sent this many later. */
-	OVERTAKEN_BY = 16,
-	/* One can be a lost packet. */
-	TIMEOUTS_FOR_SILENCE = 2
+	/* Whatever the timeout. */
+	LEAST_SILENCE_US = 500000,
+	LEAST_WINDOW = 2,
+	/* Timeouts may be loss on the way, which a narrow window only makes slower to get past. */
+	LEAST_WINDOW_AFTER_TIMEOUT = 8,
 };
+
+static unsigned widest_window(const struct sa_queue *queue)
+{
+	return queue->depth ? queue->depth : queue->slots - 1;
+}
+
+/* Requests that left before the last cut say nothing about its effect. */
+static void narrow_window(struct sa_queue *queue, const struct sa_request *request, unsigned least,
+			  uint64_t now)
+{
+	if (queue->depth || request->sent_us < queue->narrowed_us)
+		return;
+	queue->window = MIN(queue->window, MAX(queue->window / 2, least));
+	queue->narrowed_us = now;
+	queue->good_replies = 0;
+}
+
+static void widen_window(struct sa_queue *queue)
+{
+	if (queue->window < widest_window(queue) && ++queue->good_replies >= queue->window) {
+		queue->window++;
+		queue->good_replies = 0;
+	}
+}
+
+/* The kernel still waits for the reply to the request's last try. */
+static void abandon_try(struct sa_queue *queue, const struct sa_request *request, uint64_t now)
+{
+	ARRAY_FOREACH(slot, queue->abandoned, queue->slots)
+		if (!request->is_paused && slot->until_us <= now) {
+			*slot = (struct sa_abandoned){request->tid, request->due_us};
+			return;
+		}
+}
+
+static void free_abandoned(struct sa_queue *queue, uint32_t tid)
+{
+	ARRAY_FOREACH(slot, queue->abandoned, queue->slots)
+		if (slot->tid == tid)
+			slot->until_us = 0;
+}
+
+/* Beside the one for a ping. */
+static bool has_free_slot(const struct sa_queue *queue, uint64_t now)
+{
+	unsigned used = queue->flying - queue->paused;
+
+	used -= queue->is_pinging && !queue->ping.is_paused;
+	ARRAY_FOREACH(slot, queue->abandoned, queue->slots)
+		used += slot->until_us > now;
+	return queue->depth || used < queue->slots - 1;
+}
 
 void sa_queue_init(struct sa_queue *queue)
 {
 	TAILQ_INIT(&queue->waiting);
 	TAILQ_INIT(&queue->in_flight);
-	queue->window = sa_window_make(queue->depth);
+	queue->window = widest_window(queue);
 	queue->due_us = UINT64_MAX;
 	queue->next_tid = (uint32_t)random_bits();
 }
@@ -44,15 +107,6 @@ static bool is_path_table(const struct sa_request *request)
 	       header->attr_id == htobe16(UMAD_SA_ATTR_PATH_REC);
 }
 
-/* NVIDIA's SM can be set to drop these, and answer all else. */
-static bool may_be_dropped(const struct sa_request *request)
-{
-	const uint16_t attribute = be16toh(request->mad.sa_mad.mad_hdr.attr_id);
-
-	return is_path_table(request) || attribute == UMAD_SA_ATTR_NODE_REC ||
-	       attribute == UMAD_SA_ATTR_INFORM_INFO_REC;
-}
-
 static void leave_backlog(struct sa_queue *queue, struct sa_request *request)
 {
 	account_refund(ticket_remove(&request->ticket));
@@ -66,22 +120,28 @@ static void finish(struct sa_queue *queue, struct sa_request *request, int error
 	} else {
 		TAILQ_REMOVE(&queue->in_flight, request, link);
 		queue->flying--;
-		queue->overtaken -= request->is_overtaken;
+		queue->paused -= request->is_paused;
 	}
 	request->mad.umad.status = (uint32_t)error;
-	if (request != &queue->probe) {
+	if (request != &queue->ping) {
 		TAILQ_INSERT_TAIL(queue->finished, request, link);
 		return;
 	}
 	free(request->long_records);
-	queue->is_probing = false;
-	queue->probes_ended++;
+	queue->is_pinging = false;
+	queue->pings_ended++;
 }
 
 static void set_due(struct sa_queue *queue, struct sa_request *request, uint64_t due_us)
 {
 	request->due_us = due_us;
 	queue->due_us = MIN(queue->due_us, MIN(due_us, request->deadline_us));
+}
+
+static void set_paused(struct sa_queue *queue, struct sa_request *request, bool is_paused)
+{
+	queue->paused = queue->paused - request->is_paused + is_paused;
+	request->is_paused = is_paused;
 }
 
 /* It keeps its place in the window meanwhile. Jitter keeps hosts from coming back together. */
@@ -91,7 +151,7 @@ static void pause_request(struct sa_queue *queue, struct sa_request *request, ui
 			       << MIN(request->pauses, (unsigned)MAX_PAUSE_DOUBLINGS);
 
 	request->pauses++;
-	request->is_paused = true;
+	set_paused(queue, request, true);
 	set_due(queue, request, now + pause + random_below(pause));
 }
 
@@ -111,12 +171,15 @@ static void transmit(struct sa_queue *queue, struct sa_request *request, uint64_
 {
 	const uint32_t timeout_ms =
 		is_path_table(request) ? (uint32_t)(lifetime_us(queue) / 1000) : queue->timeout_ms;
-	const int error =
-		write_packet(queue, &request->mad.sa_mad, htobe64(request->tid), timeout_ms);
+	int error = -EAGAIN;
 
-	request->is_paused = false;
+	set_paused(queue, request, true);
+	if (request == &queue->ping || has_free_slot(queue, now))
+		error = write_packet(queue, &request->mad.sa_mad, htobe64(request->tid),
+				     timeout_ms);
 	request->sent_us = now;
 	if (!error) {
+		set_paused(queue, request, false);
 		queue->statistics->sent++;
 		queue->statistics->packets++;
 		set_due(queue, request, now + timeout_ms * 1000ULL + SA_TIMEOUT_GRACE_US);
@@ -135,12 +198,20 @@ static void transmit_anew(struct sa_queue *queue, struct sa_request *request, ui
 	transmit(queue, request, now);
 }
 
+static uint64_t silence_us(const struct sa_queue *queue)
+{
+	return MAX(queue->timeout_ms * 1000ULL * 3 / 5, LEAST_SILENCE_US);
+}
+
 static void launch(struct sa_queue *queue, struct sa_request *request, uint64_t deadline_us,
 		   uint64_t now)
 {
 	request->deadline_us = deadline_us;
 	request->timeouts = request->pauses = 0;
-	request->is_overtaken = false;
+	request->is_paused = false;
+	if (queue->flying == queue->is_pinging)
+		queue->quiet_since_us = now;
+	queue->due_us = MIN(queue->due_us, now + silence_us(queue) / 2);
 	TAILQ_INSERT_TAIL(&queue->in_flight, request, link);
 	queue->flying++;
 	transmit_anew(queue, request, now);
@@ -148,7 +219,7 @@ static void launch(struct sa_queue *queue, struct sa_request *request, uint64_t 
 
 static void fill_window(struct sa_queue *queue, uint64_t now)
 {
-	while (queue->backlog.total && queue->flying - queue->overtaken < queue->window.size) {
+	while (queue->backlog.total && queue->flying - queue->is_pinging < queue->window) {
 		struct sa_request *request = CONTAINER_OF(ledger_next_ticket(&queue->backlog),
 							  struct sa_request, ticket);
 
@@ -171,18 +242,19 @@ int sa_queue_submit(struct sa_queue *queue, struct sa_request *request, uint32_t
 	return 0;
 }
 
-void sa_queue_probe(struct sa_queue *queue, uint64_t now)
+void sa_queue_ping(struct sa_queue *queue, uint64_t now)
 {
-	if (queue->is_probing)
+	if (queue->is_pinging)
 		return;
-	queue->is_probing = true;
-	queue->probe = (struct sa_request){
+	queue->is_pinging = true;
+	queue->pinged_us = now;
+	queue->ping = (struct sa_request){
 		.mad.sa_mad.mad_hdr = {.base_version = UMAD_BASE_VERSION,
 				       .mgmt_class = UMAD_CLASS_SUBN_ADM,
 				       .class_version = UMAD_SA_CLASS_VERSION,
 				       .method = UMAD_METHOD_GET,
 				       .attr_id = htobe16(UMAD_ATTR_CLASS_PORT_INFO)}};
-	launch(queue, &queue->probe, now + queue->timeout_ms * 1000ULL, now);
+	launch(queue, &queue->ping, now + queue->timeout_ms * 1000ULL, now);
 }
 
 int sa_queue_post(struct sa_queue *queue, const struct umad_sa_packet *mad)
@@ -198,14 +270,13 @@ int sa_queue_post(struct sa_queue *queue, const struct umad_sa_packet *mad)
 static bool count_timeout(struct sa_queue *queue, struct sa_request *request, uint64_t now)
 {
 	const bool is_last = ++request->timeouts > queue->retries || now >= request->deadline_us ||
-			     is_path_table(request) || request == &queue->probe;
+			     is_path_table(request) || request == &queue->ping;
 
 	queue->statistics->timeouts++;
 	queue->errors[SA_ERROR_TIMEOUT]++;
-	if (!may_be_dropped(request) && queue->answered_us <= request->sent_us &&
-	    (++queue->timeouts_in_a_row >= TIMEOUTS_FOR_SILENCE || is_last))
+	if (is_last && queue->answered_us <= request->sent_us)
 		queue->state = SA_SILENT;
-	sa_window_timed_out(&queue->window, request->sent_us, now);
+	narrow_window(queue, request, LEAST_WINDOW_AFTER_TIMEOUT, now);
 	if (is_last)
 		finish(queue, request, ETIMEDOUT);
 	return !is_last;
@@ -216,26 +287,14 @@ static void count_answer(struct sa_queue *queue, uint16_t status, uint64_t now)
 	const unsigned sa_status = status >> 8;
 
 	queue->state = SA_ANSWERING;
-	queue->answered_us = now;
-	queue->timeouts_in_a_row = 0;
+	queue->answered_us = queue->quiet_since_us = now;
+	if (queue->flying > 1)
+		queue->due_us = MIN(queue->due_us, now + silence_us(queue) / 2);
 	if (status & UMAD_STATUS_BUSY)
 		queue->errors[SA_ERROR_BUSY]++;
 	else if (status)
 		queue->errors[sa_status && sa_status < SA_ERROR_OTHER ? sa_status
 								      : SA_ERROR_OTHER]++;
-}
-
-/* Otherwise a few lost packets would hold the whole window for a full timeout. */
-static void mark_overtaken(struct sa_queue *queue, const struct sa_request *answered)
-{
-	for (struct sa_request *earlier = TAILQ_FIRST(&queue->in_flight);
-	     earlier != answered && queue->overtaken < SA_MAX_OVERTAKEN;
-	     earlier = TAILQ_NEXT(earlier, link))
-		if (!earlier->is_overtaken && !earlier->is_paused &&
-		    (int32_t)(answered->tid - earlier->tid) >= OVERTAKEN_BY) {
-			earlier->is_overtaken = true;
-			queue->overtaken++;
-		}
 }
 
 static void count_reply(struct sa_queue *queue, const struct sa_request *request, uint64_t now)
@@ -248,11 +307,7 @@ static void count_reply(struct sa_queue *queue, const struct sa_request *request
 		bucket++;
 	queue->statistics->latency[bucket]++;
 	queue->statistics->latency_sum_us += latency;
-	/* Tables are slow by nature, and after a timeout the reply may be to either try. */
-	if (request->mad.sa_mad.mad_hdr.method != UMAD_SA_METHOD_GET_TABLE && !request->timeouts)
-		sa_window_replied(&queue->window, request->sent_us, now, queue->backlog.total);
-	if (!queue->window.is_fixed)
-		mark_overtaken(queue, request);
+	widen_window(queue);
 }
 
 /* `packet` is zero from `size` to the end of the struct. */
@@ -309,7 +364,10 @@ static int handle_packet(struct sa_queue *queue, const struct umad_message *pack
 		acknowledge(queue, report);
 		return 1;
 	}
-	request = kind == UMAD_MESSAGE_NOISE ? NULL : find_request(queue, packet);
+	if (kind == UMAD_MESSAGE_NOISE)
+		return 0;
+	free_abandoned(queue, umad_message_tid(packet));
+	request = find_request(queue, packet);
 	if (!request)
 		return 0;
 	if (kind == UMAD_MESSAGE_REPLY || kind == UMAD_MESSAGE_BUSY)
@@ -324,7 +382,7 @@ static int handle_packet(struct sa_queue *queue, const struct umad_message *pack
 		finish(queue, request, store_reply(request, packet, size));
 	} else if (kind == UMAD_MESSAGE_BUSY) {
 		queue->statistics->busy++;
-		sa_window_busy(&queue->window, request->sent_us, now);
+		narrow_window(queue, request, LEAST_WINDOW, now);
 		pause_request(queue, request, now);
 	} else if (count_timeout(queue, request, now)) {
 		/* Under the same id, so that a late reply to the last try still counts. */
@@ -357,6 +415,36 @@ int sa_queue_receive(struct sa_queue *queue, struct umad_sa_packet *report, uint
 	return handle_packet(queue, long_packet ? long_packet : &packet, (size_t)size, report, now);
 }
 
+static void watch_for_silence(struct sa_queue *queue, uint64_t now)
+{
+	const uint64_t half_us = silence_us(queue) / 2;
+	uint64_t due_us = queue->quiet_since_us + half_us;
+
+	if (queue->flying == queue->is_pinging || queue->state == SA_SILENT)
+		return;
+	if (now >= due_us) {
+		sa_queue_ping(queue, now);
+		/* If this process was held up, the ping still gets its time. */
+		due_us = MAX(due_us, queue->pinged_us) + half_us;
+	}
+	if (now < due_us)
+		queue->due_us = MIN(queue->due_us, due_us);
+	else
+		queue->state = SA_SILENT;
+}
+
+static void expire_request(struct sa_queue *queue, struct sa_request *request, uint64_t now)
+{
+	if (request->is_paused && request->deadline_us <= now) {
+		finish(queue, request, ETIMEDOUT);
+		return;
+	}
+	if (request->due_us > now)
+		abandon_try(queue, request, now);
+	if (request->is_paused || count_timeout(queue, request, now))
+		transmit_anew(queue, request, now);
+}
+
 void sa_queue_expire(struct sa_queue *queue, uint64_t now)
 {
 	struct sa_request *oldest;
@@ -367,33 +455,39 @@ void sa_queue_expire(struct sa_queue *queue, uint64_t now)
 	QUEUE_FOREACH_SAFE(request, &queue->in_flight, link)
 		if (MIN(request->due_us, request->deadline_us) > now)
 			set_due(queue, request, request->due_us);
-		else if (request->is_paused && request->deadline_us <= now)
-			finish(queue, request, ETIMEDOUT);
-		else if (request->is_paused || count_timeout(queue, request, now))
-			transmit_anew(queue, request, now);
+		else
+			expire_request(queue, request, now);
 	fill_window(queue, now);
+	watch_for_silence(queue, now);
 }
 
 void sa_queue_redirect(struct sa_queue *queue, const struct ipc_sm *sm, uint64_t now)
 {
 	queue->sm = *sm;
 	queue->state = SA_UNKNOWN;
-	queue->timeouts_in_a_row = 0;
-	queue->window = sa_window_make(queue->depth);
+	queue->quiet_since_us = now;
+	queue->window = widest_window(queue);
+	QUEUE_FOREACH_SAFE(request, &queue->in_flight, link) {
+		abandon_try(queue, request, now);
+		set_paused(queue, request, true);
+	}
 	QUEUE_FOREACH_SAFE(request, &queue->in_flight, link) {
 		request->timeouts = request->pauses = 0;
 		transmit_anew(queue, request, now);
 	}
+	watch_for_silence(queue, now);
 	fill_window(queue, now);
 }
 
 void sa_queue_cancel(struct sa_queue *queue, uint64_t owner, uint64_t now)
 {
-	struct sa_requests *const lists[] = {&queue->in_flight, &queue->waiting};
-
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		QUEUE_FOREACH_SAFE(request, lists[i], link)
-			if (request->owner == owner && request != &queue->probe)
-				finish(queue, request, ECANCELED);
+	QUEUE_FOREACH_SAFE(request, &queue->in_flight, link)
+		if (request->owner == owner && request != &queue->ping) {
+			abandon_try(queue, request, now);
+			finish(queue, request, ECANCELED);
+		}
+	QUEUE_FOREACH_SAFE(request, &queue->waiting, link)
+		if (request->owner == owner)
+			finish(queue, request, ECANCELED);
 	fill_window(queue, now);
 }

@@ -7,7 +7,6 @@
 
 #include <util/ledger.h>
 
-#include "worker/sa_window.h"
 #include "worker/umad_message.h"
 
 enum {
@@ -15,8 +14,8 @@ enum {
 	SA_BACKLOG_MAX = 3 * IPC_MAX_REQUESTS,
 	/* How long the kernel gets to report a timeout before we assume one. */
 	SA_TIMEOUT_GRACE_US = 250000,
-	/* Requests that look lost give up their place in an adaptive window, up to this many. */
-	SA_MAX_OVERTAKEN = 192,
+	/* The most requests that the kernel is given at once, unless sa_depth is set. */
+	SA_MAX_SLOTS = 64,
 	/* While the SA answers others, a request may take this many times its usual limit. */
 	SA_MAX_LIFETIMES = 4
 };
@@ -34,7 +33,7 @@ struct sa_request {
 	uint64_t due_us;      /* when the try or the pause ends */
 	uint32_t tid;
 	unsigned timeouts, pauses;
-	bool is_paused, is_overtaken;
+	bool is_paused;
 };
 TAILQ_HEAD(sa_requests, sa_request);
 
@@ -46,6 +45,7 @@ struct sa_queue {
 	struct ipc_sm sm;
 	__be64 subnet_prefix;
 	unsigned depth; /* 0 adapts */
+	unsigned slots; /* how many requests the kernel sends at once; 2 to SA_MAX_SLOTS */
 	uint32_t timeout_ms;
 	unsigned retries;
 	struct sa_requests *finished;
@@ -55,17 +55,25 @@ struct sa_queue {
 	enum sa_state state;
 	int send_error; /* the errno of the last write */
 	uint64_t errors[SA_ERROR_COUNT];
-	unsigned probes_ended;
+	unsigned pings_ended;
 
-	uint64_t answered_us;	    /* when the SA last did */
-	unsigned timeouts_in_a_row; /* since then */
-	struct sa_request probe;
-	bool is_probing;
+	uint64_t answered_us;	 /* when the SA last did */
+	uint64_t quiet_since_us; /* that, or when it was first asked after being idle */
+	uint64_t pinged_us;
+	struct sa_request ping;
+	bool is_pinging;
 	uint64_t due_us; /* nothing expires earlier; UINT64_MAX for never */
 	struct sa_requests waiting, in_flight;
-	unsigned flying, overtaken;
+	unsigned flying, paused;
 	struct ledger backlog;
-	struct sa_window window;
+	/* Tries that we have given up, and that keep their slot until the kernel does too. */
+	struct sa_abandoned {
+		uint32_t tid;
+		uint64_t until_us;
+	} abandoned[SA_MAX_SLOTS];
+	unsigned window;       /* how many requests may be in flight */
+	unsigned good_replies; /* since it last changed */
+	uint64_t narrowed_us;
 	uint32_t next_tid;
 };
 
@@ -85,7 +93,7 @@ int sa_queue_submit(struct sa_queue *queue, struct sa_request *request, uint32_t
 int sa_queue_receive(struct sa_queue *queue, struct umad_sa_packet *report, uint64_t now);
 
 /* Asks the SA something cheap, once and ahead of the backlog, to bring `state` up to date. */
-void sa_queue_probe(struct sa_queue *queue, uint64_t now);
+void sa_queue_ping(struct sa_queue *queue, uint64_t now);
 /* Sends a MAD at once, and expects no reply. */
 int sa_queue_post(struct sa_queue *queue, const struct umad_sa_packet *mad);
 

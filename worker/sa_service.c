@@ -1,12 +1,16 @@
 #include "worker/sa_service.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/timerfd.h>
 
 #include "worker/outbox.h"
 
 enum {
-	PACKETS_PER_TURN = 64
+	PACKETS_PER_TURN = 64,
+	/* Linux lets an SA agent have this share of its queue for MADs open at once. */
+	DEFAULT_RECV_QUEUE_SIZE = 512,
+	RECV_QUEUE_PER_SLOT = 32,
 };
 
 struct provider_mad {
@@ -26,6 +30,7 @@ static struct {
 	struct loop *loop;
 	struct watch packets, clock;
 	uint64_t clock_due_us;
+	unsigned slots;
 	struct sa_requests finished;
 	pthread_cond_t handler_returned;
 } service = {
@@ -98,12 +103,34 @@ static void log_send_errors(void)
 	worker_lock();
 }
 
+static bool sa_is_away(const struct port *port)
+{
+	return port->sa.state == SA_SILENT || port->sa.state == SA_ABSENT;
+}
+
+/* Only with extensions, so this is the one thread that could close a port. */
+static void tell_of_absent_sas(void)
+{
+	OBJECTS_FOREACH(port, port, OBJECT_PORT) {
+		const bool is_news = sa_is_away(port) && !port->sa_was_away;
+
+		port->sa_was_away = sa_is_away(port);
+		if (is_news && worker.ext.sa_went_away) {
+			worker_unlock();
+			worker.ext.sa_went_away(port->object.context);
+			outbox_flush();
+			worker_lock();
+		}
+	}
+}
+
 static void finish_turn(void)
 {
 	/* Before the handlers, whose answers may take all the statistics along. */
 	outbox_statistics_changed();
 	log_send_errors();
 	run_handlers();
+	tell_of_absent_sas();
 	OBJECTS_FOREACH(port, port, OBJECT_PORT)
 		clock_arm(port->sa.due_us);
 	outbox_statistics_changed();
@@ -151,8 +178,12 @@ static void clock_ready(struct watch *watch, uint32_t events UNUSED)
 	worker_lock();
 	if (read(watch->fd, &expiries, sizeof(expiries)) > 0)
 		service.clock_due_us = UINT64_MAX;
-	OBJECTS_FOREACH(port, port, OBJECT_PORT)
+	/* After this process was held up, replies that have come must not be taken for lost. */
+	OBJECTS_FOREACH(port, port, OBJECT_PORT) {
+		if (port->sa.flying)
+			port_receive(port);
 		sa_queue_expire(&port->sa, now_us());
+	}
 	finish_turn();
 	worker_unlock();
 }
@@ -164,6 +195,19 @@ static void *run_thread(void *loop)
 	return NULL;
 }
 
+static unsigned kernel_slots(void)
+{
+	FILE *file = fopen("/sys/module/ib_core/parameters/recv_queue_size", "re");
+	unsigned long size = DEFAULT_RECV_QUEUE_SIZE;
+	char text[16];
+
+	if (file && fgets(text, sizeof(text), file))
+		size = strtoul(text, NULL, 10);
+	if (file)
+		fclose(file);
+	return (unsigned)MIN(MAX(size / RECV_QUEUE_PER_SLOT, 2), SA_MAX_SLOTS);
+}
+
 int sa_service_start(void)
 {
 	static struct loop own_loop;
@@ -172,6 +216,7 @@ int sa_service_start(void)
 
 	if (error)
 		return error;
+	service.slots = kernel_slots();
 	service.loop = worker.has_ext ? &worker.loop : &own_loop;
 	service.clock.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	error = service.clock.fd < 0 ? -errno : loop_add(service.loop, &service.clock);
@@ -188,6 +233,7 @@ int sa_port_open(struct port *port, int umad_fd, uint32_t agent, const struct ip
 		.agent = agent,
 		.sm = *sm,
 		.depth = (unsigned)worker.options.sa_depth,
+		.slots = service.slots,
 		.timeout_ms = (uint32_t)MAX(worker.options.timeout, 1),
 		.retries = (unsigned)worker.options.retries,
 		.finished = &service.finished,
@@ -209,6 +255,7 @@ void sa_port_redirect(struct port *port, const struct ipc_sm *sm)
 {
 	worker_lock();
 	sa_queue_redirect(&port->sa, sm, now_us());
+	port->sa_was_away = false;
 	clock_arm(port->sa.due_us);
 	outbox_statistics_changed();
 	worker_unlock();
@@ -226,7 +273,7 @@ void sa_port_probe(uint64_t id)
 		return;
 	}
 	worker_lock();
-	sa_queue_probe(&port->sa, now_us());
+	sa_queue_ping(&port->sa, now_us());
 	clock_arm(port->sa.due_us);
 	log_send_errors();
 	outbox_statistics_changed();
@@ -343,7 +390,7 @@ bool acm_sa_is_away(const struct acm_port *public)
 {
 	const struct port *port = port_from_public(public);
 
-	return port && (port->sa.state == SA_SILENT || port->sa.state == SA_ABSENT);
+	return port && sa_is_away(port);
 }
 
 const void *acm_sa_mad_records(const struct acm_sa_mad *mad, size_t *length)

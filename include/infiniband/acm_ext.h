@@ -76,6 +76,8 @@ struct acm_provider_ext {
 	void (*neighbour_declined)(void *ep_context, const struct acm_key *ip);
 	/* For a listed path: how long ago its far port was last known to be there. */
 	uint32_t (*port_age_ms)(void *ep_context, const struct ibv_path_record *path);
+	/* acm_sa_is_away() has become true. */
+	void (*sa_went_away)(void *port_context);
 };
 
 /*
@@ -257,9 +259,9 @@ int acm_send_sa_mad_for(struct acm_sa_mad *mad, uint32_t user);
 int acm_post_sa_mad(const struct acm_port *port, const struct umad_sa_packet *mad);
 
 /*
- * Has the kernel check an IPoIB neighbour; `neighbour` is called if it answers. The first try goes
- * to the port that the kernel remembers, and one with `rediscover` to the whole link. Fails with
- * -ENETUNREACH if the endpoint has no IPoIB interface on which the address could be.
+ * Asks which port the kernel would give a program for an IPoIB neighbour. `neighbour` follows if it
+ * knows or finds one. `rediscover` is ignored. Fails with -ENETUNREACH if the endpoint has no IPoIB
+ * interface on which the address could be.
  */
 int acm_find_neighbour(const struct acm_endpoint *endpoint, const struct acm_key *ip,
 		       bool rediscover);

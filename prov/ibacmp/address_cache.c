@@ -36,119 +36,57 @@ struct address_entry *address_cache_find(struct address_cache *cache, const stru
 	return NULL;
 }
 
-/* What was only overheard has never been leased, so a flood of it sends the daemon nothing. */
-static void entry_revoke(struct address_cache *cache, const struct address_entry *entry)
+static void entry_free(struct address_cache *cache, struct address_entry *entry)
 {
-	if (entry->is_wanted)
-		acm_revoke_leases(cache->endpoint, &entry->gid);
-}
-
-void address_cache_remove(struct address_cache *cache, struct address_entry *entry)
-{
-	entry_revoke(cache, entry);
 	table_remove(&cache->table, &entry->link, entry_hash);
-	cache->wanted_count -= entry->is_wanted;
 	free(entry);
 }
 
-static bool entry_is_victim(struct table_link *link, bool is_wanted)
+size_t address_cache_remove(struct address_cache *cache, const struct acm_key *key)
 {
-	struct address_entry *entry = ENTRY(link);
-	const bool was_used = entry->is_used;
+	struct address_entry *entry = address_cache_find(cache, key);
 
-	if (entry->is_wanted != is_wanted)
-		return false;
-	entry->is_used = false;
+	if (!entry)
+		return 0;
+	entry_free(cache, entry);
+	return 1;
+}
+
+static bool entry_is_victim(struct table_link *link)
+{
+	const bool was_used = ENTRY(link)->is_used;
+
+	ENTRY(link)->is_used = false;
 	return !was_used;
 }
 
-static void cache_make_room(struct address_cache *cache, bool is_wanted)
-{
-	struct table_link *victim;
-
-	if (is_wanted ? cache->wanted_count < ADDRESSES_MAX_WANTED
-		      : cache->table.count - cache->wanted_count < ADDRESSES_MAX_OVERHEARD)
-		return;
-	victim = table_pick(&cache->table, &cache->hand, entry_is_victim, is_wanted);
-	if (victim)
-		address_cache_remove(cache, ENTRY(victim));
-}
-
-static void entry_want(struct address_cache *cache, struct address_entry *entry)
-{
-	if (entry->is_wanted)
-		return;
-	cache_make_room(cache, true);
-	entry->is_wanted = true;
-	cache->wanted_count++;
-}
-
-void address_cache_use(struct address_cache *cache, struct address_entry *entry)
-{
-	entry_want(cache, entry);
-	entry->is_used = true;
-}
-
-static struct address_entry *entry_new(struct address_cache *cache, const struct acm_key *key,
-				       const struct claim *claim, bool is_wanted)
+static struct address_entry *entry_new(struct address_cache *cache, const struct acm_key *key)
 {
 	const size_t length = key_length(key->type, key->bytes);
-	const size_t size =
-		offsetof(struct address_entry, bytes) + length + (key->type == ACM_EP_INFO_NAME);
-	struct address_entry *entry = calloc(1, MAX(size, sizeof(*entry)));
+	struct address_entry *entry = must(calloc(1, sizeof(*entry) + length + 1));
 
-	if (!entry)
-		return NULL;
-	if (!is_wanted)
-		cache_make_room(cache, false);
-	entry->gid = claim->gid;
-	entry->type = key->type & 7U;
+	entry->type = (uint8_t)key->type;
 	memcpy(entry->bytes, key->bytes, length);
 	table_add(&cache->table, &entry->link, entry_hash);
 	return entry;
 }
 
-static bool entry_agrees(const struct address_entry *entry, const struct claim *claim)
-{
-	return entry->origin == claim->origin && entry->announces == claim->announces &&
-	       entry->is_contested == claim->is_contested && entry->lid == claim->lid &&
-	       entry->group == claim->group;
-}
-
 struct address_entry *address_cache_store(struct address_cache *cache, const struct acm_key *key,
-					  const struct claim *claim, bool is_wanted)
+					  const struct holder *holder, size_t limit)
 {
 	struct address_entry *entry = address_cache_find(cache, key);
+	const bool is_known = entry && gid_equal(&entry->holder.port.gid, &holder->port.gid);
 
-	if (entry && !gid_equal(&entry->gid, &claim->gid)) {
-		is_wanted |= entry->is_wanted;
-		address_cache_remove(cache, entry);
-		entry = NULL;
+	if (!entry && cache->table.count >= limit)
+		entry_free(cache, ENTRY(table_pick(&cache->table, &cache->hand, entry_is_victim)));
+	if (!entry)
+		entry = entry_new(cache, key);
+	if (!is_known) {
+		entry->learnt_ms = turn_ms();
+		entry->confirmed_ms = LONG_AGO;
 	}
-	if (!entry && !(entry = entry_new(cache, key, claim, is_wanted)))
-		return NULL;
-	if (!entry_agrees(entry, claim))
-		entry_revoke(cache, entry);
-	entry->origin = claim->origin & 7;
-	entry->qpn = claim->qpn;
-	entry->lid = claim->lid;
-	entry->group = claim->group & 3U;
-	entry->announces = claim->announces;
-	entry->is_contested = claim->is_contested;
-	entry->serial = claim->serial;
-	entry->checked = stamp_now();
-	entry->doubt = DOUBT_NONE;
-	if (is_wanted)
-		entry_want(cache, entry);
+	entry->holder = *holder;
 	return entry;
-}
-
-void address_cache_doubt(struct address_cache *cache, struct address_entry *entry, enum doubt doubt)
-{
-	if (entry->doubt == DOUBT_NONE)
-		entry_revoke(cache, entry);
-	if (doubt > entry->doubt)
-		entry->doubt = doubt & 3U;
 }
 
 static void entry_release(struct table_link *link)
@@ -161,8 +99,5 @@ size_t address_cache_clear(struct address_cache *cache)
 	const size_t count = cache->table.count;
 
 	table_clear(&cache->table, entry_release);
-	cache->wanted_count = 0;
-	if (count)
-		acm_revoke_leases(cache->endpoint, NULL);
 	return count;
 }

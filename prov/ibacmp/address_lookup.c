@@ -1,542 +1,428 @@
+/*
+ * The holder's daemon is believed before the kernel, since any rail of a host may answer ARP.
+ *
+ *   CONFIRMING    the address is known, and its own source is asked: one daemon, or the kernel
+ *   ASKING_PEERS  it is new, or its source is silent or has changed its mind: one multicast
+ *   ASKING_ALL    no daemon has answered: more multicasts, ever further apart, and the kernel
+ *   LISTENING     the kernel has answered, and a late daemon would still replace that answer
+ *
+ * Each wait is a few times the recent round trips, so that load does not breed multicasts.
+ */
 #include "address_lookup.h"
 
-#include "endpoint.h"
-#include "hosts_file.h"
-#include "trust.h"
-
-#define BY_KEY(item) CONTAINER_OF(item, struct address_lookup, key_link)
-#define BY_TID(item) CONTAINER_OF(item, struct address_lookup, tid_link)
+#define BY_KEY(item) CONTAINER_OF(item, struct lookup, key_link)
+#define BY_TID(item) CONTAINER_OF(item, struct lookup, tid_link)
 
 enum {
-	/* How long an answer is held back, in case a better one or the kernel's follows. */
-	HOLDER_GRACE_MS = 10,
-	KERNEL_GRACE_MS = 50,
-	PEERS_ONLY_WAIT_MS = 50, /* in place of client_wait, when ARP will not be tried */
-	/* The longest search for an address of the hosts file, a known one, and without peers. */
-	FILE_SEARCH_MS = 250,
-	KNOWN_SEARCH_MS = 1000,
-	KERNEL_SEARCH_MS = 1500,
+	LEAST_PATIENCE_MS = 100,
+	BACK_OFF_FACTOR = 3,
+	LISTEN_MS = 1000,
+	ARP_MS = 3000, /* as long as the kernel tries */
+	/* The search for an address that was known lasts this many times the patience. */
+	SHORT_SEARCH = 10,
+	/* The host may have started a daemon since. */
+	ASK_PEERS_AGAIN_MS = 30000,
 	MAX_SUBNET_TIMEOUT_MS = 1024, /* what the daemon's own deadline allows for */
-	MULTICASTS_BEFORE_ARP_STANDS = 2,
 };
 
-/*
- * Tries within the first timeout. rdma-core's ibacm ignores a request while it looks for the way
- * back, and the kernel's first probe goes to the port that used to have the address.
- */
-static const uint64_t early_tries_ms[] = {100, 200, 700};
+enum lookup_state {
+	LOOKUP_CONFIRMING,
+	LOOKUP_ASKING_PEERS,
+	LOOKUP_ASKING_ALL,
+	LOOKUP_LISTENING,
+};
 
-struct address_lookup {
+struct lookup {
 	struct table_link key_link, tid_link;
-	struct endpoint *endpoint;
-	struct acm_key key;
-	uint64_t tid;
+	struct task task;
+	enum lookup_state state;
+	struct address_lookups *lookups;
+	struct pacer_slot multicast; /* its request has the address and the transaction id */
 	struct waiters waiters;
-	struct pacer_slot multicast;
-	struct acm_timer *timer;
+	struct holder known; /* what is being confirmed */
 	uint32_t user;
-	uint32_t generation; /* of the negative cache, at the start */
-	uint32_t serial;     /* of address_changes, when peers were last asked */
-	uint64_t started_ms;
-	/* These count from the start. */
-	uint64_t try_ms, settle_ms, release_ms, end_ms;
-
-	enum authority expected; /* a lower answer is held back for a moment */
-	struct claim holder;	 /* the best answer from a daemon; its GID is zero for none */
-	union ibv_gid neighbour; /* the kernel's */
-	unsigned int multicasts;
+	int64_t began_ms, end_ms;
+	int64_t asked_ms; /* when a question last left, or was queued */
+	int64_t patience_ms;
 	bool has_asked_kernel;
-	bool has_asked_holder;
-	bool asks_everyone;
-	bool has_heard_rival;
-	bool is_settled; /* it has given its answer, and only listens for a better one */
 };
+
+static const struct acm_key *lookup_key(const struct lookup *lookup)
+{
+	return &lookup->multicast.request.destination;
+}
 
 static uint64_t key_hash(const struct table_link *link)
 {
-	return address_hash(&BY_KEY(link)->key);
+	return address_hash(lookup_key(BY_KEY(link)));
 }
 
 /* Transaction ids are random, and ours. */
 static uint64_t tid_hash(const struct table_link *link)
 {
-	return BY_TID(link)->tid;
+	return BY_TID(link)->multicast.request.tid;
 }
 
-static struct address_lookup *lookup_find(struct endpoint *endpoint, const struct acm_key *key)
+static struct lookup *lookup_find(struct address_lookups *lookups, const struct acm_key *key)
 {
-	TABLE_FOREACH_MATCH(link, &endpoint->address_lookups, address_hash(key))
-		if (key_equal(&BY_KEY(link)->key, key))
+	TABLE_FOREACH_MATCH(link, &lookups->by_key, address_hash(key))
+		if (key_equal(lookup_key(BY_KEY(link)), key))
 			return BY_KEY(link);
 	return NULL;
 }
 
-struct address_lookup *address_lookup_find(struct endpoint *endpoint, const struct acm_key *key)
+/* Under route_prot acm the entry is also the route. */
+int64_t address_good_until_ms(const struct address_entry *entry)
 {
-	struct address_lookup *lookup = lookup_find(endpoint, key);
-
-	return lookup && !lookup->is_settled ? lookup : NULL;
+	return entry->confirmed_ms +
+	       MIN(entry->holder.group ? settings.path_life_ms : settings.address_life_ms,
+		   CONFIRMED_FOR_MS);
 }
 
-static uint64_t failure_key(const struct endpoint *endpoint, const struct acm_key *key)
+struct outcome address_failure(const struct address_lookups *lookups)
 {
-	return address_hash(key) + endpoint->acm->pkey;
+	const bool is_joined = lookups->groups->state == ACM_MEMBERSHIP_ACTIVE;
+	const bool is_hopeless = lookups->groups->qp->state == ACM_QKEY_WITHHELD;
+
+	return (struct outcome){.status = is_hopeless ? ACM_STATUS_ENODATA : ACM_STATUS_ETIMEDOUT,
+				.cause = is_joined ? ACM_CAUSE_NO_HOLDER : ACM_CAUSE_NOT_JOINED};
 }
 
-bool address_is_absent(const struct endpoint *endpoint, const struct acm_key *key)
+static void lookup_free(struct lookup *lookup)
 {
-	return negative_has(&endpoint->port->failures, failure_key(endpoint, key));
-}
+	struct address_lookups *lookups = lookup->lookups;
 
-void address_end_absence(struct endpoint *endpoint, const struct acm_key *key)
-{
-	negative_remove(&endpoint->port->failures, failure_key(endpoint, key));
-}
-
-struct outcome address_failure(const struct endpoint *endpoint)
-{
-	return (struct outcome){.status = ACM_STATUS_ETIMEDOUT,
-				.cause = groups_are_ready(endpoint) ? ACM_CAUSE_NO_HOLDER
-								    : ACM_CAUSE_NOT_JOINED};
-}
-
-static void lookup_release(struct address_lookup *lookup, const struct outcome *outcome)
-{
-	pacer_cancel(&lookup->endpoint->groups.pacer, &lookup->multicast);
-	acm_timer_free(lookup->timer);
-	waiters_resume(&lookup->waiters, WAIT_TO_THE_END, outcome);
+	pacer_cancel(&lookups->pacer, &lookup->multicast);
+	task_stop(&lookup->task);
+	table_remove(&lookups->by_key, &lookup->key_link, key_hash);
+	table_remove(&lookups->by_tid, &lookup->tid_link, tid_hash);
 	free(lookup);
 }
 
-static void lookup_end(struct address_lookup *lookup, const struct outcome *outcome)
+static void lookup_release(struct lookup *lookup, struct outcome outcome, struct holder holder)
 {
-	table_remove(&lookup->endpoint->address_lookups, &lookup->key_link, key_hash);
-	table_remove(&lookup->endpoint->address_lookups_by_tid, &lookup->tid_link, tid_hash);
-	lookup_release(lookup, outcome);
+	struct waiter *each;
+
+	LIST_FOREACH(each, &lookup->waiters, link) {
+		struct lookup_waiter *waiter = CONTAINER_OF(each, struct lookup_waiter, waiter);
+
+		waiter->outcome = outcome;
+		waiter->holder = holder;
+	}
+	waiters_release(&lookup->waiters);
+	task_wake(lookup->lookups->endpoint->reporter);
 }
 
-static uint64_t elapsed_ms(const struct address_lookup *lookup)
+static void report_move(const struct lookup *lookup, const union ibv_gid *from,
+			const union ibv_gid *to)
 {
-	return acm_now_ms() - lookup->started_ms;
+	const struct acm_endpoint *endpoint = lookup->lookups->endpoint->acm;
+	char address[KEY_TEXT_SIZE], old[INET6_ADDRSTRLEN], new[INET6_ADDRSTRLEN];
+	char text[sizeof(address) + sizeof(old) + sizeof(new) + 32];
+
+	snprintf(text, sizeof(text), "%s moved from %s to %s",
+		 key_format(lookup_key(lookup), address),
+		 inet_ntop(AF_INET6, from, old, sizeof(old)),
+		 inet_ntop(AF_INET6, to, new, sizeof(new)));
+	acm_report_event(endpoint, ACM_EVENT_ADDRESS_MOVED, text);
+	acm_revoke_leases(endpoint, from);
 }
 
-static struct peer_message lookup_request(struct address_lookup *lookup)
+static void lookup_settle(struct lookup *lookup, const struct holder *holder)
 {
-	const struct port *port = lookup->endpoint->port;
+	struct address_lookups *lookups = lookup->lookups;
+	const struct acm_key *key = lookup_key(lookup);
+	struct address_entry *entry = address_cache_find(&lookups->wanted, key);
 
-	lookup->serial = port->address_changes.serial;
-	return (struct peer_message){.tid = lookup->tid,
-				     .source = peer_request_source(&port->gid),
-				     .destination = lookup->key};
+	if (entry && !gid_equal(&entry->holder.port.gid, &holder->port.gid))
+		report_move(lookup, &entry->holder.port.gid, &holder->port.gid);
+	address_cache_remove(&lookups->overheard, key);
+	entry = address_cache_store(&lookups->wanted, key, holder, MAX_WANTED_ADDRESSES);
+	entry->confirmed_ms = lookup->began_ms;
+	entry->is_used = true;
+	if (lookup->state != LOOKUP_CONFIRMING)
+		entry->learnt_ms = turn_ms();
+	lookup_release(lookup,
+		       (struct outcome){.origin = holder->origin,
+					.good_until_ms = address_good_until_ms(entry)},
+		       *holder);
 }
 
-static void multicast_send(struct pacer_slot *slot)
+static void lookup_give_up(struct lookup *lookup)
 {
-	struct address_lookup *lookup = CONTAINER_OF(slot, struct address_lookup, multicast);
-	struct peer_message request = lookup_request(lookup);
+	struct address_lookups *lookups = lookup->lookups;
 
-	lookup->multicasts++;
-	groups_multicast(lookup->endpoint, &request);
+	address_cache_remove(&lookups->wanted, lookup_key(lookup));
+	address_cache_remove(&lookups->overheard, lookup_key(lookup));
+	if (lookup->multicast.sends || lookup->has_asked_kernel)
+		absences_add(&lookups->absences, address_hash(lookup_key(lookup)));
+	lookup_release(lookup, address_failure(lookups), (struct holder){0});
+	lookup_free(lookup);
 }
 
-static void ask_everyone(struct address_lookup *lookup)
+static bool ask_kernel(struct lookup *lookup)
 {
-	struct endpoint *endpoint = lookup->endpoint;
-
-	if (!lookup->asks_everyone)
-		endpoint_count(endpoint, ACM_CNTR_ADDR_QUERY);
-	lookup->asks_everyone = true;
-	groups_hurry(endpoint);
-	/* First requests go before repeats, which are mostly for addresses that nobody has. */
-	if (!pacer_is_waiting(&lookup->multicast))
-		pacer_submit(&endpoint->groups.pacer, &lookup->multicast,
-			     lookup->multicasts ? user_in_background(lookup->user) : lookup->user);
+	lookup->has_asked_kernel =
+		key_is_ip(lookup_key(lookup)) &&
+		!acm_find_neighbour(lookup->lookups->endpoint->acm, lookup_key(lookup), false);
+	return lookup->has_asked_kernel;
 }
 
-static void ask_kernel(struct address_lookup *lookup)
+static bool ask_source(struct lookup *lookup)
 {
-	if (key_is_ip(&lookup->key) && !gid_is_set(&lookup->neighbour) &&
-	    !acm_find_neighbour(lookup->endpoint->acm, &lookup->key, lookup->has_asked_kernel))
-		lookup->has_asked_kernel = true;
+	struct peer_message request = lookup->multicast.request;
+
+	if (lookup->known.origin == ACM_ORIGIN_NEIGHBOUR)
+		return ask_kernel(lookup);
+	return groups_ask(lookup->lookups->groups, &lookup->known.port, &request);
 }
 
-/* False if that cannot be done, or would not do. */
-static bool ask_source(struct address_lookup *lookup, const struct address_entry *entry)
+/* First requests go before repeats, which are mostly for addresses that nobody has. */
+static void ask_peers(struct lookup *lookup)
 {
-	struct peer_message request = lookup_request(lookup);
-
-	if (!entry->announces)
-		ask_kernel(lookup);
-	if (entry->doubt == DOUBT_ASK_EVERYONE || entry->origin == ACM_ORIGIN_FILE)
-		return false;
-	if (entry->origin == ACM_ORIGIN_NEIGHBOUR)
-		return lookup->has_asked_kernel;
-	lookup->has_asked_holder = groups_ask_holder(lookup->endpoint, entry, &request);
-	return lookup->has_asked_holder;
+	lookup->asked_ms = turn_ms();
+	pacer_submit(&lookup->lookups->pacer, &lookup->multicast,
+		     lookup->multicast.sends ? user_in_background(lookup->user) : lookup->user);
 }
 
-static uint64_t try_interval_ms(const struct endpoint *endpoint)
+static void enter_asking_peers(struct lookup *lookup)
+{
+	struct waiter *each;
+
+	lookup->state = LOOKUP_ASKING_PEERS;
+	endpoint_count(lookup->lookups->endpoint, ACM_CNTR_ADDR_QUERY);
+	ask_peers(lookup);
+	LIST_FOREACH(each, &lookup->waiters, link)
+		CONTAINER_OF(each, struct lookup_waiter, waiter)->has_asked_all = true;
+	waiters_wake(&lookup->waiters);
+	task_wake(&lookup->task);
+}
+
+static void lookup_end_by(struct lookup *lookup, int64_t end_ms)
+{
+	lookup->end_ms = MIN(lookup->end_ms, end_ms);
+}
+
+static int64_t try_interval_ms(const struct endpoint *endpoint)
 {
 	/* The subnet timeout is 4.096 us times a power of two. */
 	const unsigned int exponent = endpoint->port->attributes.subnet_timeout & 31;
 
-	return MAX(settings.timeout_ms, 1) + MIN((1ULL << exponent) >> 8, MAX_SUBNET_TIMEOUT_MS);
+	return MAX(settings.timeout_ms, 1) +
+	       MIN(INT64_C(1) << exponent >> 8, MAX_SUBNET_TIMEOUT_MS);
 }
 
-static void plan_next_try(struct address_lookup *lookup)
+static void ask_all(struct lookup *lookup)
 {
-	const uint64_t elapsed = elapsed_ms(lookup), interval = try_interval_ms(lookup->endpoint);
-
-	lookup->try_ms = (elapsed / interval + 1) * interval;
-	ARRAY_FOREACH(early, early_tries_ms, ARRAY_SIZE(early_tries_ms))
-		if (*early > elapsed)
-			lookup->try_ms = MIN(lookup->try_ms, *early);
+	lookup->state = LOOKUP_ASKING_ALL;
+	lookup->patience_ms = MIN(lookup->patience_ms * BACK_OFF_FACTOR,
+				  try_interval_ms(lookup->lookups->endpoint));
+	ask_peers(lookup);
+	if (ask_kernel(lookup))
+		lookup_end_by(lookup, turn_ms() + ARP_MS);
+	else if (lookup->lookups->groups->qp->state == ACM_QKEY_WITHHELD)
+		lookup_end_by(lookup, turn_ms());
 }
 
-static void lookup_schedule(struct address_lookup *lookup)
+/* A multicast that waits only for its turn has not gone unanswered. */
+static int64_t next_try_ms(const struct lookup *lookup)
 {
-	const uint64_t elapsed = elapsed_ms(lookup);
-	uint64_t next = MIN(MIN(lookup->try_ms, lookup->settle_ms), lookup->end_ms);
+	const struct groups *groups = lookup->lookups->groups;
+	const struct pacer_slot *multicast = &lookup->multicast;
 
-	if (lookup->release_ms > elapsed)
-		next = MIN(next, lookup->release_ms);
-	acm_timer_start(lookup->timer, time_left(next, elapsed));
+	if (lookup->state == LOOKUP_ASKING_PEERS && groups->state == ACM_MEMBERSHIP_FAILED)
+		return lookup->asked_ms;
+	if (lookup->state == LOOKUP_LISTENING ||
+	    (pacer_is_waiting(multicast) && groups->state == ACM_MEMBERSHIP_ACTIVE))
+		return FOREVER;
+	return MAX(lookup->asked_ms, multicast->sent_ms) + lookup->patience_ms;
 }
 
-static enum authority holder_authority(const struct address_lookup *lookup)
+static void lookup_run(struct task *task)
 {
-	return gid_is_set(&lookup->holder.gid)
-		       ? authority_of(lookup->holder.origin, lookup->holder.announces)
-		       : AUTHORITY_NONE;
+	struct lookup *lookup = CONTAINER_OF(task, struct lookup, task);
+	const bool is_over = turn_ms() >= lookup->end_ms;
+	const bool is_due = turn_ms() >= next_try_ms(lookup);
+
+	switch (lookup->state) {
+	case LOOKUP_CONFIRMING:
+		if (is_due || is_over)
+			enter_asking_peers(lookup);
+		break;
+	case LOOKUP_ASKING_PEERS:
+	case LOOKUP_ASKING_ALL:
+		if (is_over) {
+			lookup_give_up(lookup);
+			return;
+		}
+		if (is_due)
+			ask_all(lookup);
+		break;
+	case LOOKUP_LISTENING:
+		if (is_over) {
+			lookup_free(lookup);
+			return;
+		}
+		break;
+	}
+	task_wake_at(task, MIN(next_try_ms(lookup), lookup->end_ms));
 }
 
-static bool has_answer(const struct address_lookup *lookup)
+/* The entry whose source is worth asking alone, if there is one. */
+static const struct address_entry *entry_to_confirm(struct address_lookups *lookups,
+						    const struct acm_key *key)
 {
-	return holder_authority(lookup) || gid_is_set(&lookup->neighbour);
+	const struct address_entry *wanted = address_cache_find(&lookups->wanted, key);
+	const struct address_entry *overheard = address_cache_find(&lookups->overheard, key);
+
+	if (!wanted || turn_ms() >= wanted->confirmed_ms + settings.address_life_ms)
+		return overheard;
+	if (wanted->holder.origin == ACM_ORIGIN_PEER)
+		return wanted;
+	return overheard || turn_ms() >= wanted->learnt_ms + ASK_PEERS_AGAIN_MS ? overheard
+										: wanted;
 }
 
-static struct claim best_claim(const struct address_lookup *lookup)
-{
-	struct claim claim = lookup->holder;
-
-	if (!holder_authority(lookup))
-		return (struct claim){.origin = ACM_ORIGIN_NEIGHBOUR,
-				      .gid = lookup->neighbour,
-				      .serial = lookup->endpoint->port->address_changes.serial};
-	claim.is_contested = holder_authority(lookup) == AUTHORITY_STOCK_PEER &&
-			     lookup->has_asked_kernel && !gid_equal(&claim.gid, &lookup->neighbour);
-	return claim;
-}
-
-static void report_move(const struct address_lookup *lookup, const union ibv_gid *to)
+static struct lookup *lookup_start(struct address_lookups *lookups, const struct acm_key *key,
+				   const struct acm_key *source, const struct asker *asker)
 {
 	const struct address_entry *entry =
-		address_cache_find(&lookup->endpoint->addresses, &lookup->key);
-	char address[KEY_TEXT_SIZE], old[INET6_ADDRSTRLEN], new[INET6_ADDRSTRLEN];
+		asker->wants_fresh ? NULL : entry_to_confirm(lookups, key);
+	struct lookup *lookup = must(malloc(sizeof(*lookup)));
 
-	if (entry && entry->is_wanted && !gid_equal(&entry->gid, to))
-		status_add_event(lookup->endpoint, ACM_EVENT_ADDRESS_MOVED,
-				 "%s moved from %s to %s", key_format(&lookup->key, address),
-				 inet_ntop(AF_INET6, &entry->gid, old, sizeof(old)),
-				 inet_ntop(AF_INET6, to, new, sizeof(new)));
-}
-
-/* Stores the best answer so far, and lets the waiters have it. The look-up may be freed. */
-static void lookup_settle(struct address_lookup *lookup)
-{
-	struct endpoint *endpoint = lookup->endpoint;
-	const struct claim claim = best_claim(lookup);
-	struct waiters waiters = TAILQ_HEAD_INITIALIZER(waiters);
-
-	report_move(lookup, &claim.gid);
-	status_report_soon(endpoint);
-	if (!address_cache_store(&endpoint->addresses, &lookup->key, &claim, true)) {
-		lookup_end(lookup, OUTCOME_LIMIT);
-	} else if (!lookup->asks_everyone || holder_authority(lookup) > AUTHORITY_STOCK_PEER) {
-		lookup_end(lookup, OUTCOME_TRY_AGAIN);
-	} else {
-		lookup->is_settled = true;
-		lookup->settle_ms = FOREVER;
-		lookup_schedule(lookup);
-		/* One of them may replace this look-up with another. */
-		waiters_move(&waiters, &lookup->waiters, WAIT_TO_THE_END);
-		waiters_resume(&waiters, WAIT_TO_THE_END, OUTCOME_TRY_AGAIN);
-	}
-}
-
-/* How long the best answer so far is held back. */
-static uint64_t grace_ms(const struct address_lookup *lookup)
-{
-	const enum authority authority = holder_authority(lookup);
-
-	if (lookup->is_settled)
-		return 0;
-	if (!authority && !lookup->asks_everyone)
-		return lookup->has_asked_holder ? FOREVER : 0;
-	if (authority == AUTHORITY_STOCK_PEER && lookup->has_asked_kernel &&
-	    !gid_is_set(&lookup->neighbour))
-		return KERNEL_GRACE_MS;
-	if (!lookup->asks_everyone || authority >= lookup->expected)
-		return 0;
-	return lookup->endpoint->groups.qp_error ? 0 : HOLDER_GRACE_MS;
-}
-
-/* A source has answered. The look-up may be freed. */
-static void lookup_weigh(struct address_lookup *lookup)
-{
-	const uint64_t grace = grace_ms(lookup);
-
-	if (!grace) {
-		lookup_settle(lookup);
-		return;
-	}
-	if (grace != FOREVER)
-		lookup->settle_ms = MIN(lookup->settle_ms, elapsed_ms(lookup) + grace);
-	lookup_schedule(lookup);
-}
-
-static void lookup_give_up(struct address_lookup *lookup)
-{
-	struct endpoint *endpoint = lookup->endpoint;
-	struct address_entry *entry = address_cache_find(&endpoint->addresses, &lookup->key);
-	const struct outcome failure = address_failure(endpoint);
-	const bool is_in_file = entry && entry->origin == ACM_ORIGIN_FILE;
-
-	if (is_in_file)
-		entry->doubt = DOUBT_NONE;
-	else if (entry)
-		address_cache_remove(&endpoint->addresses, entry);
-	if (lookup->multicasts || lookup->has_asked_kernel || is_in_file)
-		negative_add(&endpoint->port->failures, failure_key(endpoint, &lookup->key),
-			     lookup->generation);
-	status_report_soon(endpoint);
-	lookup_end(lookup,
-		   address_cache_find(hosts_file(), &lookup->key) ? OUTCOME_TRY_AGAIN : &failure);
-}
-
-/* Clients that can ask the kernel instead are let go, and the search goes on without them. */
-static void release_clients(struct address_lookup *lookup)
-{
-	const struct outcome failure = address_failure(lookup->endpoint);
-
-	if (elapsed_ms(lookup) < lookup->release_ms)
-		return;
-	if (!lookup->has_asked_kernel)
-		ask_kernel(lookup);
-	if (lookup->has_asked_kernel)
-		waiters_resume(&lookup->waiters, WAIT_FOR_A_WHILE, &failure);
-}
-
-/* False if there is nothing more to ask. */
-static bool lookup_try_again(struct address_lookup *lookup)
-{
-	struct address_cache *addresses = &lookup->endpoint->addresses;
-	struct address_entry *entry = address_cache_find(addresses, &lookup->key);
-
-	if (lookup->is_settled &&
-	    (holder_authority(lookup) || lookup->multicasts >= MULTICASTS_BEFORE_ARP_STANDS))
-		return false;
-	if (entry && !has_answer(lookup))
-		address_cache_doubt(addresses, entry, DOUBT_ASK_SOURCE);
-	ask_kernel(lookup);
-	ask_everyone(lookup);
-	plan_next_try(lookup);
-	return true;
-}
-
-static void lookup_expired(void *context)
-{
-	struct address_lookup *lookup = context;
-	const uint64_t elapsed = elapsed_ms(lookup);
-	const bool is_over = elapsed >= lookup->end_ms;
-
-	if (!lookup->is_settled && has_answer(lookup) &&
-	    (is_over || elapsed >= lookup->settle_ms)) {
-		lookup_settle(lookup);
-	} else if (is_over && !lookup->is_settled) {
-		lookup_give_up(lookup);
-	} else if (is_over || (elapsed >= lookup->try_ms && !lookup_try_again(lookup))) {
-		lookup_end(lookup, OUTCOME_TRY_AGAIN);
-	} else if (has_answer(lookup) && !lookup->is_settled) {
-		lookup_weigh(lookup);
-	} else {
-		release_clients(lookup);
-		lookup_schedule(lookup);
-	}
-}
-
-static uint64_t search_ms(const struct endpoint *endpoint, const struct address_entry *entry)
-{
-	const uint64_t full = (settings.retries + 1ULL) * try_interval_ms(endpoint);
-
-	if (entry && entry->is_wanted)
-		return MIN(full,
-			   entry->origin == ACM_ORIGIN_FILE ? FILE_SEARCH_MS : KNOWN_SEARCH_MS);
-	return endpoint->groups.qp_error == -EPERM ? MIN(full, KERNEL_SEARCH_MS) : full;
-}
-
-static enum authority expected_authority(const struct address_entry *entry)
-{
-	if (!entry)
-		return AUTHORITY_STOCK_PEER;
-	return MAX(authority_of(entry->origin, entry->announces),
-		   entry->doubt == DOUBT_ASK_EVERYONE ? AUTHORITY_ANNOUNCING_PEER
-						      : AUTHORITY_STOCK_PEER);
-}
-
-static const struct address_entry *find_unexpired(struct endpoint *endpoint,
-						  const struct acm_key *key)
-{
-	struct address_entry *entry = address_cache_find(&endpoint->addresses, key);
-	uint64_t lease_ms;
-
-	if (!entry || address_trust(endpoint, entry, &lease_ms) != TRUST_NONE)
-		return entry;
-	address_cache_remove(&endpoint->addresses, entry);
-	return NULL;
-}
-
-struct address_lookup *address_lookup_start(struct endpoint *endpoint, const struct acm_key *key,
-					    uint32_t user)
-{
-	const struct address_entry *entry = find_unexpired(endpoint, key);
-	struct address_lookup *lookup;
-
-	address_lookup_cancel(endpoint, key);
-	if (endpoint->address_lookups.count >= MAX_LOOKUPS || !(lookup = malloc(sizeof(*lookup))))
-		return NULL;
-	*lookup = (struct address_lookup){
-		.endpoint = endpoint,
-		.key = *key,
-		.tid = random_bits() >> 1,
-		.multicast.send = multicast_send,
-		.timer = acm_timer_new(lookup_expired, lookup),
-		.user = user,
-		.generation = endpoint->port->failures.generation,
-		.started_ms = acm_now_ms(),
-		.settle_ms = FOREVER,
-		.release_ms = settings.client_wait_ms,
-		.end_ms = search_ms(endpoint, entry),
-		.expected = expected_authority(entry),
+	*lookup = (struct lookup){
+		.task.run = lookup_run,
+		.lookups = lookups,
+		.multicast = {.request = {.tid = random_bits(),
+					  .source = *source,
+					  .destination = *key},
+			      .task = &lookup->task},
+		.user = asker->user,
+		.began_ms = turn_ms(),
+		.end_ms = turn_ms() + (settings.retries + 1) * try_interval_ms(lookups->endpoint),
+		.asked_ms = turn_ms(),
+		.patience_ms = round_trip_patience_ms(&lookups->round_trip, LEAST_PATIENCE_MS),
 	};
-	if (!lookup->timer) {
-		free(lookup);
-		return NULL;
-	}
-	TAILQ_INIT(&lookup->waiters);
-	table_add(&endpoint->address_lookups, &lookup->key_link, key_hash);
-	table_add(&endpoint->address_lookups_by_tid, &lookup->tid_link, tid_hash);
-	if (!entry || !ask_source(lookup, entry)) {
-		if (!lookup->has_asked_kernel)
-			ask_kernel(lookup);
-		ask_everyone(lookup);
-	}
-	plan_next_try(lookup);
-	lookup_schedule(lookup);
+	if (entry)
+		lookup->known = entry->holder;
+	table_add(&lookups->by_key, &lookup->key_link, key_hash);
+	table_add(&lookups->by_tid, &lookup->tid_link, tid_hash);
+	if (address_cache_find(&lookups->wanted, key))
+		lookup_end_by(lookup, turn_ms() + SHORT_SEARCH * lookup->patience_ms);
+	if (!entry || !ask_source(lookup))
+		enter_asking_peers(lookup);
+	task_wake(&lookup->task);
 	return lookup;
 }
 
-void address_lookup_wait(struct address_lookup *lookup, struct waiter *waiter, uint32_t user)
+bool address_lookup_wait(struct address_lookups *lookups, const struct acm_key *key,
+			 const struct acm_key *source, const struct asker *asker,
+			 struct lookup_waiter *waiter)
 {
-	struct endpoint *endpoint = lookup->endpoint;
+	struct lookup *lookup = lookup_find(lookups, key);
 
-	TAILQ_INSERT_TAIL(&lookup->waiters, waiter, link);
+	if (lookup && lookup->state == LOOKUP_LISTENING) {
+		lookup_free(lookup);
+		lookup = NULL;
+	}
+	if (!lookup && lookups->by_key.count >= MAX_LOOKUPS)
+		return false;
+	if (!lookup)
+		lookup = lookup_start(lookups, key, source, asker);
 	/* Nobody should wait at the back of another user's queue. */
-	if (user != lookup->user && user != user_in_background(user)) {
-		lookup->user = user;
+	if (asker->user != lookup->user && !asker->no_delay) {
+		lookup->user = asker->user;
 		if (pacer_is_waiting(&lookup->multicast))
-			pacer_submit(&endpoint->groups.pacer, &lookup->multicast, user);
+			pacer_submit(&lookups->pacer, &lookup->multicast, asker->user);
 	}
-	/* With the Q_Key withheld and no IPoIB, there is nobody to ask. */
-	if (endpoint->groups.qp_error == -EPERM && !lookup->has_asked_kernel &&
-	    lookup->expected != AUTHORITY_HOSTS_FILE)
-		lookup_end(lookup, &(struct outcome){.status = ACM_STATUS_ENODATA,
-						     .cause = ACM_CAUSE_NOT_JOINED});
-	else
-		release_clients(lookup);
+	waiter->has_asked_all = lookup->state != LOOKUP_CONFIRMING;
+	waiter_join(&waiter->waiter, &lookup->waiters, asker->task);
+	return true;
 }
 
-static void lookup_abandon(struct table_link *link)
+/* An answer does not say which try it is to, so a late one counts from the first. */
+static void note_round_trip(struct lookup *lookup)
 {
-	lookup_release(BY_KEY(link), OUTCOME_CLOSED);
+	if (lookup->state == LOOKUP_CONFIRMING || lookup->multicast.sends)
+		round_trip_note(&lookup->lookups->round_trip,
+				1000 * (turn_ms() - lookup->began_ms));
 }
 
-void address_lookups_close(struct endpoint *endpoint)
+void address_lookups_hear_answer(struct address_lookups *lookups, uint64_t tid,
+				 const struct holder *holder)
 {
-	table_clear(&endpoint->address_lookups_by_tid, NULL);
-	table_clear(&endpoint->address_lookups, lookup_abandon);
-}
-
-/* Of two answers with the same authority, the first stands unless the kernel sides with the other.
- */
-void address_lookup_hear_holder(struct address_lookup *lookup, struct claim claim)
-{
-	const struct address_entry *listed = address_cache_find(hosts_file(), &lookup->key);
-	enum authority authority;
-
-	if (listed) {
-		const union ibv_gid gid = port_normal_gid(lookup->endpoint->port, listed->gid);
-
-		if (gid_equal(&gid, &claim.gid))
-			claim = (struct claim){.origin = ACM_ORIGIN_FILE, .gid = gid};
-	}
-	authority = authority_of(claim.origin, claim.announces);
-	if (authority < holder_authority(lookup) ||
-	    (authority == holder_authority(lookup) && !gid_equal(&claim.gid, &lookup->neighbour)))
-		return;
-	lookup->holder = claim;
-	lookup_weigh(lookup);
-}
-
-void address_answered(struct endpoint *endpoint, uint64_t tid, struct claim claim)
-{
-	TABLE_FOREACH_MATCH(link, &endpoint->address_lookups_by_tid, tid)
-		if (BY_TID(link)->tid == tid) {
-			claim.serial = BY_TID(link)->serial; /* a change may have overtaken it */
-			address_lookup_hear_holder(BY_TID(link), claim);
+	TABLE_FOREACH_MATCH(link, &lookups->by_tid, tid)
+		if (tid_hash(link) == tid) {
+			note_round_trip(BY_TID(link));
+			lookup_settle(BY_TID(link), holder);
+			lookup_free(BY_TID(link));
 			return;
 		}
 }
 
-void address_lookup_hear_rival(struct address_lookup *lookup)
+void address_lookups_overhear(struct address_lookups *lookups, const struct acm_key *key,
+			      const struct holder *holder)
 {
-	if (!lookup->has_heard_rival)
-		ask_everyone(lookup);
-	lookup->has_heard_rival = true;
+	struct address_entry *wanted = address_cache_find(&lookups->wanted, key);
+	struct lookup *lookup = lookup_find(lookups, key);
+
+	absences_remove(&lookups->absences, address_hash(key));
+	if (wanted && wanted->holder.origin == ACM_ORIGIN_PEER) {
+		/* A restarted daemon has another queue pair. Any other port has to answer us. */
+		if (gid_equal(&wanted->holder.port.gid, &holder->port.gid))
+			wanted->holder.port.qpn = holder->port.qpn;
+	} else if (lookup && lookup->state != LOOKUP_CONFIRMING) {
+		lookup_settle(lookup, holder);
+		lookup_free(lookup);
+	} else {
+		address_cache_store(&lookups->overheard, key, holder, MAX_OVERHEARD_ADDRESSES);
+		task_wake(lookups->endpoint->reporter);
+	}
 }
 
-bool address_lookup_hear_kernel(struct endpoint *endpoint, const struct acm_key *ip,
-				const union ibv_gid *gid)
+void address_lookups_hear_kernel(struct address_lookups *lookups, const struct acm_key *ip,
+				 const union ibv_gid *gid)
 {
-	struct address_lookup *lookup = lookup_find(endpoint, ip);
-	const struct address_entry *entry = address_cache_find(&endpoint->addresses, ip);
+	struct lookup *lookup = lookup_find(lookups, ip);
+	struct holder holder = {.origin = ACM_ORIGIN_NEIGHBOUR};
 
-	if (lookup)
-		lookup->neighbour = *gid;
-	if (!lookup || lookup->is_settled)
-		return false;
-	/* Any rail of the new holder may have answered, so its daemon gets its chance. */
-	if (!lookup->asks_everyone && !lookup->has_asked_holder &&
-	    !(entry && gid_equal(&entry->gid, gid)))
-		ask_everyone(lookup);
-	lookup_weigh(lookup);
-	return true;
-}
-
-void address_declined_by_kernel(void *endpoint_context, const struct acm_key *ip)
-{
-	struct address_lookup *lookup = address_lookup_find(endpoint_context, ip);
-
-	if (!lookup)
+	if (gid) {
+		holder.port.gid = port_normal_gid(lookups->endpoint->port, *gid);
+		absences_remove(&lookups->absences, address_hash(ip));
+	}
+	if (!lookup || !lookup->has_asked_kernel)
 		return;
-	lookup->release_ms = MIN(lookup->release_ms, elapsed_ms(lookup) + PEERS_ONLY_WAIT_MS);
-	lookup_schedule(lookup);
+	if (lookup->state == LOOKUP_CONFIRMING &&
+	    gid_equal(&lookup->known.port.gid, &holder.port.gid)) {
+		lookup_settle(lookup, &holder);
+		lookup_free(lookup);
+	} else if (lookup->state == LOOKUP_CONFIRMING) {
+		enter_asking_peers(lookup);
+	} else if (lookup->state == LOOKUP_ASKING_ALL && gid) {
+		lookup_settle(lookup, &holder);
+		lookup->state = LOOKUP_LISTENING;
+		lookup->end_ms = turn_ms() + LISTEN_MS;
+		task_wake(&lookup->task);
+	} else if (lookup->state == LOOKUP_ASKING_ALL) {
+		lookup_end_by(lookup, turn_ms() + lookup->patience_ms);
+		task_wake(&lookup->task);
+	}
 }
 
-void address_lookup_cancel(struct endpoint *endpoint, const struct acm_key *key)
+void address_lookups_init(struct address_lookups *lookups, struct groups *groups)
 {
-	struct address_lookup *lookup = lookup_find(endpoint, key);
+	*lookups = (struct address_lookups){.endpoint = groups->qp->endpoint, .groups = groups};
+	pacer_init(&lookups->pacer, groups);
+}
 
-	if (lookup)
-		lookup_end(lookup, OUTCOME_TRY_AGAIN);
+void address_lookups_destroy(struct address_lookups *lookups)
+{
+	TABLE_FOREACH_SAFE(link, &lookups->by_key)
+		lookup_free(BY_KEY(link));
+	table_clear(&lookups->by_key, NULL);
+	table_clear(&lookups->by_tid, NULL);
+	pacer_destroy(&lookups->pacer);
+	address_cache_clear(&lookups->wanted);
+	address_cache_clear(&lookups->overheard);
+	absences_clear(&lookups->absences);
 }

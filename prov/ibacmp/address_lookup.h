@@ -1,39 +1,54 @@
-/*
- * Finds the port that has an address, once for all who want it. A known address is first asked of
- * its own source alone. A new one, or one whose source is silent, is asked of everyone.
- */
+/* Learns and confirms other ports' addresses, once for all who want one. */
 #ifndef IBACMP_ADDRESS_LOOKUP_H
 #define IBACMP_ADDRESS_LOOKUP_H
 
+#include "absences.h"
 #include "address_cache.h"
-#include "waiter.h"
+#include "peer_pacer.h"
+#include "round_trip.h"
 
-struct address_lookup;
+enum {
+	MAX_LOOKUPS = 65536 /* on an endpoint; above the requests that may wait */
+};
 
-/* One that has yet to give its answer. */
-struct address_lookup *address_lookup_find(struct endpoint *endpoint, const struct acm_key *key);
-/* NULL at a limit. */
-struct address_lookup *address_lookup_start(struct endpoint *endpoint, const struct acm_key *key,
-					    uint32_t user);
-/* May resume the waiter at once. `user` takes over its turn at sending. */
-void address_lookup_wait(struct address_lookup *lookup, struct waiter *waiter, uint32_t user);
-/* Whether a search has lately found nobody. */
-bool address_is_absent(const struct endpoint *endpoint, const struct acm_key *key);
-void address_end_absence(struct endpoint *endpoint, const struct acm_key *key);
+/* A search's wait for a look-up. Once it is released, the rest is set. */
+struct lookup_waiter {
+	struct waiter waiter;
+	struct outcome outcome;
+	struct holder holder;
+	bool has_asked_all;
+};
+
+struct address_lookups {
+	struct endpoint *endpoint;
+	struct groups *groups;
+	struct pacer pacer;
+	struct address_cache wanted;	/* by clients */
+	struct address_cache overheard; /* in peers' requests; these are never confirmed */
+	struct absences absences;
+	struct table by_key, by_tid;
+	struct round_trip round_trip;
+};
+
+void address_lookups_init(struct address_lookups *lookups, struct groups *groups);
+void address_lookups_destroy(struct address_lookups *lookups);
+
+/* Until when an entry may be used without asking its source. */
+int64_t address_good_until_ms(const struct address_entry *entry);
 /* The error for an address that nobody has. */
-struct outcome address_failure(const struct endpoint *endpoint);
-/* Its waiters look in the cache again. */
-void address_lookup_cancel(struct endpoint *endpoint, const struct acm_key *key);
-void address_lookups_close(struct endpoint *endpoint);
+struct outcome address_failure(const struct address_lookups *lookups);
+/* Starts a look-up or joins one. `source` is our address, for peers to learn. False at a limit. */
+bool address_lookup_wait(struct address_lookups *lookups, const struct acm_key *key,
+			 const struct acm_key *source, const struct asker *asker,
+			 struct lookup_waiter *waiter);
 
-/* What the sources say to a look-up. Any of these may end it. */
-void address_answered(struct endpoint *endpoint, uint64_t tid, struct claim claim);
-void address_lookup_hear_holder(struct address_lookup *lookup, struct claim claim);
-/* Another port claims a cached address, and has to say so again in answer to a question. */
-void address_lookup_hear_rival(struct address_lookup *lookup);
-/* False if no look-up is waiting for it. */
-bool address_lookup_hear_kernel(struct endpoint *endpoint, const struct acm_key *ip,
-				const union ibv_gid *gid);
-void address_declined_by_kernel(void *endpoint_context, const struct acm_key *ip);
+/* What the sources say: a daemon in answer to us, a daemon in a request, and the kernel. */
+void address_lookups_hear_answer(struct address_lookups *lookups, uint64_t tid,
+				 const struct holder *holder);
+void address_lookups_overhear(struct address_lookups *lookups, const struct acm_key *key,
+			      const struct holder *holder);
+/* `gid` is NULL if the kernel will not ask. */
+void address_lookups_hear_kernel(struct address_lookups *lookups, const struct acm_key *ip,
+				 const union ibv_gid *gid);
 
 #endif

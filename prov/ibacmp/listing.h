@@ -1,14 +1,16 @@
-/* Shows and empties an endpoint's caches for the administrator. */
+/* An endpoint's caches, as `ibacmctl cache` and `ibacmctl flush` see them. */
 #ifndef IBACMP_LISTING_H
 #define IBACMP_LISTING_H
 
-#include "common.h"
+#include "address_search.h"
+#include "path_search.h"
 
-size_t listing_read(void *endpoint_context, uint64_t *cursor, struct acm_cache_entry *entries,
-		    size_t room);
-size_t listing_find(void *endpoint_context, const struct acm_key *destination, uint64_t *cursor,
+/* A `destination` of NULL stands for all. The rest is as in struct acm_provider_ext. */
+size_t listing_read(struct addresses *addresses, struct paths *paths,
+		    const struct acm_key *destination, uint64_t *cursor,
 		    struct acm_cache_entry *entries, size_t room);
-/* The preload files stay. */
-size_t listing_flush(void *endpoint_context, const struct acm_key *destination);
+uint32_t listing_port_age_ms(struct paths *paths, const struct ibv_path_record *path);
+size_t listing_flush(struct addresses *addresses, struct paths *paths,
+		     const struct acm_key *destination);
 
 #endif

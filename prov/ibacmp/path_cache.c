@@ -1,8 +1,93 @@
-/* Entries are hashed by destination alone, so that a trap about a port finds every path to it. */
+/*
+ * Entries are hashed by destination alone, so one bucket has every path to a port. A port can have
+ * several LIDs (LMC), and virtual functions share one. So of the paths in a class, one is marked to
+ * serve each GID, and one each LID.
+ */
 #include "path_cache.h"
+
+#include "settings.h"
 
 #define BY_GID(link) CONTAINER_OF(link, struct path_entry, gid_link)
 #define BY_LID(link) CONTAINER_OF(link, struct path_entry, lid_link)
+#define CLASS(item) CONTAINER_OF(item, struct path_class, link)
+
+struct path_question path_cache_key(const struct path_cache *cache,
+				    const struct path_question *question)
+{
+	struct path_question key = *question;
+
+	if (cache->capabilities->may_use_qos)
+		return key;
+	key.components = 0;
+	if (settings.service_routing == SERVICE_ROUTING_AUTO)
+		key.record.service_id = 0;
+	return key;
+}
+
+static struct path_question without_destination(struct path_question question)
+{
+	question.record.dgid = (union ibv_gid){0};
+	question.record.dlid = 0;
+	return question;
+}
+
+static bool class_fits(const struct path_class *class, const struct path_question *bare)
+{
+	return !memcmp(&class->question, bare, sizeof(*bare));
+}
+
+bool path_key_is_plain(const struct path_cache *cache, const struct path_question *key)
+{
+	const struct path_class plain = {.question.record =
+						 endpoint_plain_question(cache->endpoint)};
+	const struct path_question bare = without_destination(*key);
+
+	return class_fits(&plain, &bare);
+}
+
+uint32_t path_cache_subnet_size(const struct path_cache *cache)
+{
+	const struct ibv_port_attr *port = &cache->endpoint->port->attributes;
+
+	return (uint32_t)MAX(cache->largest_lid, MAX(port->lid, port->sm_lid)) >> port->lmc;
+}
+
+static uint64_t class_hash(const struct table_link *link)
+{
+	return hash_bytes(&CLASS(link)->question, sizeof(struct path_question));
+}
+
+static struct path_class *class_find(struct path_cache *cache, const struct path_question *key)
+{
+	const struct path_question bare = without_destination(*key);
+
+	TABLE_FOREACH_MATCH(link, &cache->classes, hash_bytes(&bare, sizeof(bare)))
+		if (class_fits(CLASS(link), &bare))
+			return CLASS(link);
+	return NULL;
+}
+
+struct path_class *path_class_hold(struct path_cache *cache, const struct path_question *key)
+{
+	struct path_class *class = class_find(cache, key);
+
+	if (!class) {
+		class = must(malloc(sizeof(*class)));
+		*class = (struct path_class){.question = without_destination(*key),
+					     .idle_since_ms = turn_ms()};
+		table_add(&cache->classes, &class->link, class_hash);
+	}
+	class->holders++;
+	return class;
+}
+
+void path_class_release(struct path_cache *cache, struct path_class *class)
+{
+	if (--class->holders)
+		return;
+	table_remove(&cache->classes, &class->link, class_hash);
+	free(class);
+}
 
 static uint64_t lid_hash(__be16 lid)
 {
@@ -11,89 +96,85 @@ static uint64_t lid_hash(__be16 lid)
 
 static uint64_t entry_gid_hash(const struct table_link *link)
 {
-	return gid_hash(&BY_GID(link)->dgid);
+	return gid_hash(&BY_GID(link)->far->gid);
 }
 
 static uint64_t entry_lid_hash(const struct table_link *link)
 {
-	return lid_hash(BY_LID(link)->dlid);
+	return lid_hash(BY_LID(link)->far->lid);
 }
 
-static struct ibv_path_record selector_of(const struct ibv_path_record *question)
-{
-	struct ibv_path_record selector = *question;
-
-	selector.dgid = (union ibv_gid){0};
-	selector.dlid = 0;
-	return selector;
-}
-
-static const struct ibv_path_record *entry_selector(const struct path_cache *cache,
-						    const struct path_entry *entry)
-{
-	return entry->is_special ? entry->selector : &cache->plain;
-}
-
-static bool entry_fits(const struct path_cache *cache, const struct path_entry *entry,
-		       const struct ibv_path_record *selector)
-{
-	return !memcmp(entry_selector(cache, entry), selector, sizeof(*selector));
-}
-
-static bool lids_share_port(const struct path_cache *cache, __be16 a, __be16 b)
-{
-	return !(be16toh(a ^ b) & ~cache->lmc_mask);
-}
-
-static struct path_entry *find_by_lid(struct path_cache *cache, __be16 lid,
-				      const struct ibv_path_record *selector)
+/* With no `class`, any will do. */
+static struct path_entry *find_by_lid(struct path_cache *cache, const struct path_class *class,
+				      __be16 lid)
 {
 	TABLE_FOREACH_MATCH(link, &cache->by_lid, lid_hash(lid))
-		if (BY_LID(link)->dlid == lid && entry_fits(cache, BY_LID(link), selector))
+		if (BY_LID(link)->far->lid == lid && (!class || BY_LID(link)->class == class))
 			return BY_LID(link);
 	return NULL;
 }
 
 /* With a `lid`, the entry for that pair; without, the one that serves the GID. */
-static struct path_entry *find_by_gid(struct path_cache *cache, const union ibv_gid *gid,
-				      __be16 lid, const struct ibv_path_record *selector)
+static struct path_entry *find_by_gid(struct path_cache *cache, const struct path_class *class,
+				      const union ibv_gid *gid, __be16 lid)
 {
 	TABLE_FOREACH_MATCH(link, &cache->by_gid, gid_hash(gid)) {
 		struct path_entry *entry = BY_GID(link);
 
-		if ((lid ? entry->dlid == lid : entry->serves_gid) &&
-		    gid_equal(&entry->dgid, gid) && entry_fits(cache, entry, selector))
+		if (entry->class == class && (lid ? entry->far->lid == lid : entry->serves_gid) &&
+		    gid_equal(&entry->far->gid, gid))
 			return entry;
 	}
 	return NULL;
 }
 
-bool path_cache_is_plain(const struct path_cache *cache, const struct ibv_path_record *question)
+static struct path_entry *find_by_key(struct path_cache *cache, const struct path_question *key)
 {
-	const struct ibv_path_record selector = selector_of(question);
+	const struct path_class *class = class_find(cache, key);
 
-	return !memcmp(&selector, &cache->plain, sizeof(selector));
+	if (!class)
+		return NULL;
+	return key->record.dlid ? find_by_lid(cache, class, key->record.dlid)
+				: find_by_gid(cache, class, &key->record.dgid, 0);
 }
 
-struct path_entry *path_cache_find(struct path_cache *cache, const struct ibv_path_record *question)
+struct path_entry *path_cache_find(struct path_cache *cache, const struct path_question *key)
 {
-	const struct ibv_path_record selector = selector_of(question);
+	struct path_entry *entry = find_by_key(cache, key);
 
-	return question->dlid ? find_by_lid(cache, question->dlid, &selector)
-			      : find_by_gid(cache, &question->dgid, 0, &selector);
+	return entry && !path_entry_is_expired(entry) ? entry : NULL;
 }
 
-struct ibv_path_record path_entry_record(const struct path_cache *cache,
-					 const struct path_entry *entry)
+struct path_entry *path_cache_any_to_lid(struct path_cache *cache, __be16 lid)
 {
-	const struct ibv_path_record *selector = entry_selector(cache, entry);
+	return find_by_lid(cache, NULL, lid);
+}
+
+const struct path_entry *path_cache_find_sibling(struct path_cache *cache,
+						 const struct path_entry *entry)
+{
+	struct path_question bare = entry->class->question;
+
+	TABLE_FOREACH_MATCH(link, &cache->by_gid, entry_gid_hash(&entry->gid_link)) {
+		const struct path_entry *other = BY_GID(link);
+
+		bare.record.service_id = other->class->question.record.service_id;
+		if (other != entry && other->far == entry->far && class_fits(other->class, &bare))
+			return other;
+	}
+	return NULL;
+}
+
+struct ibv_path_record path_entry_record(const struct path_entry *entry)
+{
+	const struct ibv_path_record *asked = &entry->class->question.record;
 
 	return (struct ibv_path_record){
-		.service_id = selector->service_id,
-		.dgid = entry->dgid,
-		.sgid = selector->sgid,
-		.dlid = entry->dlid,
-		.slid = selector->slid,
+		.service_id = asked->service_id,
+		.dgid = entry->far->gid,
+		.sgid = asked->sgid,
+		.dlid = entry->far->lid,
+		.slid = asked->slid,
 		.flowlabel_hoplimit = entry->flowlabel_hoplimit,
 		.tclass = entry->tclass,
 		.reversible_numpath = entry->reversible_numpath,
@@ -106,16 +187,53 @@ struct ibv_path_record path_entry_record(const struct path_cache *cache,
 	};
 }
 
-struct ibv_path_record path_entry_question(const struct path_cache *cache,
-					   const struct path_entry *entry)
+struct path_question path_entry_key(const struct path_entry *entry)
 {
-	struct ibv_path_record question = *entry_selector(cache, entry);
+	struct path_question key = entry->class->question;
 
 	if (entry->serves_gid)
-		question.dgid = entry->dgid;
+		key.record.dgid = entry->far->gid;
 	else
-		question.dlid = entry->dlid;
-	return question;
+		key.record.dlid = entry->far->lid;
+	return key;
+}
+
+bool path_entry_is_expired(const struct path_entry *entry)
+{
+	return turn_ms() >= entry->word.asked_ms + settings.path_life_ms;
+}
+
+/* The route file is there to spare the SA, so its paths get only the checks within the budget. */
+int64_t path_entry_recheck_ms(const struct path_cache *cache, const struct path_entry *entry)
+{
+	if (entry->word.origin == ACM_ORIGIN_FILE)
+		return FOREVER;
+	return entry->word.epoch == cache->epoch ? entry->word.asked_ms + settings.recheck_ms
+						 : LONG_AGO;
+}
+
+/* A change to our own port closes the endpoint. */
+int64_t path_entry_port_end_ms(const struct path_cache *cache, const struct path_entry *entry)
+{
+	const struct port *port = cache->endpoint->port;
+
+	if (gid_equal(&entry->far->gid, &port->gid) &&
+	    port_lids_match(port, entry->far->lid, htobe16(port->attributes.lid)))
+		return turn_ms() + CONFIRMED_FOR_MS;
+	return entry->far->confirmed_ms + CONFIRMED_FOR_MS;
+}
+
+int64_t path_entry_good_until_ms(const struct path_cache *cache, const struct path_entry *entry)
+{
+	const int64_t check_ms = entry->word.asked_ms + CHECK_AFTER_MS;
+	const int64_t ends[] = {check_ms > turn_ms() ? check_ms : FOREVER,
+				entry->word.asked_ms + settings.path_life_ms,
+				path_entry_recheck_ms(cache, entry)};
+	int64_t until_ms = path_entry_port_end_ms(cache, entry);
+
+	ARRAY_FOREACH(end, ends, ARRAY_SIZE(ends))
+		until_ms = MIN(until_ms, *end);
+	return until_ms;
 }
 
 static void entry_free(struct path_cache *cache, struct path_entry *entry)
@@ -123,35 +241,33 @@ static void entry_free(struct path_cache *cache, struct path_entry *entry)
 	table_remove(&cache->by_gid, &entry->gid_link, entry_gid_hash);
 	if (entry->serves_lid)
 		table_remove(&cache->by_lid, &entry->lid_link, entry_lid_hash);
-	cache->special_count -= entry->is_special;
+	path_class_release(cache, entry->class);
+	far_port_release(cache->prober, entry->far);
+	task_wake(cache->endpoint->reporter);
 	free(entry);
 }
 
 void path_cache_remove(struct path_cache *cache, struct path_entry *entry)
 {
-	acm_revoke_leases(cache->endpoint, &entry->dgid);
+	acm_revoke_leases(cache->endpoint->acm, &entry->far->gid);
 	entry_free(cache, entry);
 }
 
 /* Removes the paths to `gid`, except those to the port that has `kept_lid`. */
 static size_t remove_gid_except(struct path_cache *cache, const union ibv_gid *gid, __be16 kept_lid)
 {
-	struct table_link *link = *table_bucket(&cache->by_gid, gid_hash(gid));
-	size_t count = 0;
+	const size_t before = cache->by_gid.count;
 
-	while (link) {
+	for (struct table_link *link = *table_bucket(&cache->by_gid, gid_hash(gid)); link;) {
 		struct path_entry *entry = BY_GID(link);
 
 		link = link->next;
-		if (gid_equal(&entry->dgid, gid) &&
-		    !(kept_lid && lids_share_port(cache, entry->dlid, kept_lid))) {
-			entry_free(cache, entry);
-			count++;
-		}
+		if (gid_equal(&entry->far->gid, gid) &&
+		    !(kept_lid &&
+		      port_lids_match(cache->endpoint->port, entry->far->lid, kept_lid)))
+			path_cache_remove(cache, entry);
 	}
-	if (count)
-		acm_revoke_leases(cache->endpoint, gid);
-	return count;
+	return before - cache->by_gid.count;
 }
 
 size_t path_cache_remove_gid(struct path_cache *cache, union ibv_gid gid)
@@ -159,176 +275,77 @@ size_t path_cache_remove_gid(struct path_cache *cache, union ibv_gid gid)
 	return remove_gid_except(cache, &gid, 0);
 }
 
-struct path_entry *path_cache_any_to_lid(struct path_cache *cache, __be16 lid)
-{
-	TABLE_FOREACH_MATCH(link, &cache->by_lid, lid_hash(lid))
-		if (BY_LID(link)->dlid == lid)
-			return BY_LID(link);
-	return NULL;
-}
-
-bool path_cache_has_gid(struct path_cache *cache, const union ibv_gid *gid)
-{
-	TABLE_FOREACH_MATCH(link, &cache->by_gid, gid_hash(gid))
-		if (gid_equal(&BY_GID(link)->dgid, gid))
-			return true;
-	return false;
-}
-
 size_t path_cache_remove_origins(struct path_cache *cache, unsigned int origins)
 {
 	const size_t before = cache->by_gid.count;
 
 	TABLE_FOREACH_SAFE(link, &cache->by_gid)
-		if (origins >> BY_GID(link)->origin & 1)
+		if (origins >> BY_GID(link)->word.origin & 1)
 			entry_free(cache, BY_GID(link));
-	acm_revoke_leases(cache->endpoint, NULL);
+	acm_revoke_leases(cache->endpoint->acm, NULL);
 	return before - cache->by_gid.count;
 }
 
-static void entry_release(struct table_link *link)
+void path_cache_destroy(struct path_cache *cache)
 {
-	free(BY_GID(link));
-}
-
-size_t path_cache_clear(struct path_cache *cache)
-{
-	const size_t count = cache->by_gid.count;
-
+	path_cache_remove_origins(cache, ~0U);
+	table_clear(&cache->by_gid, NULL);
 	table_clear(&cache->by_lid, NULL);
-	table_clear(&cache->by_gid, entry_release);
-	cache->special_count = 0;
-	acm_revoke_leases(cache->endpoint, NULL);
-	return count;
+	table_clear(&cache->classes, NULL);
 }
 
-static void entry_suspect(struct path_cache *cache, struct path_entry *entry)
+void path_cache_end_sa_words(struct path_cache *cache)
 {
-	if (!entry->is_suspect)
-		acm_revoke_leases(cache->endpoint, &entry->dgid);
-	entry->is_suspect = true;
+	cache->epoch++;
+	acm_revoke_leases(cache->endpoint->acm, NULL);
 }
 
-void path_cache_suspect_older(struct path_cache *cache, stamp_t stamp, bool only_plain)
+static bool entry_is_victim(struct table_link *link)
 {
-	TABLE_FOREACH_SAFE(link, &cache->by_gid) {
-		struct path_entry *entry = BY_GID(link);
+	const bool was_used = BY_GID(link)->is_used;
 
-		if ((int32_t)(entry->checked - stamp) < 0 && !(only_plain && entry->is_special))
-			entry_suspect(cache, entry);
-	}
-}
-
-size_t path_cache_flush_gid(struct path_cache *cache, union ibv_gid gid)
-{
-	const size_t before = cache->by_gid.count;
-
-	for (struct table_link *link = *table_bucket(&cache->by_gid, gid_hash(&gid)); link;) {
-		struct path_entry *entry = BY_GID(link);
-
-		link = link->next;
-		if (!gid_equal(&entry->dgid, &gid))
-			continue;
-		if (entry->origin == ACM_ORIGIN_FILE)
-			entry_suspect(cache, entry);
-		else
-			path_cache_remove(cache, entry);
-	}
-	return before - cache->by_gid.count;
-}
-
-void path_cache_suspect(struct path_cache *cache, const union ibv_gid *gid, uint16_t lid, bool all)
-{
-	const __be16 seen = htobe16(lid);
-	bool pair_is_known = false;
-
-	TABLE_FOREACH_MATCH(link, &cache->by_gid, gid_hash(gid)) {
-		struct path_entry *entry = BY_GID(link);
-
-		if (!gid_equal(&entry->dgid, gid))
-			continue;
-		if (all || !lids_share_port(cache, entry->dlid, seen))
-			entry_suspect(cache, entry);
-		else
-			pair_is_known = true;
-	}
-	/* Virtual functions share a LID, which proves nothing once the SA has said so. */
-	if (pair_is_known)
-		return;
-	TABLE_FOREACH_MATCH(link, &cache->by_lid, lid_hash(seen))
-		if (BY_LID(link)->dlid == seen)
-			entry_suspect(cache, BY_LID(link));
-}
-
-static bool entry_is_victim(struct table_link *link, bool is_special)
-{
-	struct path_entry *entry = BY_GID(link);
-	const bool was_used = entry->is_used;
-
-	if (entry->is_special != is_special)
-		return false;
-	entry->is_used = false;
+	BY_GID(link)->is_used = false;
 	return !was_used;
 }
 
-/* The entry that must go before another of this kind can come, if any. */
-static struct path_entry *victim_find(struct path_cache *cache, const union ibv_gid *gid,
-				      bool is_special)
+static void cache_make_room(struct path_cache *cache, const union ibv_gid *gid)
 {
 	struct path_entry *oldest = NULL;
-	struct table_link *picked;
-	size_t siblings = 0;
+	size_t count = 0;
 
 	TABLE_FOREACH_MATCH(link, &cache->by_gid, gid_hash(gid)) {
 		struct path_entry *entry = BY_GID(link);
 
-		if (!is_special || !entry->is_special || !gid_equal(&entry->dgid, gid))
+		if (!gid_equal(&entry->far->gid, gid))
 			continue;
-		siblings++;
-		if (!oldest || entry->checked <= oldest->checked)
+		count++;
+		if (!oldest || entry->word.asked_ms <= oldest->word.asked_ms)
 			oldest = entry;
 	}
-	if (siblings >= PATHS_MAX_SPECIAL_PER_GID)
-		return oldest;
-	if (is_special ? cache->special_count < PATHS_MAX_SPECIAL
-		       : cache->by_gid.count - cache->special_count < PATHS_MAX_PLAIN)
-		return NULL;
-	picked = table_pick(&cache->by_gid, &cache->hand, entry_is_victim, is_special);
-	return picked ? BY_GID(picked) : NULL;
+	if (count >= MAX_PATHS_PER_GID)
+		path_cache_remove(cache, oldest);
+	else if (cache->by_gid.count >= MAX_PATHS)
+		path_cache_remove(
+			cache, BY_GID(table_pick(&cache->by_gid, &cache->hand, entry_is_victim)));
 }
 
-static bool path_is_routed(const struct path_cache *cache, const struct ibv_path_record *path)
-{
-	return path->dgid.global.subnet_prefix != cache->plain.sgid.global.subnet_prefix;
-}
-
-static struct path_entry *entry_new(struct path_cache *cache,
-				    const struct ibv_path_record *selector,
+static struct path_entry *entry_new(struct path_cache *cache, const struct path_question *key,
 				    const struct ibv_path_record *path)
 {
-	const bool is_special =
-		!path_cache_is_plain(cache, selector) || path_is_routed(cache, path);
-	struct path_entry *victim = victim_find(cache, &path->dgid, is_special);
-	struct path_entry *entry = calloc(1, sizeof(*entry) + (is_special ? sizeof(*selector) : 0));
+	struct path_entry *entry = must(calloc(1, sizeof(*entry)));
 
-	if (!entry)
-		return NULL;
-	if (victim)
-		path_cache_remove(cache, victim);
-	entry->dgid = path->dgid;
-	entry->dlid = path->dlid;
-	entry->is_special = is_special;
-	if (is_special)
-		entry->selector[0] = *selector;
-	cache->special_count += is_special;
+	entry->class = path_class_hold(cache, key);
+	entry->far = far_port_hold(cache->prober, &path->dgid, path->dlid);
+	cache_make_room(cache, &path->dgid);
 	table_add(&cache->by_gid, &entry->gid_link, entry_gid_hash);
+	task_wake(cache->endpoint->reporter);
 	return entry;
 }
 
 static void entry_update(struct path_cache *cache, struct path_entry *entry,
-			 const struct ibv_path_record *path, enum acm_origin origin)
+			 const struct ibv_path_record *path, struct sa_word word)
 {
-	const struct ibv_path_record before = path_entry_record(cache, entry);
+	const struct ibv_path_record before = path_entry_record(entry);
 	struct ibv_path_record after;
 
 	entry->flowlabel_hoplimit = path->flowlabel_hoplimit;
@@ -340,46 +357,50 @@ static void entry_update(struct path_cache *cache, struct path_entry *entry,
 	entry->rate = path->rate;
 	entry->packetlifetime = path->packetlifetime;
 	entry->preference = path->preference;
-	entry->origin = (uint8_t)origin;
-	entry->checked = stamp_now();
-	entry->is_suspect = entry->wants_check = false;
-	after = path_entry_record(cache, entry);
+	entry->word = word;
+	entry->is_used = word.origin == ACM_ORIGIN_SA;
+	if (word.origin != ACM_ORIGIN_FILE)
+		entry->far->confirmed_ms = MAX(entry->far->confirmed_ms, word.asked_ms);
+	after = path_entry_record(entry);
 	if ((entry->serves_gid || entry->serves_lid) && memcmp(&before, &after, sizeof(after)))
-		acm_revoke_leases(cache->endpoint, &entry->dgid);
+		acm_revoke_leases(cache->endpoint->acm, &path->dgid);
 }
 
-struct path_entry *path_cache_store(struct path_cache *cache,
-				    const struct ibv_path_record *question,
-				    const struct ibv_path_record *path, enum acm_origin origin)
+static void entry_set_roles(struct path_cache *cache, struct path_entry *entry, bool is_by_lid)
 {
-	const struct ibv_path_record selector = selector_of(question);
-	struct path_entry *entry = path_cache_find(cache, question), *holder;
+	const struct port *port = cache->endpoint->port;
+	const struct far_port *far = entry->far;
 
-	if (entry && (entry->dlid != path->dlid || !gid_equal(&entry->dgid, &path->dgid)))
-		path_cache_remove(cache, entry);
-	/* Groups come and go with no notice that we subscribe to. */
-	if (!lid_is_unicast(be16toh(path->dlid)) || !gid_equal(&path->sgid, &selector.sgid))
-		return NULL;
-	remove_gid_except(cache, &path->dgid, path->dlid);
-	entry = find_by_gid(cache, &path->dgid, path->dlid, &selector);
-	if (!entry && !(entry = entry_new(cache, &selector, path)))
-		return NULL;
-	entry_update(cache, entry, path, origin);
-
-	/* With LMC, a GID is served by the path to its base LID, unless the SA chose another. */
-	if ((!question->dlid || !(be16toh(path->dlid) & cache->lmc_mask)) &&
-	    !find_by_gid(cache, &path->dgid, 0, &selector))
+	/* A GID is served by the path to its base LID, unless the SA chose another. */
+	if ((!is_by_lid || !port_path_bits(port, far->lid)) &&
+	    !find_by_gid(cache, entry->class, &far->gid, 0))
 		entry->serves_gid = true;
 	/* The LID of a routed path is the router's. */
-	if (!question->dlid && path_is_routed(cache, path))
-		return entry;
-	holder = find_by_lid(cache, path->dlid, &selector);
-	if (!holder) {
+	if ((is_by_lid || !port_needs_router(port, &far->gid)) &&
+	    !find_by_lid(cache, entry->class, far->lid)) {
 		entry->serves_lid = true;
 		table_add(&cache->by_lid, &entry->lid_link, entry_lid_hash);
-	} else if (holder != entry && origin == ACM_ORIGIN_SA) {
-		/* Either two GIDs share the port, or the LID has changed hands. */
-		entry_suspect(cache, holder);
 	}
+}
+
+struct path_entry *path_cache_store(struct path_cache *cache, const struct path_question *key,
+				    const struct ibv_path_record *path, struct sa_word word)
+{
+	struct path_entry *entry = find_by_key(cache, key);
+
+	if (word.epoch != cache->epoch || (entry && entry->word.asked_ms > word.asked_ms))
+		return NULL;
+	if (entry && (entry->far->lid != path->dlid || !gid_equal(&entry->far->gid, &path->dgid)))
+		path_cache_remove(cache, entry);
+	/* A multicast group cannot be probed. */
+	if (!lid_is_unicast(be16toh(path->dlid)) || !gid_equal(&path->sgid, &key->record.sgid))
+		return NULL;
+	cache->largest_lid = MAX(cache->largest_lid, be16toh(path->dlid));
+	remove_gid_except(cache, &path->dgid, path->dlid);
+	entry = find_by_gid(cache, class_find(cache, key), &path->dgid, path->dlid);
+	if (!entry)
+		entry = entry_new(cache, key, path);
+	entry_update(cache, entry, path, word);
+	entry_set_roles(cache, entry, key->record.dlid != 0);
 	return entry;
 }

@@ -1,247 +1,227 @@
 /*
- * Single queries are sent until they have cost about what a table would, so the total is never
- * much above that of the better choice. docs/performance.md has the measurements.
+ * A table of N paths costs the SA about N/3 packets, and a query one. Three rules keep tables to
+ * where they pay:
+ *
+ * - It takes a burst of N/9 misses in one class. Misses are forgotten while the class has no query
+ *   out, so a trickle never adds up to a burst, and a job at a slow SA does.
+ * - N/100 are enough if the last table saved more queries than it cost packets.
+ * - As many look-ups as it cost packets must follow a table before there is another. So in the long
+ *   run, no workload costs more than twice what it would with no daemon.
+ *
+ * Misses wait for a table while it is AWAITED. Once it is OVERDUE they are sent singly, since an SM
+ * can be set to drop such requests, but the table is still taken if it comes.
  */
 #include "path_table.h"
 
-#include "endpoint.h"
-#include "sa_messages.h"
-#include "trust.h"
+#include "settings.h"
 
 enum {
-	/*
-	 * One query costs OpenSM as much as this many rows of a table, when it is busy and when it
-	 * is idle. Each endpoint picks a point between, which spreads the tables of a large job.
-	 */
-	ROWS_PER_QUERY_LEAST = 8,
-	ROWS_PER_QUERY_MOST = 16,
-	/*
-	 * A job with this few peers fetches no table, except on subnets where that many queries
-	 * cost several tables. Below those there is too little to save.
-	 */
-	SMALL_JOB_PEERS = 20,
-	CHEAP_TABLES_ABOVE = 32,
-	CHEAP_TABLES_UP_TO = 128,
-	/* On a larger subnet, tables for all hosts at once would overflow the SA's queue. */
-	MAX_SIZE_WITHOUT_SPREAD = 2048,
-	WAIT_MS = 500, /* then misses are sent singly, and the table is still taken when it comes */
+	ROWS_PER_PACKET = 3,
+	ROWS_PER_MISS = 9,
+	LEAST_BURST = 20,
+	ROWS_PER_MISS_AFTER_GOOD_USE = 100,
+	LEAST_BURST_AFTER_GOOD_USE = 8,
+	/* A burst is counted in the milliseconds that it takes to forget. Short gaps are free. */
+	MISS_MS = 25,
+	FREE_GAP_MS = 15,
+	WAIT_MS = 500,
+	PAUSE_AFTER_DROP_MS = 10 * 60 * 1000,
 	PRELOAD_TRIES = 3,
 };
 
-struct table_reader {
-	struct endpoint *endpoint;
-	size_t rows;
-};
-
-static uint8_t *used_table_byte(const struct endpoint *endpoint, uint8_t *bit)
+void path_table_fetch(struct path_table *table, const struct path_question *question)
 {
-	const unsigned int partition = endpoint->acm->pkey & (PKEY_FULL_MEMBER - 1U);
+	struct path_cache *cache = table->cache;
+	const struct path_question key = path_cache_key(cache, question);
+	struct umad_sa_packet packet;
 
-	*bit = (uint8_t)(1U << partition % 8);
-	return &endpoint->port->history.used_table[partition / 8];
+	if (table->state != TABLE_NONE)
+		return;
+	table->rows = 0;
+	table->question = *question;
+	table->question.record.dgid = (union ibv_gid){0};
+	table->question.record.dlid = 0;
+	sa_build_table_query(&packet, &table->question);
+	if (!sa_exchange_start(&table->exchange, cache->endpoint->acm, &packet, USER_PROVIDER,
+			       &table->task))
+		return;
+	table->state = TABLE_AWAITED;
+	table->class = path_class_hold(cache, &key);
+	table->word = (struct sa_word){turn_ms(), cache->epoch, ACM_ORIGIN_SA_TABLE};
+	task_wake_at(&table->task, turn_ms() + WAIT_MS);
 }
 
-static bool has_used_table(const struct endpoint *endpoint)
+static void table_end(struct path_table *table)
 {
-	uint8_t bit;
-	const uint8_t *byte = used_table_byte(endpoint, &bit);
-
-	return *byte & bit;
+	if (table->state == TABLE_NONE)
+		return;
+	table->state = TABLE_NONE;
+	table->class->burst = 0;
+	path_class_release(table->cache, table->class);
+	sa_exchange_end(&table->exchange);
+	waiters_release(&table->waiters);
 }
 
-static void set_used_table(const struct endpoint *endpoint, bool is_used)
+static void table_store(struct path_table *table, struct sa_table *rows)
 {
-	uint8_t bit, *byte = used_table_byte(endpoint, &bit);
+	struct path_question key = path_cache_key(table->cache, &table->question);
+	struct ibv_path_record path;
 
-	*byte = (uint8_t)(is_used ? *byte | bit : *byte & ~bit);
-}
-
-static void demand_forget(struct path_table *table)
-{
-	table->demand = 0;
-	table->counted_ms = acm_now_ms();
-}
-
-static void stop_waiting(void *context)
-{
-	struct path_table *table = context;
-
-	table->is_awaited = false;
-	acm_timer_stop(table->wait_timer);
-	waiters_resume(&table->waiters, WAIT_TO_THE_END, OUTCOME_TRY_AGAIN);
-}
-
-static const struct acm_endpoint *table_prepare(struct sa_task *task, struct umad_sa_packet *packet)
-{
-	struct endpoint *endpoint = task->owner;
-	struct path_table *table = &endpoint->table;
-
-	notices_hurry(endpoint->port);
-	sa_state_hurry(endpoint->port);
-	table->serial = endpoint->port->path_changes.serial;
-	table->asked = stamp_now();
-	table->is_due = false;
-	acm_timer_start(table->wait_timer, WAIT_MS);
-	sa_build_table_query(packet, &endpoint->paths.plain);
-	return endpoint->acm;
-}
-
-static void row_store(void *context, const struct ibv_path_record *path)
-{
-	struct table_reader *reader = context;
-	struct endpoint *endpoint = reader->endpoint;
-	struct ibv_path_record question = endpoint->paths.plain;
-	struct path_entry *entry = NULL;
-
-	reader->rows++;
-	question.dgid = path->dgid;
-	subnet_size_note_lid(endpoint->port, be16toh(path->dlid));
-	if (!changed_since(&endpoint->port->path_changes, &path->dgid, endpoint->table.serial))
-		entry = path_cache_store(&endpoint->paths, &question, path, ACM_ORIGIN_SA_TABLE);
-	if (entry)
-		entry->is_used = false;
-}
-
-/* Returns whether it looks whole. One that lacks most of what is cached has been cut short. */
-static bool table_store(struct endpoint *endpoint, const struct acm_sa_mad *reply)
-{
-	struct path_cache *paths = &endpoint->paths;
-	const size_t cached = paths->by_gid.count - paths->special_count;
-	struct table_reader reader = {endpoint, 0};
-	size_t length = 0;
-	const void *records = acm_sa_mad_records(reply, &length);
-
-	if (sa_parse_table(reply, records, length, &paths->plain, row_store, &reader) ||
-	    reader.rows < cached / 2)
-		return false;
-	path_cache_suspect_older(paths, endpoint->table.asked, true);
-	acm_write(1, "%s: the SA gave a table of %zu paths\n", endpoint->name, reader.rows);
-	return true;
-}
-
-static bool table_accept(struct sa_task *task, const struct acm_sa_mad *reply)
-{
-	struct endpoint *endpoint = task->owner;
-	struct path_table *table = &endpoint->table;
-	const bool is_preload = settings.route_preload == ROUTE_PRELOAD_SA;
-	/* An SA that is away has not shown that it will give no table. */
-	const bool sa_is_away = endpoint->port->sa.activity.is_silent ||
-				sa_mad_status(reply) == UMAD_STATUS_ATTR_NOT_SUPPORTED;
-	bool is_done = true;
-
-	demand_forget(table);
-	if (table_store(endpoint, reply)) {
-		table->fetched_ms = acm_now_ms();
-		set_used_table(endpoint, true);
-	} else if (is_preload && (sa_is_away || task->failures + 1 < PRELOAD_TRIES)) {
-		is_done = false;
-	} else if (!sa_is_away && reply->umad.status != ECANCELED) {
-		table->has_failed = true;
-		set_used_table(endpoint, false);
-		acm_write(0, "%s: the SA gave no table of paths; asking for them one at a time\n",
-			  endpoint->name);
+	while (sa_table_next(rows, &table->question.record, &path)) {
+		key.record.dgid = path.dgid;
+		path_cache_store(table->cache, &key, &path, table->word);
+		table->rows++;
 	}
-	status_report_soon(endpoint);
-	stop_waiting(table);
-	return is_done;
+	table->preload_tries_left = 0;
+	acm_write(1, "%s: the SA gave a table of %u paths\n", table->cache->endpoint->name,
+		  table->rows);
 }
 
-static void table_fetch(struct path_table *table, uint64_t delay_ms)
+static void table_fail(struct path_table *table, const struct acm_sa_mad *reply)
 {
-	table->is_awaited = true;
-	sa_task_start(&table->task, delay_ms);
+	if (reply->umad.status == ETIMEDOUT)
+		table->paused_until_ms = turn_ms() + PAUSE_AFTER_DROP_MS;
+	if (table->preload_tries_left)
+		table->preload_tries_left--;
+	acm_write(table->has_warned,
+		  "%s: the SA gave no table of paths; asking for them one at a time\n",
+		  table->cache->endpoint->name);
+	table->has_warned = true;
 }
 
-static uint32_t break_even(const struct endpoint *endpoint)
+static void table_take_reply(struct path_table *table, const struct acm_sa_mad *reply)
 {
-	const uint32_t size = port_subnet_size(endpoint->port);
-	const uint32_t least = size / ROWS_PER_QUERY_MOST, most = size / ROWS_PER_QUERY_LEAST;
-	const uint32_t queries = least + (most - least) * endpoint->table.spread / UINT8_MAX;
-	const bool is_cheap = endpoint->port->history.size_is_known && size > CHEAP_TABLES_ABOVE &&
-			      size <= CHEAP_TABLES_UP_TO;
+	struct path_cache *cache = table->cache;
+	struct sa_table rows;
+	const bool has_come = !sa_parse_table(reply, &rows);
 
-	return is_cheap ? queries : MAX(queries, (uint32_t)SMALL_JOB_PEERS);
+	if (has_come)
+		table_store(table, &rows);
+	/* An SA that is away has not shown that it will give no table. */
+	if (has_come ||
+	    (reply->umad.status != ECANCELED && !acm_sa_is_away(cache->endpoint->port->acm))) {
+		/* The SA has looked at every port, however few rows came of it. */
+		const uint32_t packets =
+			MAX(table->rows, path_cache_subnet_size(cache)) / ROWS_PER_PACKET + 1;
+
+		table->record = (struct table_record){.packets = packets, .debt = packets};
+		if (!has_come)
+			table_fail(table, reply);
+	}
+	table_end(table);
+	if (table->preload_tries_left)
+		table->preload_ms = turn_ms() + back_off_ms(PRELOAD_TRIES);
 }
 
-static bool table_pays(struct endpoint *endpoint)
+/* While queries of its class are still out, more of them would only queue behind those. */
+static void table_watch(struct path_table *table)
 {
-	struct path_table *table = &endpoint->table;
+	const struct path_class *class = table->class;
+	const int64_t since_ms =
+		class->queries ? turn_ms() : MAX(class->idle_since_ms, table->word.asked_ms);
 
-	if (table->has_failed || endpoint->port->sa.activity.is_silent)
-		return false;
-	if (table->fetched_ms && acm_now_ms() - table->fetched_ms >= settings.path_life_ms)
-		path_table_invalidate(endpoint);
-	/* Such a table is soon out of date, so queries that are far apart never add up to one. */
-	if (notices_are_rationed(endpoint->port) &&
-	    acm_now_ms() - table->counted_ms >= 2ULL * RATIONED_TRUST_MS)
-		demand_forget(table);
-	return table->is_due || (settings.uses_tables && table->demand >= break_even(endpoint));
+	if (turn_ms() < since_ms + WAIT_MS) {
+		task_wake_at(&table->task, since_ms + WAIT_MS);
+		return;
+	}
+	table->state = TABLE_OVERDUE;
+	waiters_release(&table->waiters);
 }
 
-bool path_table_replaces_query(struct endpoint *endpoint)
+static void table_preload(struct path_table *table)
 {
-	struct path_table *table = &endpoint->table;
+	const struct path_question plain = {
+		.record = endpoint_plain_question(table->cache->endpoint)};
 
-	if (!table->task.is_pending && table_pays(endpoint))
-		table_fetch(table, 0);
-	if (table->is_awaited)
-		sa_task_hurry(&table->task);
+	if (turn_ms() >= table->preload_ms)
+		path_table_fetch(table, &plain);
 	else
-		table->demand++;
-	return table->is_awaited;
+		task_wake_at(&table->task, table->preload_ms);
 }
 
-/* Where paths last only briefly, a table that was well used is followed by the next at once. */
-void path_table_note_use(struct endpoint *endpoint)
+static void table_run(struct task *task)
 {
-	endpoint->table.demand += notices_are_rationed(endpoint->port);
+	struct path_table *table = CONTAINER_OF(task, struct path_table, task);
+	const struct acm_sa_mad *reply = sa_exchange_reply(&table->exchange);
+
+	if (reply)
+		table_take_reply(table, reply);
+	switch (table->state) {
+	case TABLE_NONE:
+		if (table->preload_tries_left)
+			table_preload(table);
+		break;
+	case TABLE_AWAITED:
+		table_watch(table);
+		break;
+	case TABLE_OVERDUE:
+		break;
+	}
 }
 
-void path_table_wait(struct endpoint *endpoint, struct waiter *waiter)
+static int64_t burst_needed(const struct path_table *table)
 {
-	TAILQ_INSERT_TAIL(&endpoint->table.waiters, waiter, link);
+	const uint32_t size = path_cache_subnet_size(table->cache);
+
+	if (table->record.packets && table->record.rows_used >= table->record.packets)
+		return MAX(size / ROWS_PER_MISS_AFTER_GOOD_USE, LEAST_BURST_AFTER_GOOD_USE);
+	return MAX(size / ROWS_PER_MISS, LEAST_BURST);
 }
 
-void path_table_invalidate(struct endpoint *endpoint)
+static bool table_pays(const struct path_table *table, const struct path_class *class)
 {
-	endpoint->table.is_due = has_used_table(endpoint) && settings.path_life_ms &&
-				 port_subnet_size(endpoint->port) <= MAX_SIZE_WITHOUT_SPREAD;
+	return settings.uses_tables && !table->record.debt && turn_ms() >= table->paused_until_ms &&
+	       class->burst >= burst_needed(table) * MISS_MS;
 }
 
-void path_table_start(struct endpoint *endpoint, uint64_t delay_ms)
+bool path_table_replaces_query(struct path_table *table, const struct path_question *question)
 {
-	struct path_table *table = &endpoint->table;
+	const struct path_question key = path_cache_key(table->cache, question);
+	struct path_class *class = path_class_hold(table->cache, &key);
+	bool is_awaited;
 
-	sa_task_stop(&table->task);
-	acm_timer_stop(table->wait_timer);
-	table->has_failed = table->is_awaited = false;
-	demand_forget(table);
-	path_table_invalidate(endpoint);
-	if (!TAILQ_EMPTY(&table->waiters))
-		table_fetch(table, 0);
-	else if (settings.route_preload == ROUTE_PRELOAD_SA)
-		table_fetch(table, delay_ms);
+	if (!class->queries)
+		class->burst -=
+			MIN(MAX(turn_ms() - class->idle_since_ms - FREE_GAP_MS, 0), class->burst);
+	if (table_pays(table, class) ||
+	    (table->preload_tries_left == PRELOAD_TRIES && path_key_is_plain(table->cache, &key)))
+		path_table_fetch(table, question);
+	class->burst += MISS_MS;
+	is_awaited = table->state == TABLE_AWAITED && table->class == class;
+	path_class_release(table->cache, class);
+	return is_awaited;
 }
 
-int path_table_init(struct endpoint *endpoint)
+void path_table_note_look_up(struct path_table *table)
 {
-	static const struct sa_task_kind kind = {table_prepare, table_accept};
-	struct path_table *table = &endpoint->table;
-
-	TAILQ_INIT(&table->waiters);
-	table->spread = (uint8_t)random_bits();
-	table->wait_timer = acm_timer_new(stop_waiting, table);
-	if (!table->wait_timer)
-		return -ENOMEM;
-	return sa_task_init(&table->task, &kind, endpoint, &endpoint->port->sa.activity);
+	if (table->record.debt)
+		table->record.debt--;
 }
 
-void path_table_destroy(struct endpoint *endpoint)
+void path_table_note_use(struct path_table *table, const struct path_entry *entry)
 {
-	struct path_table *table = &endpoint->table;
+	if (entry->word.origin == ACM_ORIGIN_SA_TABLE && !entry->is_used)
+		table->record.rows_used++;
+}
 
-	waiters_resume(&table->waiters, WAIT_TO_THE_END, OUTCOME_CLOSED);
-	sa_task_destroy(&table->task);
-	if (table->wait_timer)
-		acm_timer_free(table->wait_timer);
+void path_table_restart(struct path_table *table, int64_t delay_ms)
+{
+	table_end(table);
+	table->paused_until_ms = LONG_AGO;
+	if (settings.route_preload != ROUTE_PRELOAD_SA)
+		return;
+	table->preload_tries_left = PRELOAD_TRIES;
+	table->preload_ms = turn_ms() + delay_ms;
+	task_wake(&table->task);
+}
+
+void path_table_init(struct path_table *table, struct path_cache *cache)
+{
+	*table = (struct path_table){.cache = cache, .task.run = table_run};
+}
+
+void path_table_destroy(struct path_table *table)
+{
+	table_end(table);
+	task_stop(&table->task);
 }

@@ -1,41 +1,55 @@
-/* Fetches all of an endpoint's paths with one GetTable, when that costs the SA less. */
+/* Fetches all the paths of a class with one GetTable, when a burst of misses makes that pay. */
 #ifndef IBACMP_PATH_TABLE_H
 #define IBACMP_PATH_TABLE_H
 
-#include "sa_task.h"
-#include "waiter.h"
+#include "path_cache.h"
 
-struct path_table {
-	struct sa_task task;
-	struct waiters waiters;
-	struct acm_timer *wait_timer;
-	bool is_awaited;
-	bool is_due;	 /* the next miss fetches it */
-	bool has_failed; /* under this SM */
-	uint32_t demand; /* queries since `counted_ms` that a table would have saved */
-	uint64_t counted_ms;
-	uint8_t spread; /* where this endpoint's break-even lies in the range */
-	uint64_t fetched_ms;
-	/* From when it was asked for. */
-	stamp_t asked;
-	uint32_t serial;
+/* How the last table paid off. This outlasts a flap of the link. */
+struct table_record {
+	uint32_t packets; /* that it cost; 0 if there was none */
+	uint32_t rows_used;
+	uint32_t debt; /* look-ups still to come before there may be another */
 };
 
-int path_table_init(struct endpoint *endpoint);
-/* Fails those that wait. */
-void path_table_destroy(struct endpoint *endpoint);
-/* For a new SM, or an endpoint's first use. Under route_preload sa, the table follows the delay. */
-void path_table_start(struct endpoint *endpoint, uint64_t delay_ms);
-/* The cache is gone or in doubt: an endpoint that has needed a table goes straight to another. */
-void path_table_invalidate(struct endpoint *endpoint);
+enum table_state {
+	TABLE_NONE,
+	TABLE_AWAITED,
+	TABLE_OVERDUE,
+};
+
+struct path_table {
+	struct path_cache *cache;
+	struct task task;
+	enum table_state state;
+	struct sa_exchange exchange;
+	struct waiters waiters; /* are released when it leaves a state */
+	struct path_question question;
+	struct path_class *class;
+	struct sa_word word;
+	struct table_record record;
+	uint32_t rows; /* in the last one */
+	int64_t paused_until_ms;
+	bool has_warned;
+	/* Under route_preload sa. */
+	unsigned int preload_tries_left;
+	int64_t preload_ms;
+};
+
+void path_table_init(struct path_table *table, struct path_cache *cache);
+void path_table_destroy(struct path_table *table);
+/* For a new SM, or an endpoint's first use. Under route_preload sa, a table follows the delay. */
+void path_table_restart(struct path_table *table, int64_t delay_ms);
 
 /*
- * Call it before a single query for a plain path. True if a table is on its way instead, now or
- * already, and is still worth waiting for. Otherwise the query counts towards the next table.
+ * Call it for a miss, before starting a query. True if a table for the question is on its way
+ * instead, now or already, and is still worth waiting for.
  */
-bool path_table_replaces_query(struct endpoint *endpoint);
-/* A row of the table has been used for the first time. */
-void path_table_note_use(struct endpoint *endpoint);
-void path_table_wait(struct endpoint *endpoint, struct waiter *waiter);
+bool path_table_replaces_query(struct path_table *table, const struct path_question *question);
+/* Whatever it costs, unless one is on its way. */
+void path_table_fetch(struct path_table *table, const struct path_question *question);
+
+/* Call these for each look-up, and for each path that is served from the cache. */
+void path_table_note_look_up(struct path_table *table);
+void path_table_note_use(struct path_table *table, const struct path_entry *entry);
 
 #endif

@@ -1,7 +1,8 @@
-/* The datagram queue pair through which an endpoint reaches its peers. */
+/* The datagram queue pair through which an endpoint probes far ports and talks to its peers. */
 #ifndef IBACMP_PEER_QP_H
 #define IBACMP_PEER_QP_H
 
+#include "endpoint.h"
 #include "peer_packet.h"
 
 /* Where a packet came from. None of it is to be trusted. */
@@ -10,37 +11,43 @@ struct sender {
 	uint32_t qpn;
 	uint16_t lid;
 	uint8_t sl;
-	uint8_t path_bits; /* of the local LID that it went to */
 };
 
-typedef void peer_receive_fn(void *context, const struct sender *sender, const void *packet,
-			     size_t length);
-
-struct peer_qp_config {
-	const char *name; /* for the log */
-	struct ibv_context *verbs;
-	uint8_t port_number;
-	uint16_t pkey;
-	uint32_t send_depth;
-	uint32_t recv_depth;
-	void *context;
-	peer_receive_fn *received;
-	/* The queue pair has failed. It may be closed from within this call. */
-	void (*broken)(void *context);
+struct datagram {
+	struct sender sender;
+	size_t length;
+	uint8_t packet[PEER_PACKET_SIZE];
 };
 
-struct peer_qp;
+/* Each has send slots of its own, so that a flood of requests from peers holds up nothing else. */
+enum peer_lane {
+	LANE_PROBES,
+	LANE_REQUESTS,
+	LANE_ANSWERS,
+	LANE_COUNT
+};
 
-int peer_qp_open(const struct peer_qp_config *config, struct peer_qp **opened);
-/* Gives packets that are still queued a moment to leave. */
-void peer_qp_close(struct peer_qp *queue);
-uint32_t peer_qp_number(const struct peer_qp *queue);
+/* Zeroed, with the first two set, it has not been needed yet. */
+struct peer_qp {
+	struct endpoint *endpoint;
+	struct task *reader; /* is woken when peer_qp_receive() has something to do */
+	enum acm_qkey state;
+	int error; /* why it could not be made */
+	unsigned int failures;
+	int64_t retry_ms;
+	struct ibv_ah_attr group; /* that it is attached to, if the LID is set */
+	struct peer_queues *queues;
+};
 
-/* Receives from and sends to this group, in place of any other. */
-int peer_qp_attach(struct peer_qp *queue, const struct ibv_ah_attr *group);
-/* Both may lose the packet, as the fabric may. */
-void peer_qp_multicast(struct peer_qp *queue, const struct peer_message *message);
-void peer_qp_unicast(struct peer_qp *queue, const struct ibv_ah_attr *peer, uint32_t qpn,
-		     const struct peer_message *message);
+/* Makes it at the first call, and after a failure once a pause is over. True if it is there. */
+bool peer_qp_open(struct peer_qp *qp);
+void peer_qp_close(struct peer_qp *qp);
+/* Receives from this group, in place of any other. */
+bool peer_qp_attach(struct peer_qp *qp, const struct ibv_ah_attr *group);
+/* False if the packet is lost already. */
+bool peer_qp_send(struct peer_qp *qp, enum peer_lane lane, const struct ibv_ah_attr *target,
+		  uint32_t qpn, const void *packet);
+/* The next packet from another sender, if there is one. Also replaces a failed queue pair. */
+bool peer_qp_receive(struct peer_qp *qp, struct datagram *datagram);
 
 #endif

@@ -1,15 +1,7 @@
-/* The provider's entry points, and the life of its ports and endpoints. */
-#include "address_claims.h"
-#include "address_lookup.h"
-#include "direct_query.h"
-#include "endpoint.h"
-#include "hosts_file.h"
+/* The provider's entry points, each of which is one turn, and the life of its ports. */
+#include "address_hosts_file.h"
 #include "listing.h"
-#include "path_lookup.h"
-#include "peers.h"
-#include "request.h"
-#include "route_file.h"
-#include "trust.h"
+#include "resolver.h"
 
 enum {
 	JITTER_MS = 250,
@@ -17,24 +9,35 @@ enum {
 	SPREAD_LIDS_PER_MS = 2,
 	OPENING_SPREAD_DIVISOR = 5,
 	WORKER_START_MS = 2000,
-	/* Making a queue pair is slow, and requests that outlived the last worker come first. */
-	JOIN_DELAY_MS = 10,
 	SPEED_NDR = 128,
 };
 
-static LIST_HEAD(, port) ports;
+struct open_port {
+	LIST_ENTRY(open_port) sibling;
+	struct port port;
+	struct sa_capabilities capabilities;
+	TAILQ_HEAD(, resolver) resolvers;
+};
+
+struct own_address {
+	struct resolver *resolver;
+	struct acm_key key;
+};
+
+static LIST_HEAD(, open_port) open_ports;
+static int64_t loaded_ms;
 
 /* Going by LID spreads a large subnet over five seconds, without making a small one wait. */
-static uint64_t port_jitter_ms(const struct port *port)
+static int64_t port_jitter_ms(const struct port *port)
 {
 	return port->attributes.lid % SPREAD_LIDS / SPREAD_LIDS_PER_MS + 1 +
-	       random_below(JITTER_MS);
+	       (int64_t)random_below(JITTER_MS);
 }
 
 /* A worker starts on one host at a time, but a new SM can bring up every port at once. */
-static uint64_t port_opening_delay_ms(const struct port *port)
+static int64_t port_opening_delay_ms(const struct port *port)
 {
-	if (acm_now_ms() - settings.loaded_ms < WORKER_START_MS)
+	if (turn_ms() - loaded_ms < WORKER_START_MS)
 		return 0;
 	return port_jitter_ms(port) / OPENING_SPREAD_DIVISOR;
 }
@@ -47,35 +50,6 @@ static int device_open(const struct acm_device *device UNUSED, void **context)
 
 static void device_close(void *context UNUSED)
 {
-}
-
-static void ports_count(void)
-{
-	struct port *port;
-	size_t count = 0;
-
-	LIST_FOREACH(port, &ports, sibling)
-		count++;
-	LIST_FOREACH(port, &ports, sibling)
-		port->open_ports = count;
-}
-
-static void port_free(struct port *port)
-{
-	notices_destroy(port);
-	subnet_size_destroy(port);
-	sa_state_destroy(port);
-	free(port);
-}
-
-static void port_close(void *context)
-{
-	struct port *port = context;
-
-	port_history_keep(&port->history);
-	LIST_REMOVE(port, sibling);
-	ports_count();
-	port_free(port);
 }
 
 /* active_speed cannot express more than NDR, and older libraries have nothing wider. Sysfs can. */
@@ -97,206 +71,205 @@ static enum ibv_rate port_read_rate(const struct port *port)
 	return strstr(text, "XDR") ? acm_convert_rate((int)strtol(text, NULL, 10)) : rate;
 }
 
-static void port_note_lids(struct port *port)
-{
-	subnet_size_note_lid(port, port->attributes.lid);
-	subnet_size_note_lid(port, port->attributes.sm_lid);
-}
-
 static int port_open(const struct acm_port *acm, void *device_context UNUSED, void **context)
 {
-	struct port *port = calloc(1, sizeof(*port));
-	int error = 0;
+	struct port port = {.acm = acm};
+	struct open_port *open;
 
-	if (!port)
-		return -ENOMEM;
-	port->acm = acm;
-	TAILQ_INIT(&port->endpoints);
-	if (notices_init(port) || subnet_size_init(port, notices_reconsider) ||
-	    sa_state_init(port, path_lookups_note_silence))
-		error = -ENOMEM;
-	else if (ibv_query_port(acm->dev->verbs, acm->port_num, &port->attributes) ||
-		 ibv_query_gid(acm->dev->verbs, acm->port_num, 0, &port->gid))
-		error = -ENODEV;
-	if (error) {
-		port_free(port);
-		return error;
-	}
-	port->rate = port_read_rate(port);
-	port->is_virtual = port_looks_virtual(port);
-	port_history_recall(&port->history, &port->gid);
-	port_note_lids(port);
-	LIST_INSERT_HEAD(&ports, port, sibling);
-	ports_count();
-	*context = port;
+	if (ibv_query_port(acm->dev->verbs, acm->port_num, &port.attributes) ||
+	    ibv_query_gid(acm->dev->verbs, acm->port_num, 0, &port.gid))
+		return -ENODEV;
+	port.rate = port_read_rate(&port);
+	*context = open = must(calloc(1, sizeof(*open)));
+	open->port = port;
+	TAILQ_INIT(&open->resolvers);
+	LIST_INSERT_HEAD(&open_ports, open, sibling);
 	return 0;
 }
 
-static void port_greet_sa(struct port *port, uint64_t delay_ms)
+static void port_close(void *context)
 {
-	sa_state_start(port, delay_ms);
-	notices_start(port, delay_ms);
-	subnet_size_start(port, delay_ms);
+	struct open_port *open = context;
+
+	LIST_REMOVE(open, sibling);
+	free(open);
 }
 
-/* A new SM knows nothing of our joins and subscriptions, and reports nothing that we missed. */
 static int port_event(void *context, enum ibv_event_type type)
 {
-	struct port *port = context;
+	struct open_port *open = context;
+	struct port *port = &open->port;
 	struct ibv_port_attr attributes = {0};
-	struct endpoint *endpoint;
-	uint64_t delay;
+	const int64_t delay_ms = port_jitter_ms(port);
+	struct resolver *resolver;
 
-	if (type != IBV_EVENT_CLIENT_REREGISTER || TAILQ_EMPTY(&port->endpoints))
+	if (type != IBV_EVENT_CLIENT_REREGISTER || TAILQ_EMPTY(&open->resolvers))
 		return 0;
+	turn_begin();
 	/* If the LID has changed, the daemon is about to reopen the port. */
 	if (!ibv_query_port(port->acm->dev->verbs, port->acm->port_num, &attributes) &&
 	    attributes.lid == port->attributes.lid)
 		port->attributes = attributes;
-	delay = port_jitter_ms(port);
-	port_note_lids(port);
-	change_log_add(&port->path_changes, NULL);
-	change_log_add(&port->address_changes, NULL);
-	negative_clear(&port->failures);
-	port_greet_sa(port, delay);
-	TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
-		path_cache_clear(&endpoint->paths);
-		status_report_soon(endpoint);
-		if (endpoint->groups.state != ACM_MEMBERSHIP_UNWANTED)
-			groups_join(endpoint, endpoint->address_lookups.count ? 0 : delay);
-		if (endpoint->has_preloaded)
-			path_table_start(endpoint, delay);
-	}
+	sa_capabilities_read(&open->capabilities, delay_ms);
+	TAILQ_FOREACH(resolver, &open->resolvers, sibling)
+		resolver_meet_new_sm(resolver, delay_ms);
+	turn_end();
 	return 0;
 }
 
-static void endpoint_free(struct endpoint *endpoint)
+static void port_sa_went_away(void *context)
 {
-	path_table_destroy(endpoint);
-	address_lookups_close(endpoint);
-	path_lookups_close(endpoint);
-	own_addresses_destroy(endpoint);
-	groups_destroy(endpoint);
-	address_cache_clear(&endpoint->addresses);
-	path_cache_clear(&endpoint->paths);
-	status_destroy(endpoint);
-	free(endpoint);
+	struct open_port *open = context;
+	struct resolver *resolver;
+
+	turn_begin();
+	TAILQ_FOREACH(resolver, &open->resolvers, sibling)
+		paths_note_sa_away(&resolver->paths);
+	turn_end();
 }
 
-/* An endpoint costs the fabric nothing until it has an address or a request. */
 static int endpoint_open(const struct acm_endpoint *acm, void *port_context, void **context)
 {
-	struct port *port = port_context;
-	struct endpoint *endpoint = calloc(1, sizeof(*endpoint));
-	const bool is_first = TAILQ_EMPTY(&port->endpoints);
+	struct open_port *open = port_context;
+	struct resolver *resolver;
 
-	if (!endpoint)
-		return -ENOMEM;
-	endpoint->acm = acm;
-	endpoint->port = port;
-	snprintf(endpoint->name, sizeof(endpoint->name), "%s port %d pkey 0x%04x",
-		 port->acm->dev->verbs->device->name, port->acm->port_num, acm->pkey);
-	endpoint->addresses.endpoint = acm;
-	endpoint->paths = (struct path_cache){
-		.endpoint = acm,
-		.plain = {.sgid = port->gid,
-			  .slid = htobe16(port->attributes.lid),
-			  .pkey = htobe16(acm->pkey),
-			  .reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1},
-		.lmc_mask = (uint16_t)((1U << port->attributes.lmc) - 1),
-	};
-	if (path_table_init(endpoint) || status_init(endpoint) || own_addresses_init(endpoint) ||
-	    groups_init(endpoint, peers_receive, own_addresses_announce)) {
-		endpoint_free(endpoint);
-		return -ENOMEM;
+	turn_begin();
+	if (TAILQ_EMPTY(&open->resolvers)) {
+		open->capabilities.endpoint = acm;
+		sa_capabilities_read(&open->capabilities, port_opening_delay_ms(&open->port));
 	}
-	TAILQ_INSERT_TAIL(&port->endpoints, endpoint, sibling);
-	if (is_first)
-		port_greet_sa(port, port_opening_delay_ms(port));
-	status_report(endpoint);
-	*context = endpoint;
+	*context = resolver = resolver_new(acm, &open->port, &open->capabilities);
+	TAILQ_INSERT_TAIL(&open->resolvers, resolver, sibling);
+	turn_end();
 	return 0;
-}
-
-static void endpoint_preload(struct endpoint *endpoint)
-{
-	if (endpoint->has_preloaded)
-		return;
-	endpoint->has_preloaded = true;
-	route_file_load(endpoint);
-	path_table_start(endpoint, port_opening_delay_ms(endpoint->port));
 }
 
 static void endpoint_close(void *context)
 {
-	struct endpoint *endpoint = context;
-	struct port *port = endpoint->port;
+	struct resolver *resolver = context;
+	struct open_port *open = CONTAINER_OF(resolver->endpoint.port, struct open_port, port);
 
-	TAILQ_REMOVE(&port->endpoints, endpoint, sibling);
-	if (TAILQ_EMPTY(&port->endpoints)) {
-		notices_stop(port);
-		subnet_size_stop(port);
-		sa_state_stop(port);
-	}
-	endpoint_free(endpoint);
+	turn_begin();
+	TAILQ_REMOVE(&open->resolvers, resolver, sibling);
+	resolver_free(resolver);
+	if (TAILQ_EMPTY(&open->resolvers))
+		sa_errand_stop(&open->capabilities.errand);
+	else
+		open->capabilities.endpoint = TAILQ_FIRST(&open->resolvers)->endpoint.acm;
+	turn_end();
 }
 
 static void endpoint_read_counters(void *context, uint64_t *values, uint8_t *count)
 {
-	const struct endpoint *endpoint = context;
+	const struct resolver *resolver = context;
 
 	for (size_t i = 0; i < ACM_MAX_COUNTER; i++)
-		values[i] = htobe64(endpoint->counters[i]);
+		values[i] = htobe64(resolver->endpoint.counters[i]);
 	*count = ACM_MAX_COUNTER;
-}
-
-static int address_add(const struct acm_address *address, void *endpoint_context, void **context)
-{
-	struct endpoint *endpoint = endpoint_context;
-	const struct acm_key key = key_make(address->type, address->info.addr);
-
-	*context = own_address_add(endpoint, &key);
-	if (!*context)
-		return -ENOMEM;
-	hosts_file();
-	endpoint_preload(endpoint);
-	if (endpoint->groups.state == ACM_MEMBERSHIP_UNWANTED)
-		groups_join(endpoint, port_opening_delay_ms(endpoint->port) + JOIN_DELAY_MS);
-	address_adopted(endpoint, &key);
-	return 0;
 }
 
 static int endpoint_resolve(void *context, struct acm_msg *msg, uint64_t id)
 {
-	struct acm_ep_addr_data first;
+	struct resolver *resolver = context;
 
-	memcpy(&first, msg->data, sizeof(first));
-	if (first.type == ACM_EP_INFO_PATH && first.flags & ACM_FLAGS_QUERY_SA) {
-		direct_query_start(context, msg, id);
-	} else {
-		endpoint_preload(context);
-		request_start(context, msg, id);
-	}
+	turn_begin();
+	resolver_preload(resolver, 0);
+	request_start(&resolver->requests, msg, id);
+	turn_end();
 	return 0;
+}
+
+static int address_add(const struct acm_address *acm, void *endpoint_context, void **context)
+{
+	struct own_address *address = must(malloc(sizeof(*address)));
+	struct resolver *resolver = endpoint_context;
+
+	*address = (struct own_address){resolver, key_make(acm->type, acm->info.addr)};
+	*context = address;
+	turn_begin();
+	resolver_add_address(resolver, &address->key,
+			     port_opening_delay_ms(resolver->endpoint.port));
+	turn_end();
+	return 0;
+}
+
+static void address_remove(void *context)
+{
+	AUTO_FREE struct own_address *address = context;
+
+	turn_begin();
+	addresses_remove_own(&address->resolver->addresses, &address->key);
+	turn_end();
 }
 
 static int address_resolve(void *context, struct acm_msg *msg, uint64_t id)
 {
-	return endpoint_resolve(((struct own_address *)context)->endpoint, msg, id);
+	return endpoint_resolve(((struct own_address *)context)->resolver, msg, id);
+}
+
+static void neighbour_found(void *context, const struct acm_key *ip, const union ibv_gid *gid)
+{
+	struct resolver *resolver = context;
+
+	turn_begin();
+	address_lookups_hear_kernel(&resolver->addresses.lookups, ip, gid);
+	turn_end();
+}
+
+static void neighbour_declined(void *context, const struct acm_key *ip)
+{
+	neighbour_found(context, ip, NULL);
+}
+
+static size_t cache_find(void *context, const struct acm_key *destination, uint64_t *cursor,
+			 struct acm_cache_entry *entries, size_t room)
+{
+	struct resolver *resolver = context;
+	size_t count;
+
+	turn_begin();
+	count = listing_read(&resolver->addresses, &resolver->paths, destination, cursor, entries,
+			     room);
+	turn_end();
+	return count;
+}
+
+static size_t cache_list(void *context, uint64_t *cursor, struct acm_cache_entry *entries,
+			 size_t room)
+{
+	return cache_find(context, NULL, cursor, entries, room);
+}
+
+/* This follows a listing at once, and gives the ages as of that turn. */
+static uint32_t cache_port_age_ms(void *context, const struct ibv_path_record *path)
+{
+	return listing_port_age_ms(&((struct resolver *)context)->paths, path);
+}
+
+static size_t cache_flush(void *context, const struct acm_key *destination)
+{
+	struct resolver *resolver = context;
+	size_t count;
+
+	turn_begin();
+	count = listing_flush(&resolver->addresses, &resolver->paths, destination);
+	turn_end();
+	return count;
 }
 
 static void files_reload(void)
 {
-	struct endpoint *endpoint;
-	struct port *port;
+	struct resolver *resolver;
+	struct open_port *open;
 
+	turn_begin();
 	hosts_file_reload();
-	LIST_FOREACH(port, &ports, sibling)
-		TAILQ_FOREACH(endpoint, &port->endpoints, sibling) {
-			hosts_file_apply(endpoint);
-			if (endpoint->has_preloaded)
-				route_file_reload(endpoint);
-		}
+	LIST_FOREACH(open, &open_ports, sibling)
+		TAILQ_FOREACH(resolver, &open->resolvers, sibling)
+			if (resolver->has_preloaded)
+				route_file_load(&resolver->paths.route_file,
+						&resolver->paths.cache);
+	turn_end();
 }
 
 int provider_query(struct acm_provider **info, uint32_t *version)
@@ -312,15 +285,18 @@ int provider_query(struct acm_provider **info, uint32_t *version)
 		.open_endpoint = endpoint_open,
 		.close_endpoint = endpoint_close,
 		.add_address = address_add,
-		.remove_address = own_address_remove,
+		.remove_address = address_remove,
 		.resolve = address_resolve,
 		.query = address_resolve,
 		.handle_event = port_event,
 		.query_perf = endpoint_read_counters,
 	};
 
+	turn_begin();
+	loaded_ms = turn_ms();
 	settings_load();
-	port_history_forget_all();
+	resolvers_forget_history();
+	paths_reset_budget();
 	hosts_file_forget();
 	*info = &provider;
 	*version = ACM_PROV_VERSION;
@@ -331,14 +307,15 @@ const struct acm_provider_ext *provider_query_ext(void)
 {
 	static const struct acm_provider_ext extensions = {
 		.size = sizeof(extensions),
-		.sa_report = notices_report,
-		.neighbour = address_seen_by_kernel,
-		.cache_list = listing_read,
-		.cache_flush = listing_flush,
+		.neighbour = neighbour_found,
+		.cache_list = cache_list,
+		.cache_flush = cache_flush,
 		.resolve_path = endpoint_resolve,
-		.cache_find = listing_find,
+		.cache_find = cache_find,
 		.reload_files = files_reload,
-		.neighbour_declined = address_declined_by_kernel,
+		.neighbour_declined = neighbour_declined,
+		.port_age_ms = cache_port_age_ms,
+		.sa_went_away = port_sa_went_away,
 	};
 
 	return &extensions;

@@ -1,472 +1,337 @@
+/*
+ *   FINDING_ADDRESS  by name or IP address, the GID comes first
+ *   FINDING_PATH     from the cache or the SA
+ *   ASKING_SA        the caller wants the SA's own reply, which is not cached
+ *   DONE             the outcome is set
+ *
+ * A NODELAY request waits for a confirmation, which is quick. Where it would wait for the SA or a
+ * multicast it is refused at once, and goes on in the background to fill the cache.
+ */
 #include "request.h"
 
-#include <time.h>
-
-#include "address_lookup.h"
-#include "endpoint.h"
-#include "hosts_file.h"
-#include "path_lookup.h"
 #include "question.h"
-#include "quota.h"
-#include "trust.h"
 
-enum {
-	MAX_ADDRESS_LOOKUPS = 3, /* for one request, when its address keeps moving */
-	OWN_LEASE_MS = 10 * 60 * 1000,
+enum request_state {
+	REQUEST_FINDING_ADDRESS,
+	REQUEST_FINDING_PATH,
+	REQUEST_ASKING_SA,
+	REQUEST_DONE,
 };
 
-/* It is in at most one queue of waiters, and is freed when it finishes. */
 struct request {
-	struct waiter waiter;
-	struct endpoint *endpoint;
+	struct task task;
+	enum request_state state;
+	LIST_ENTRY(request) link;
+	struct requests *requests;
+	struct account *account;
 	uint64_t id;
 	struct acm_hdr header;
-	struct question question;
-	uint32_t user;
-	struct account *account; /* once it has had to wait */
+	struct client_question question;
+	struct asker asker;
+	int64_t began_us;
+	bool is_answered;
+
+	struct address_search address_search;
+	struct path_search path_search;
+	struct sa_exchange exchange;
+
+	struct outcome outcome;
+	struct ibv_path_record path;
 	struct acm_trace trace;
-	uint64_t started_us;
-	uint8_t address_lookups; /* how many it has waited for */
-	bool wants_fresh;
-	bool any_service;
-	bool is_answered; /* but goes on, to fill the cache */
-	bool has_waited_for_path;
-	bool has_waited_for_table;
 };
-
-static void request_advance(struct request *request);
-
-static uint64_t clock_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
 
 static uint32_t request_age_us(const struct request *request)
 {
-	return (uint32_t)MIN(clock_us() - request->started_us, UINT32_MAX);
+	return (uint32_t)MIN(turn_us() - request->began_us, UINT32_MAX);
 }
 
-static void trace_send(struct request *request, const struct outcome *outcome)
+static void request_send_trace(struct request *request, const struct outcome *outcome)
 {
 	struct acm_trace *trace = &request->trace;
-	const uint32_t age_us = request_age_us(request);
+	struct acm_steps steps = request->path_search.steps;
 
 	if (request->question.address.type && !trace->has_address)
-		trace->address_us = age_us;
-	trace->path_us = age_us - trace->address_us;
+		trace->address_us = request_age_us(request);
+	trace->path_us = request_age_us(request) - trace->address_us;
 	trace->cause = outcome->cause;
 	trace->mad_status = outcome->mad_status;
 	trace->path_origin = (uint8_t)outcome->origin;
-	trace->gid = outcome->path ? outcome->path->dgid : request->question.path.dgid;
+	trace->gid = outcome->status ? request->question.path.record.dgid : request->path.dgid;
+	steps.holder = request->address_search.claimant;
+	steps.asked_sa |= !sa_exchange_is_idle(&request->exchange);
 	acm_resolve_trace(request->id, trace);
+	acm_resolve_steps(request->id, &steps);
+}
+
+static void request_count(const struct request *request, uint8_t status)
+{
+	struct endpoint *endpoint = request->requests->endpoint;
+	const bool has_asked_peers = request->address_search.for_lookup.has_asked_all;
+
+	if (status)
+		endpoint_count(endpoint,
+			       status == ACM_STATUS_ENODATA ? ACM_CNTR_NODATA : ACM_CNTR_ERROR);
+	if (request->question.is_for_sa || has_asked_peers)
+		return;
+	if (request->path_search.steps.asked_sa && request->trace.has_address)
+		endpoint_count(endpoint, ACM_CNTR_ADDR_CACHE);
+	if (!request->path_search.steps.asked_sa && !status)
+		endpoint_count(endpoint, ACM_CNTR_ROUTE_CACHE);
+}
+
+static uint32_t lease_flags(const struct request *request)
+{
+	const bool is_shared = settings.service_routing == SERVICE_ROUTING_NO ||
+			       (settings.service_routing == SERVICE_ROUTING_AUTO &&
+				!request->requests->paths->cache.capabilities->may_use_qos);
+
+	return is_shared ? ACM_LEASE_ANY_SERVICE : 0;
 }
 
 static void request_answer(struct request *request, const struct outcome *outcome)
 {
 	struct acm_msg reply = {.hdr = request->header};
+	struct acm_ep_addr_data entry = {
+		.flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
+		.type = ACM_EP_INFO_PATH,
+		.info.path = request->path,
+	};
+	const bool is_leased = !outcome->status && outcome->good_until_ms > turn_ms();
 
 	if (request->is_answered)
 		return;
 	request->is_answered = true;
-	memset(reply.hdr.data, 0, sizeof(reply.hdr.data));
 	/* A caller who will not wait has not timed out. */
-	reply.hdr.status = request->question.no_delay && outcome->status == ACM_STATUS_ETIMEDOUT
+	reply.hdr.status = request->asker.no_delay && outcome->status == ACM_STATUS_ETIMEDOUT
 				   ? ACM_STATUS_ENODATA
 				   : outcome->status;
-	reply.hdr.length = ACM_MSG_HDR_LENGTH;
-	if (outcome->path) {
-		struct acm_ep_addr_data entry = {
-			.flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY |
-				 IBV_PATH_FLAG_BIDIRECTIONAL,
-			.type = ACM_EP_INFO_PATH,
-			.info.path = *outcome->path,
-		};
-
-		entry.info.path.service_id = request->question.service_id;
-		memcpy(reply.data, &entry, sizeof(entry));
-		reply.hdr.length += ACM_MSG_EP_LENGTH;
-		if (!request->account)
-			endpoint_count(request->endpoint, ACM_CNTR_ROUTE_CACHE);
-	}
-	endpoint_count_status(request->endpoint, reply.hdr.status);
-	trace_send(request, outcome);
-	acm_resolve_response_leased(request->id, &reply,
-				    request->trace.is_contested ? 0 : (uint32_t)outcome->lease_ms,
-				    request->any_service ? ACM_LEASE_ANY_SERVICE : 0);
+	reply.hdr.length = ACM_MSG_HDR_LENGTH + (outcome->status ? 0 : ACM_MSG_EP_LENGTH);
+	if (!request->question.is_for_sa)
+		entry.info.path.service_id = request->question.path.record.service_id;
+	memcpy(reply.data, &entry, sizeof(entry));
+	request_count(request, reply.hdr.status);
+	request_send_trace(request, outcome);
+	acm_resolve_response_until(request->id, &reply,
+				   is_leased ? (uint64_t)outcome->good_until_ms : 0,
+				   lease_flags(request));
 }
 
-static void request_finish(struct request *request, const struct outcome *outcome)
+static void request_free(struct request *request)
 {
-	request_answer(request, outcome);
+	address_search_stop(&request->address_search);
+	path_search_stop(&request->path_search);
+	sa_exchange_end(&request->exchange);
+	task_stop(&request->task);
 	if (request->account)
 		account_refund(request->account);
+	LIST_REMOVE(request, link);
 	free(request);
 }
 
-/* The user whose turn is used up by work for this request. */
-static uint32_t request_payer(const struct request *request)
+static enum request_state finish(struct request *request, struct outcome outcome)
 {
-	return request->question.no_delay ? user_in_background(request->user) : request->user;
+	if (request->question.address.type)
+		outcome.good_until_ms =
+			MIN(outcome.good_until_ms, request->address_search.outcome.good_until_ms);
+	request->outcome = outcome;
+	return REQUEST_DONE;
 }
 
-/* Prepares a request to wait. If it may not, it is finished and this returns false. */
-static bool request_admit(struct request *request, bool is_under_way)
+static void refuse_if_no_delay(struct request *request)
 {
-	const bool no_delay = request->question.no_delay;
-
-	if (no_delay)
+	if (request->asker.no_delay)
 		request_answer(request, &(struct outcome){.status = ACM_STATUS_ENODATA});
-	if (!request->account && !(no_delay && is_under_way))
-		request->account = quota_charge(request->user, no_delay);
-	if (request->account)
-		return true;
-	request_finish(request, OUTCOME_LIMIT);
-	return false;
 }
 
-/* With a name, a client has nowhere else to turn. */
-static enum wait_limit request_wait_limit(const struct request *request)
+/* Virtual functions share a LID, so a pair that the SA has given before is found by its GID. */
+static enum request_state start_path(struct request *request)
 {
-	return request->question.address.type == ACM_EP_INFO_NAME ? WAIT_TO_THE_END
-								  : WAIT_FOR_A_WHILE;
-}
+	struct paths *paths = request->requests->paths;
+	const struct client_question *question = &request->question;
+	struct path_question asked = question->path;
 
-static void request_resume(struct waiter *waiter, const struct outcome *outcome)
-{
-	struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+	if (gid_is_set(&question->expected_gid)) {
+		struct path_question key = path_cache_key(&paths->cache, &asked);
+		const struct path_entry *entry;
 
-	if (outcome->status)
-		request_finish(request, outcome);
-	else
-		request_advance(request);
-}
-
-static void await_address(struct request *request)
-{
-	struct endpoint *endpoint = request->endpoint;
-	const struct acm_key *address = &request->question.address;
-	struct address_lookup *lookup = address_lookup_find(endpoint, address);
-
-	request->trace.has_address = 0;
-	request->question.path.dgid = (union ibv_gid){0};
-	if (request->address_lookups++ == MAX_ADDRESS_LOOKUPS) {
-		request_finish(request, &(struct outcome){.status = ACM_STATUS_ENODATA,
-							  .cause = ACM_CAUSE_NO_HOLDER});
-		return;
+		key.record.dgid = question->expected_gid;
+		key.record.dlid = 0;
+		entry = path_cache_find(&paths->cache, &key);
+		if (entry && !entry->serves_lid && entry->far->lid == asked.record.dlid) {
+			asked.record.dgid = question->expected_gid;
+			asked.record.dlid = 0;
+		}
 	}
-	if (!request_admit(request, lookup != NULL))
-		return;
-	if (!lookup)
-		lookup = address_lookup_start(endpoint, address, request_payer(request));
-	request->waiter =
-		(struct waiter){.resume = request_resume, .limit = request_wait_limit(request)};
-	if (lookup)
-		address_lookup_wait(lookup, &request->waiter, request_payer(request));
-	else
-		request_finish(request, OUTCOME_LIMIT);
+	path_search_start(&request->path_search, paths, &request->asker, &asked);
+	return REQUEST_FINDING_PATH;
 }
 
-/* The address may have moved while the request waited for its path. */
-static void take_path_by_address(struct request *request, struct outcome outcome)
+static struct ibv_path_record loopback_path(const struct endpoint *endpoint)
 {
-	struct endpoint *endpoint = request->endpoint;
-	const struct acm_key *address = &request->question.address;
-	const union ibv_gid *gid = &request->question.path.dgid;
-	struct address_entry *entry = address_cache_find(&endpoint->addresses, address);
-	uint64_t address_lease = 0;
+	struct ibv_path_record path = endpoint_plain_question(endpoint);
 
-	if (entry && outcome.status == ACM_STATUS_ENODATA && !request->address_lookups &&
-	    !address_is_absent(endpoint, address)) {
-		/* The port may have been replaced by one that does not announce itself. */
-		address_cache_doubt(&endpoint->addresses, entry, DOUBT_ASK_SOURCE);
-		await_address(request);
-		return;
-	}
-	if (entry && outcome.path &&
-	    (!gid_equal(&entry->gid, gid) ||
-	     (entry->doubt != DOUBT_NONE && entry->origin != ACM_ORIGIN_FILE))) {
-		request_advance(request);
-		return;
-	}
-	if (entry)
-		address_trust(endpoint, entry, &address_lease);
-	else if (own_address_find(endpoint, address) && gid_equal(gid, &endpoint->port->gid))
-		address_lease = OWN_LEASE_MS;
-	outcome.lease_ms = MIN(outcome.lease_ms, address_lease);
-	request_finish(request, &outcome);
-}
-
-static void take_path(struct request *request, struct outcome outcome)
-{
-	const union ibv_gid *expected = &request->question.expected_gid;
-
-	if (request->question.address.type) {
-		take_path_by_address(request, outcome);
-		return;
-	}
-	/* The LID and the GID disagree. As in rdma-core, the LID wins if its path was cached. */
-	if (outcome.path && gid_is_set(expected) && !gid_equal(expected, &outcome.path->dgid)) {
-		outcome.lease_ms = 0;
-		if (request->has_waited_for_path)
-			outcome = (struct outcome){.status = ACM_STATUS_EINVAL,
-						   .cause = ACM_CAUSE_NO_PATH};
-	}
-	request_finish(request, &outcome);
-}
-
-static void take_cached_path(struct request *request, struct path_entry *entry, uint64_t lease_ms)
-{
-	const struct ibv_path_record path = path_entry_record(&request->endpoint->paths, entry);
-
-	if (entry->origin == ACM_ORIGIN_SA_TABLE && !entry->is_used)
-		path_table_note_use(request->endpoint);
-	entry->is_used = true;
-	take_path(request,
-		  (struct outcome){.path = &path, .origin = entry->origin, .lease_ms = lease_ms});
-}
-
-/* An SA that cannot answer has said nothing against what is cached. */
-static void take_sa_failure(struct request *request, const struct outcome *failure)
-{
-	struct endpoint *endpoint = request->endpoint;
-	struct path_entry *entry = path_cache_find(&endpoint->paths, &request->question.path);
-	uint64_t lease_ms;
-
-	if (entry && !request->wants_fresh && failure->cause != ACM_CAUSE_NO_PATH &&
-	    path_trust(endpoint, entry, &lease_ms) != TRUST_NONE)
-		take_cached_path(request, entry, lease_ms);
-	else
-		take_path(request, *failure);
-}
-
-static void path_arrived(struct waiter *waiter, const struct outcome *outcome)
-{
-	struct request *request = CONTAINER_OF(waiter, struct request, waiter);
-	/* The question may have been put to an SA that ignored service ids, before a new one. */
-	const bool sa_differs =
-		request->any_service && request->endpoint->port->sa.routes_by_service;
-
-	request->any_service &= !sa_differs;
-	if (outcome->status && !outcome->cause)
-		request_finish(request, outcome);
-	else if (outcome->status)
-		take_sa_failure(request, outcome);
-	else if (!outcome->path || (sa_differs && request->question.service_id))
-		request_advance(request);
-	else
-		take_path(request, *outcome);
-}
-
-static void await_path(struct request *request, enum wait_limit limit)
-{
-	struct endpoint *endpoint = request->endpoint;
-	const struct ibv_path_record *question = &request->question.path;
-	struct path_lookup *lookup = path_lookup_find(endpoint, question);
-
-	if (request->question.address.type && !request->account)
-		endpoint_count(endpoint, ACM_CNTR_ADDR_CACHE);
-	if (!request_admit(request, lookup != NULL))
-		return;
-	request->waiter = (struct waiter){.resume = path_arrived, .limit = limit};
-	if (!lookup && !request->has_waited_for_table && !request->wants_fresh &&
-	    path_cache_is_plain(&endpoint->paths, question) &&
-	    path_table_replaces_query(endpoint)) {
-		request->has_waited_for_table = true;
-		path_table_wait(endpoint, &request->waiter);
-		return;
-	}
-	if (!lookup)
-		lookup = path_lookup_start(endpoint, question, request_payer(request));
-	request->has_waited_for_path = true;
-	if (lookup)
-		path_lookup_wait(lookup, &request->waiter);
-	else
-		request_finish(request, OUTCOME_LIMIT);
-}
-
-static void ask_sa(struct request *request, bool is_cached)
-{
-	struct endpoint *endpoint = request->endpoint;
-	const enum wait_limit limit = is_cached ? WAIT_FOR_A_WHILE : request_wait_limit(request);
-
-	if (!request->wants_fresh && !is_cached &&
-	    path_is_absent(endpoint, &request->question.path)) {
-		take_path(request, (struct outcome){.status = ACM_STATUS_ENODATA,
-						    .cause = ACM_CAUSE_NO_PATH,
-						    .mad_status = UMAD_SA_STATUS_NO_RECORDS << 8});
-	} else if (!request->wants_fresh && !sa_state_is_worth_asking(endpoint->port) &&
-		   limit != WAIT_TO_THE_END) {
-		sa_state_hurry(endpoint->port);
-		take_sa_failure(request, OUTCOME_SA_SILENT);
-	} else {
-		await_path(request, limit);
-	}
-}
-
-static void find_path(struct request *request)
-{
-	struct endpoint *endpoint = request->endpoint;
-	const struct ibv_path_record *question = &request->question.path;
-	struct path_entry *entry = path_cache_find(&endpoint->paths, question);
-	uint64_t lease_ms = 0;
-	const enum trust trust = entry ? path_trust(endpoint, entry, &lease_ms) : TRUST_NONE;
-
-	if (trust == TRUST_NONE || trust == TRUST_DOUBTED || request->wants_fresh)
-		ask_sa(request, trust != TRUST_NONE);
-	else if (trust == TRUST_AGED && !request->has_waited_for_path &&
-		 path_check_routinely(endpoint, entry, question) && !request->question.no_delay)
-		await_path(request, WAIT_BRIEFLY);
-	else
-		take_cached_path(request, entry, lease_ms);
-}
-
-static void set_address(struct request *request, const union ibv_gid *gid, enum acm_origin origin)
-{
-	if (!request->trace.has_address)
-		request->trace.address_us = request_age_us(request);
-	request->trace.has_address = 1;
-	request->trace.address_origin = (uint8_t)origin;
-	request->question.path.dgid = *gid;
-}
-
-static void loop_back(struct request *request)
-{
-	const struct endpoint *endpoint = request->endpoint;
-	struct ibv_path_record path = endpoint->paths.plain;
-
-	set_address(request, &path.sgid, ACM_ORIGIN_LOCAL);
-	if (!settings.local_loopback ||
-	    !path_cache_is_plain(&endpoint->paths, &request->question.path)) {
-		find_path(request);
-		return;
-	}
 	path.dgid = path.sgid;
 	path.dlid = path.slid;
 	path.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE;
 	path.mtu = (uint8_t)endpoint->port->attributes.active_mtu;
 	path.rate = (uint8_t)endpoint->port->rate;
-	request_finish(request, &(struct outcome){.path = &path, .lease_ms = OWN_LEASE_MS});
+	return path;
 }
 
-/* Under route_prot acm. A group knows nothing of QoS, and the SA's word on a LID comes first. */
-static bool can_use_group(struct request *request, const struct address_entry *entry)
+/* Our own port and a peer's group give a path without the SA, but know nothing of QoS. */
+static enum request_state take_holder(struct request *request, const struct holder *holder)
 {
-	struct endpoint *endpoint = request->endpoint;
-	const struct path_entry *known;
+	const struct requests *requests = request->requests;
+	struct path_question key = request->question.path;
+	const bool is_loopback = holder->origin == ACM_ORIGIN_LOCAL && settings.local_loopback;
 
-	if (!entry->group || !path_cache_is_plain(&endpoint->paths, &request->question.path) ||
-	    changed_since(&endpoint->port->address_changes, &entry->gid, entry->serial))
-		return false;
-	known = path_cache_find(&endpoint->paths, &request->question.path);
-	return !known || known->dlid == htobe16(entry->lid);
+	request->trace.has_address = 1;
+	request->trace.address_origin = holder->origin;
+	request->trace.address_us = request_age_us(request);
+	request->question.path.record.dgid = holder->port.gid;
+	if (!settings_route_by(key.record.service_id))
+		key.record.service_id = 0;
+	key = path_cache_key(&requests->paths->cache, &key);
+	if (!(is_loopback || holder->group) || !path_key_is_plain(&requests->paths->cache, &key))
+		return start_path(request);
+	request->path = is_loopback
+				? loopback_path(requests->endpoint)
+				: group_path(&requests->addresses->groups.list[holder->group - 1],
+					     &holder->port);
+	return finish(request, request->address_search.outcome);
 }
 
-static bool address_needs_lookup(struct request *request, const struct address_entry *entry,
-				 enum trust trust)
+static enum request_state find_address(struct request *request)
 {
-	struct endpoint *endpoint = request->endpoint;
-	const struct acm_key *address = &request->question.address;
+	struct address_search *search = &request->address_search;
 
-	/* What a look-up has just found is good for its waiters, even with a timeout of 0. */
-	if (request->address_lookups)
-		return entry->doubt != DOUBT_NONE && entry->origin != ACM_ORIGIN_FILE;
-	if (request->wants_fresh && entry->origin != ACM_ORIGIN_FILE)
-		return true;
-	if (trust != TRUST_AGED || !request->question.no_delay)
-		return trust != TRUST_FRESH;
-	if (!address_lookup_find(endpoint, address))
-		address_lookup_start(endpoint, address, request_payer(request));
-	return false;
-}
-
-static void find_address(struct request *request)
-{
-	struct endpoint *endpoint = request->endpoint;
-	const struct acm_key *address = &request->question.address;
-	struct address_entry *entry = address_find(endpoint, address);
-	uint64_t lease_ms = 0;
-
-	if (!entry && !request->wants_fresh && address_is_absent(endpoint, address)) {
-		const struct outcome failure = address_failure(endpoint);
-
-		request_finish(request, &failure);
-		return;
+	address_search_run(search);
+	if (search->state != ADDRESS_DONE) {
+		if (search->for_lookup.has_asked_all)
+			refuse_if_no_delay(request);
+		return REQUEST_FINDING_ADDRESS;
 	}
-	if (!entry ||
-	    address_needs_lookup(request, entry, address_trust(endpoint, entry, &lease_ms))) {
-		await_address(request);
-		return;
-	}
-	address_cache_use(&endpoint->addresses, entry);
-	set_address(request, &entry->gid, entry->origin);
-	request->trace.is_contested = entry->is_contested;
-	if (can_use_group(request, entry)) {
-		const struct ibv_path_record path = group_path(endpoint, entry);
-
-		request_finish(request, &(struct outcome){.path = &path,
-							  .origin = ACM_ORIGIN_PEER,
-							  .lease_ms = lease_ms});
-	} else {
-		find_path(request);
-	}
+	return search->outcome.status ? finish(request, search->outcome)
+				      : take_holder(request, &search->holder);
 }
 
-static void request_advance(struct request *request)
+static enum request_state find_path(struct request *request)
 {
-	struct question *question = &request->question;
+	struct path_search *search = &request->path_search;
+	const union ibv_gid *expected = &request->question.expected_gid;
 
-	/* A new SM may route by service id where the old one did not. */
-	request->any_service = !request->endpoint->port->sa.routes_by_service;
-	question->path.service_id = request->any_service ? 0 : question->service_id;
+	path_search_run(search);
+	if (search->state != PATH_DONE) {
+		if (path_search_awaits_sa(search))
+			refuse_if_no_delay(request);
+		return REQUEST_FINDING_PATH;
+	}
+	request->path = search->path;
+	if (search->outcome.status || !gid_is_set(expected) ||
+	    gid_equal(expected, &search->path.dgid))
+		return finish(request, search->outcome);
+	/* The LID and the GID disagree. As in rdma-core, the LID wins if its path was cached. */
+	return finish(request, search->was_uncached
+				       ? (struct outcome){.status = ACM_STATUS_EINVAL,
+							  .cause = ACM_CAUSE_NO_PATH}
+				       : (struct outcome){.origin = search->outcome.origin});
+}
+
+static enum request_state ask_sa(struct request *request)
+{
+	struct endpoint *endpoint = request->requests->endpoint;
+	const struct acm_sa_mad *reply = sa_exchange_reply(&request->exchange);
+	struct umad_sa_packet packet;
+
+	if (reply)
+		return finish(request,
+			      sa_parse_path(reply, &request->question.path.record, &request->path));
+	sa_build_path_query(&packet, &request->question.path);
+	if (!sa_exchange_start(&request->exchange, endpoint->acm, &packet, request->asker.user,
+			       &request->task))
+		return finish(request, OUTCOME_LIMIT);
+	endpoint_count(endpoint, ACM_CNTR_ROUTE_QUERY);
+	return REQUEST_ASKING_SA;
+}
+
+static void request_run(struct task *task)
+{
+	struct request *request = CONTAINER_OF(task, struct request, task);
+	enum request_state before;
+
+	do {
+		before = request->state;
+		switch (request->state) {
+		case REQUEST_FINDING_ADDRESS:
+			request->state = find_address(request);
+			break;
+		case REQUEST_FINDING_PATH:
+			request->state = find_path(request);
+			break;
+		case REQUEST_ASKING_SA:
+			request->state = ask_sa(request);
+			break;
+		case REQUEST_DONE:
+			request_answer(request, &request->outcome);
+			request_free(request);
+			return;
+		}
+	} while (request->state != before);
+}
+
+static enum request_state request_admit(struct request *request, const struct acm_msg *msg)
+{
+	static struct ledger waiting, background;
+	struct client_question *question = &request->question;
+	const uint8_t status = question_read(question, request->requests->endpoint, msg);
+	const uint32_t user = acm_current_user();
+
+	request->asker =
+		(struct asker){.task = &request->task,
+			       .user = question->no_delay ? user_in_background(user) : user,
+			       .no_delay = question->no_delay,
+			       .wants_fresh = acm_request_wants_fresh(),
+			       .wants_table = acm_request_wants_table()};
+	if (!question->is_for_sa)
+		endpoint_count(request->requests->endpoint, ACM_CNTR_RESOLVE);
+	if (status)
+		return finish(request, (struct outcome){.status = status});
+	request->account = question->no_delay
+				   ? ledger_charge(&background, user, MAX_BACKGROUND_REQUESTS)
+				   : ledger_charge(&waiting, user, MAX_WAITING_REQUESTS);
+	if (!request->account) {
+		refuse_if_no_delay(request);
+		return finish(request, OUTCOME_LIMIT);
+	}
+	if (question->is_for_sa)
+		return REQUEST_ASKING_SA;
 	if (!question->address.type)
-		find_path(request);
-	else if (own_address_find(request->endpoint, &question->address))
-		loop_back(request);
-	else
-		find_address(request);
+		return start_path(request);
+	address_search_start(&request->address_search, request->requests->addresses,
+			     &request->asker, &question->address, &question->source);
+	return REQUEST_FINDING_ADDRESS;
 }
 
-/* Virtual functions share a LID, so a pair that the SA has confirmed is served by its GID. */
-static void prefer_gid(struct request *request)
+void request_start(struct requests *requests, const struct acm_msg *msg, uint64_t id)
 {
-	struct endpoint *endpoint = request->endpoint;
-	struct ibv_path_record by_gid = request->question.path;
-	const struct path_entry *entry;
-	uint64_t lease_ms;
+	struct request *request = must(malloc(sizeof(*request)));
 
-	by_gid.dlid = 0;
-	by_gid.dgid = request->question.expected_gid;
-	by_gid.service_id = endpoint->port->sa.routes_by_service ? request->question.service_id : 0;
-	entry = path_cache_find(&endpoint->paths, &by_gid);
-	if (entry && !entry->serves_lid && entry->dlid == request->question.path.dlid &&
-	    path_trust(endpoint, entry, &lease_ms) >= TRUST_AGED)
-		request->question.path = by_gid;
+	*request = (struct request){.task.run = request_run,
+				    .requests = requests,
+				    .id = id,
+				    .header = msg->hdr,
+				    .began_us = turn_us()};
+	LIST_INSERT_HEAD(&requests->open, request, link);
+	request->state = request_admit(request, msg);
+	task_wake(&request->task);
 }
 
-void request_start(struct endpoint *endpoint, const struct acm_msg *msg, uint64_t id)
+void requests_close(struct requests *requests)
 {
-	struct request parsed = {
-		.endpoint = endpoint,
-		.id = id,
-		.header = msg->hdr,
-		.user = acm_current_user(),
-		.started_us = clock_us(),
-		.wants_fresh = acm_request_wants_fresh(),
-	};
-	const uint8_t status = question_read(&parsed.question, endpoint, msg);
-	struct request *request = status ? NULL : malloc(sizeof(*request));
-
-	endpoint_count(endpoint, ACM_CNTR_RESOLVE);
-	if (!request) {
-		request_answer(&parsed,
-			       status ? &(const struct outcome){.status = status} : OUTCOME_LIMIT);
-		return;
+	for (struct request *request = LIST_FIRST(&requests->open), *next; request;
+	     request = next) {
+		next = LIST_NEXT(request, link);
+		request_answer(request, &(struct outcome){.status = ACM_STATUS_ENOTCONN});
+		request_free(request);
 	}
-	*request = parsed;
-	if (gid_is_set(&request->question.expected_gid))
-		prefer_gid(request);
-	request_advance(request);
 }

@@ -2,71 +2,37 @@
 #include "sa_messages.h"
 
 #define PATH_MASK_NUMPATH (1ULL << 12)
-#define INFORM_RECORD_MASK_SUBSCRIBER 1ULL
-#define NODE_RECORD_MASK_LID 1ULL
 
 enum {
-	SL_MASK = 0xf,
-	NOTICE_IS_GENERIC = 0x80,
-	ANY_16 = 0xffff,
-	ANY_PRODUCER = 0xffffff,
-	REPORT_QPN = 1,
-	REPORT_RESPONSE_TIME = 19, /* 4.096 us << 19 is about 2 s */
+	LID_PERMISSIVE = 0xffff,
 	OMNI_PATH_COMPANY = 0x00066a,
-};
-
-struct inform_info {
-	uint8_t gid[16];
-	__be16 first_lid;
-	__be16 last_lid;
-	__be16 reserved;
-	uint8_t is_generic;
-	uint8_t subscribe;
-	__be16 type;
-	__be16 trap;
-	__be32 qpn_and_response_time;
-	__be32 producer;
-};
-
-/* The start of a Notice, with the details that traps 64 to 67 have. */
-struct port_notice {
-	uint8_t generic_and_type;
-	uint8_t producer[3];
-	__be16 trap;
-	__be16 issuer_lid;
-	__be16 toggle_and_count;
-	uint8_t reserved[6];
-	union ibv_gid gid;
 };
 
 static void sa_build(struct umad_sa_packet *packet, uint8_t method, uint16_t attribute,
 		     const void *record, size_t size)
 {
-	static uint32_t last_tid;
-
 	*packet = (struct umad_sa_packet){
 		.mad_hdr.base_version = UMAD_BASE_VERSION,
 		.mad_hdr.mgmt_class = UMAD_CLASS_SUBN_ADM,
 		.mad_hdr.class_version = UMAD_SA_CLASS_VERSION,
 		.mad_hdr.method = method,
-		.mad_hdr.tid = htobe64(++last_tid),
 		.mad_hdr.attr_id = htobe16(attribute),
 	};
 	if (size)
 		memcpy(packet->data, record, size);
 }
 
-void sa_build_path_query(struct umad_sa_packet *packet, const struct ibv_path_record *question)
+void sa_build_path_query(struct umad_sa_packet *packet, const struct path_question *question)
 {
-	struct ibv_path_record record = *question;
+	struct ibv_path_record record = question->record;
 
 	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, &record, sizeof(record));
-	packet->comp_mask = acm_path_comp_mask(&record);
+	packet->comp_mask = acm_path_comp_mask(&record) | htobe64(question->components);
 }
 
-void sa_build_table_query(struct umad_sa_packet *packet, const struct ibv_path_record *selector)
+void sa_build_table_query(struct umad_sa_packet *packet, const struct path_question *question)
 {
-	sa_build_path_query(packet, selector);
+	sa_build_path_query(packet, question);
 	packet->mad_hdr.method = UMAD_SA_METHOD_GET_TABLE;
 	packet->comp_mask |= htobe64(PATH_MASK_NUMPATH);
 }
@@ -103,42 +69,12 @@ void sa_build_join(struct umad_sa_packet *packet, const struct umad_sa_mcmember_
 				    UMAD_SA_MCM_COMP_MASK_JOIN_STATE);
 }
 
-void sa_build_subscription(struct umad_sa_packet *packet, uint16_t trap, bool subscribe)
-{
-	const struct inform_info inform = {
-		.first_lid = htobe16(ANY_16),
-		.is_generic = 1,
-		.subscribe = subscribe,
-		.type = htobe16(ANY_16),
-		.trap = htobe16(trap),
-		.qpn_and_response_time = htobe32(REPORT_QPN << 8 | REPORT_RESPONSE_TIME),
-		.producer = htobe32(ANY_PRODUCER),
-	};
-
-	sa_build(packet, UMAD_METHOD_SET, UMAD_ATTR_INFORM_INFO, &inform, sizeof(inform));
-}
-
-void sa_build_subscription_query(struct umad_sa_packet *packet, const union ibv_gid *port_gid)
-{
-	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_INFORM_INFO_REC, port_gid,
-		 sizeof(*port_gid));
-	packet->comp_mask = htobe64(INFORM_RECORD_MASK_SUBSCRIBER);
-}
-
-void sa_build_node_query(struct umad_sa_packet *packet, uint16_t lid)
-{
-	const __be16 record = htobe16(lid);
-
-	sa_build(packet, UMAD_METHOD_GET, UMAD_SA_ATTR_NODE_REC, &record, sizeof(record));
-	packet->comp_mask = htobe64(NODE_RECORD_MASK_LID);
-}
-
 void sa_build_class_query(struct umad_sa_packet *packet)
 {
 	sa_build(packet, UMAD_METHOD_GET, UMAD_ATTR_CLASS_PORT_INFO, NULL, 0);
 }
 
-uint8_t sa_reply_status(const struct acm_sa_mad *reply, uint8_t method, uint16_t attribute)
+static uint8_t sa_reply_status(const struct acm_sa_mad *reply, uint8_t method, uint16_t attribute)
 {
 	const struct umad_hdr *header = &reply->sa_mad.mad_hdr;
 	const uint16_t status = be16toh(header->status);
@@ -170,7 +106,7 @@ uint16_t sa_mad_status(const struct acm_sa_mad *reply)
 	return reply->umad.status ? 0 : be16toh(reply->sa_mad.mad_hdr.status);
 }
 
-enum acm_cause sa_failure_cause(const struct acm_sa_mad *reply, uint8_t status)
+static enum acm_cause failure_cause(const struct acm_sa_mad *reply, uint8_t status)
 {
 	if (!status)
 		return ACM_CAUSE_NONE;
@@ -178,14 +114,9 @@ enum acm_cause sa_failure_cause(const struct acm_sa_mad *reply, uint8_t status)
 		return ACM_CAUSE_NO_PATH;
 	if (reply->umad.status)
 		return ACM_CAUSE_SA_SILENT;
-	if (!sa_was_reached(reply))
+	if (sa_mad_status(reply) == UMAD_STATUS_ATTR_NOT_SUPPORTED)
 		return ACM_CAUSE_SA_ABSENT;
 	return sa_mad_status(reply) ? ACM_CAUSE_SA_REFUSED : ACM_CAUSE_SA_BAD_REPLY;
-}
-
-bool sa_was_reached(const struct acm_sa_mad *reply)
-{
-	return !reply->umad.status && sa_mad_status(reply) != UMAD_STATUS_ATTR_NOT_SUPPORTED;
 }
 
 /* Asked for a link-local GID, the SA answers with the subnet's own prefix. */
@@ -244,41 +175,42 @@ static bool path_answers(const struct ibv_path_record *question, const struct ib
 	return mtu >= IBV_MTU_256 && umad_sa_get_rate_mtu_or_life(path->rate) >= IBV_RATE_2_5_GBPS;
 }
 
-uint8_t sa_parse_path(const struct acm_sa_mad *reply, const struct ibv_path_record *question,
-		      struct ibv_path_record *path)
+struct outcome sa_parse_path(const struct acm_sa_mad *reply, const struct ibv_path_record *question,
+			     struct ibv_path_record *path)
 {
-	const uint8_t status = sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_SA_ATTR_PATH_REC);
-	struct ibv_path_record record;
+	uint8_t status = sa_reply_status(reply, UMAD_METHOD_GET_RESP, UMAD_SA_ATTR_PATH_REC);
 
-	if (status)
-		return status;
-	memcpy(&record, reply->sa_mad.data, sizeof(record));
-	if (!path_answers(question, &record))
-		return ACM_STATUS_ENOTCONN;
-	*path = record;
-	return ACM_STATUS_SUCCESS;
+	memcpy(path, reply->sa_mad.data, sizeof(*path));
+	if (!status && !path_answers(question, path))
+		status = ACM_STATUS_ENOTCONN;
+	return (struct outcome){.status = status,
+				.cause = (uint8_t)failure_cause(reply, status),
+				.mad_status = sa_mad_status(reply),
+				.origin = ACM_ORIGIN_SA};
 }
 
-uint8_t sa_parse_table(const struct acm_sa_mad *reply, const void *records, size_t length,
-		       const struct ibv_path_record *selector,
-		       void (*each)(void *context, const struct ibv_path_record *path),
-		       void *context)
+uint8_t sa_parse_table(const struct acm_sa_mad *reply, struct sa_table *table)
 {
 	const uint8_t status =
 		sa_reply_status(reply, UMAD_SA_METHOD_GET_TABLE_RESP, UMAD_SA_ATTR_PATH_REC);
-	const size_t stride = be16toh(reply->sa_mad.attr_offset) * sizeof(uint64_t);
-	struct ibv_path_record path;
 
-	if (status)
-		return status;
-	if (!records || stride < sizeof(path))
+	*table = (struct sa_table){.stride = be16toh(reply->sa_mad.attr_offset) * sizeof(uint64_t)};
+	table->records = acm_sa_mad_records(reply, &table->length);
+	if (!status && (!table->records || table->stride < sizeof(struct ibv_path_record)))
 		return ACM_STATUS_ENODATA;
-	for (size_t at = 0; at + sizeof(path) <= length; at += stride) {
-		memcpy(&path, (const uint8_t *)records + at, sizeof(path));
-		if (path_answers(selector, &path))
-			each(context, &path);
+	return status;
+}
+
+bool sa_table_next(struct sa_table *table, const struct ibv_path_record *question,
+		   struct ibv_path_record *path)
+{
+	while (table->at + sizeof(*path) <= table->length) {
+		memcpy(path, table->records + table->at, sizeof(*path));
+		table->at += table->stride;
+		if (path_answers(question, path))
+			return true;
 	}
-	return ACM_STATUS_SUCCESS;
+	return false;
 }
 
 uint8_t sa_parse_join(const struct acm_sa_mad *reply, const struct umad_sa_mcmember_record *asked,
@@ -293,7 +225,7 @@ uint8_t sa_parse_join(const struct acm_sa_mad *reply, const struct umad_sa_mcmem
 	memcpy(&record, reply->sa_mad.data, sizeof(record));
 	if (memcmp(record.mgid, asked->mgid, sizeof(record.mgid)) ||
 	    !pkey_same_partition(record.pkey, asked->pkey) ||
-	    be16toh(record.mlid) < LID_FIRST_MULTICAST || record.mlid == htobe16(ANY_16))
+	    be16toh(record.mlid) < LID_FIRST_MULTICAST || record.mlid == htobe16(LID_PERMISSIVE))
 		return ACM_STATUS_ENOTCONN;
 	*group = record;
 	return ACM_STATUS_SUCCESS;
@@ -310,17 +242,4 @@ uint8_t sa_parse_class(const struct acm_sa_mad *reply, bool *has_qos)
 	memcpy(&info, reply->sa_mad.data, sizeof(info));
 	*has_qos = umad_class_cap_mask2(&info) & UMAD_SA_CAP_MASK2_IS_QOS_SUP;
 	return ACM_STATUS_SUCCESS;
-}
-
-bool sa_parse_report(const struct umad_sa_packet *report, uint16_t *trap, union ibv_gid *gid)
-{
-	struct port_notice notice;
-
-	memcpy(&notice, report->data, sizeof(notice));
-	*trap = be16toh(notice.trap);
-	*gid = notice.gid;
-	return report->mad_hdr.method == UMAD_METHOD_REPORT &&
-	       report->mad_hdr.attr_id == htobe16(UMAD_ATTR_NOTICE) &&
-	       notice.generic_and_type & NOTICE_IS_GENERIC &&
-	       (*trap == UMAD_SM_GID_IN_SERVICE_TRAP || *trap == UMAD_SM_GID_OUT_OF_SERVICE_TRAP);
 }

@@ -4,11 +4,11 @@
 
 #include "common.h"
 
-/* As acm_option_number() gives them. */
-enum choice {
-	CHOICE_NO,
-	CHOICE_YES,
-	CHOICE_AUTO,
+enum service_routing {
+	SERVICE_ROUTING_NO,
+	SERVICE_ROUTING_YES,
+	SERVICE_ROUTING_AUTO,
+	SERVICE_ROUTING_LIST,
 };
 
 enum route_preload {
@@ -18,29 +18,29 @@ enum route_preload {
 };
 
 struct settings {
-	uint64_t timeout_ms;
-	uint64_t client_wait_ms;
-	uint64_t failure_life_ms;
+	int64_t timeout_ms;
+	int64_t absence_life_ms;
+	int64_t recheck_ms;
+	int64_t address_life_ms; /* or FOREVER */
+	int64_t path_life_ms;	 /* likewise */
 	uint32_t retries;
 	uint32_t resolve_depth;
 	uint32_t send_depth;
 	uint32_t recv_depth;
-	uint64_t address_life_ms; /* or FOREVER */
-	uint64_t path_life_ms;	  /* likewise */
 	bool uses_tables;
 	bool routes_from_peers; /* route_prot acm */
 	bool local_loopback;
 	bool preload_hosts;
 	enum route_preload route_preload;
-	enum choice service_routing;
-	enum choice notices;
+	enum service_routing service_routing;
 	enum ibv_mtu min_mtu;
 	enum ibv_rate min_rate;
-	uint64_t loaded_ms;
 };
 
 extern struct settings settings;
 
 void settings_load(void);
+/* False if service_id_routing says that this id gets the same paths as no id. */
+bool settings_route_by(__be64 service_id);
 
 #endif

@@ -1,79 +1,82 @@
+/* A change of state is sent at once. Counts change often, so they are sent twice a second. */
 #include "status.h"
 
-#include <stdarg.h>
-
-#include "endpoint.h"
-
 enum {
-	SIZES_DELAY_MS = 500,
-	EVENT_TEXT_SIZE = 256,
+	COUNTS_INTERVAL_MS = 500,
+	MANY_SERVICE_IDS = 16,
 };
 
-void status_report(struct endpoint *endpoint)
+static struct acm_endpoint_status endpoint_status(const struct status *status)
 {
-	const struct port *port = endpoint->port;
-	struct acm_endpoint_status status = {
-		.paths = (uint32_t)endpoint->paths.by_gid.count,
-		.addresses = (uint32_t)endpoint->addresses.table.count,
-		.join = (uint8_t)endpoint->groups.state,
-		.subscription = (uint8_t)port->notices.state,
-		.may_use_qos = port->sa.may_use_qos,
+	const struct addresses *addresses = status->addresses;
+	struct acm_endpoint_status now = {
+		.paths = (uint32_t)status->paths->cache.by_gid.count,
+		.addresses = (uint32_t)(addresses->lookups.wanted.table.count +
+					addresses->lookups.overheard.table.count),
+		.join = (uint8_t)addresses->groups.state,
+		.may_use_qos = status->paths->cache.capabilities->may_use_qos,
 	};
 
-	if (status.join == ACM_MEMBERSHIP_FAILED)
-		snprintf(status.problem, sizeof(status.problem), "%s", endpoint->groups.problem);
-	else if (status.subscription == ACM_MEMBERSHIP_FAILED)
-		snprintf(status.problem, sizeof(status.problem), "%s", port->notices.problem);
-	if (endpoint->status.has_reported &&
-	    !memcmp(&status, &endpoint->status.reported, sizeof(status)))
+	if (now.join == ACM_MEMBERSHIP_FAILED)
+		snprintf(now.problem, sizeof(now.problem), "%s", addresses->groups.problem);
+	return now;
+}
+
+static struct acm_path_status path_status(const struct paths *paths)
+{
+	const struct path_queries *queries = &paths->queries;
+	const bool are_alike =
+		!queries->service_ids_differ && queries->alike_service_ids >= MANY_SERVICE_IDS;
+
+	return (struct acm_path_status){
+		.mute_ports = paths->prober.mute_ports,
+		.alike_service_ids = are_alike ? queries->alike_service_ids : 0,
+		.no_port_answers = prober_gets_no_answers(&paths->prober),
+		.qkey = (uint8_t)paths->prober.qp->state,
+	};
+}
+
+static void status_run(struct task *task)
+{
+	struct status *status = CONTAINER_OF(task, struct status, task);
+	const struct acm_endpoint *endpoint = status->paths->cache.endpoint->acm;
+	const struct acm_endpoint_status now = endpoint_status(status);
+	const struct acm_path_status paths = path_status(status->paths);
+	const bool is_new =
+		status->reported_ms == LONG_AGO || memcmp(&now, &status->reported, sizeof(now));
+	const bool paths_are_new = memcmp(&paths, &status->reported_paths, sizeof(paths));
+	const bool is_urgent = now.join != status->reported.join ||
+			       now.may_use_qos != status->reported.may_use_qos ||
+			       paths.qkey != status->reported_paths.qkey;
+
+	if (!is_new && !paths_are_new)
 		return;
-	endpoint->status.has_reported = true;
-	endpoint->status.reported = status;
-	acm_report_status(endpoint->acm, &status);
+	if (!is_urgent && turn_ms() < status->reported_ms + COUNTS_INTERVAL_MS) {
+		task_wake_at(task, status->reported_ms + COUNTS_INTERVAL_MS);
+		return;
+	}
+	if (is_new)
+		acm_report_status(endpoint, &now);
+	if (paths_are_new)
+		acm_report_path_status(endpoint, &paths);
+	status->reported = now;
+	status->reported_paths = paths;
+	status->reported_ms = turn_ms();
 }
 
-void status_report_port(struct port *port)
+void status_init(struct status *status, const struct addresses *addresses,
+		 const struct paths *paths, struct sa_capabilities *capabilities)
 {
-	struct endpoint *endpoint;
-
-	TAILQ_FOREACH(endpoint, &port->endpoints, sibling)
-		status_report(endpoint);
+	*status = (struct status){.task.run = status_run,
+				  .addresses = addresses,
+				  .paths = paths,
+				  .reported_ms = LONG_AGO};
+	waiter_join(&status->for_capabilities, &capabilities->watchers, &status->task);
+	task_wake(&status->task);
 }
 
-static void sizes_due(void *context)
+void status_destroy(struct status *status)
 {
-	struct endpoint *endpoint = context;
-
-	endpoint->status.is_due = false;
-	status_report(endpoint);
-}
-
-void status_report_soon(struct endpoint *endpoint)
-{
-	if (!endpoint->status.is_due)
-		acm_timer_start(endpoint->status.timer, SIZES_DELAY_MS);
-	endpoint->status.is_due = true;
-}
-
-void status_add_event(const struct endpoint *endpoint, enum acm_event kind, const char *format, ...)
-{
-	char text[EVENT_TEXT_SIZE];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	acm_report_event(endpoint->acm, kind, text);
-}
-
-int status_init(struct endpoint *endpoint)
-{
-	endpoint->status.timer = acm_timer_new(sizes_due, endpoint);
-	return endpoint->status.timer ? 0 : -ENOMEM;
-}
-
-void status_destroy(struct endpoint *endpoint)
-{
-	if (endpoint->status.timer)
-		acm_timer_free(endpoint->status.timer);
+	waiter_leave(&status->for_capabilities);
+	task_stop(&status->task);
 }
