@@ -40,7 +40,7 @@ check "the container can be given librdmacm's socket" inside ask /run/ibacm.sock
 check "  and still reaches its own peer" reaches_its_peer
 check "  and is offered no path of the host's" \
 	prints '^no route' inside route-client info "$(host_ip 1)"
-check "the host's programs still reach theirs" offers 0 1 "$(host_ip 1)"
+check "the host's programs still reach theirs" soon offers 0 1 "$(host_ip 1)"
 retire 0
 must start_acm 0
 

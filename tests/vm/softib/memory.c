@@ -4,7 +4,8 @@
 
 /* The low bits of a key are its owner's to change. The others find the region. */
 #define KEY_SHIFT 8
-#define REGION_NUMBERS XA_LIMIT(1, U32_MAX >> KEY_SHIFT)
+/* To libmlx5 the key 0x100 means the end of a list. */
+#define REGION_NUMBERS XA_LIMIT(2, U32_MAX >> KEY_SHIFT)
 
 static DEFINE_XARRAY_ALLOC1(regions);
 
