@@ -5,8 +5,8 @@
 #include "broker/broker.h"
 #include "broker/clients/client.h"
 #include "broker/clients/kernel.h"
-#include "broker/clients/lease.h"
 #include "broker/clients/request.h"
+#include "broker/workers/lease.h"
 #include "broker/workers/neighbours.h"
 #include "broker/workers/reconcile.h"
 

@@ -10,12 +10,12 @@
 #include "broker/broker.h"
 #include "broker/clients/client.h"
 #include "broker/clients/kernel.h"
-#include "broker/clients/lease.h"
 #include "broker/clients/request.h"
 #include "broker/config.h"
 #include "broker/confinement.h"
 #include "broker/host/addresses.h"
 #include "broker/workers/binding.h"
+#include "broker/workers/lease.h"
 #include "broker/workers/reconcile.h"
 #include "ipc/paths.h"
 

@@ -1,9 +1,9 @@
 #include "broker/clients/placement.h"
 
-#include "broker/clients/lease.h"
 #include "broker/clients/librdmacm.h"
 #include "broker/clients/totals.h"
 #include "broker/workers/heartbeat.h"
+#include "broker/workers/lease.h"
 
 uint64_t query_address_id(const struct query *query, const struct source *source)
 {

@@ -5,12 +5,12 @@
 #include "broker/clients/request.h"
 
 #include "broker/broker.h"
-#include "broker/clients/lease.h"
 #include "broker/clients/librdmacm.h"
 #include "broker/clients/placement.h"
 #include "broker/config.h"
 #include "broker/host/adapter.h"
 #include "broker/workers/heartbeat.h"
+#include "broker/workers/lease.h"
 
 enum {
 	KERNEL_DEADLINE_MS = 1500, /* it would wait for 2 s */

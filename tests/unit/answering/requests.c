@@ -1,5 +1,5 @@
-#include "broker/clients/lease.h"
 #include "broker/workers/heartbeat.h"
+#include "broker/workers/lease.h"
 #include "tests/unit/answering/world.h"
 
 enum {
@@ -47,7 +47,8 @@ static int ask(const struct query *query)
 
 static int worker_answers(void)
 {
-	struct ipc_answer answer = {.lease_end_ms = now_ms() + 60000, .path.dlid = htobe16(PEER_LID)};
+	struct ipc_answer answer = {.lease_end_ms = now_ms() + 60000,
+				    .path.dlid = htobe16(PEER_LID)};
 	struct ipc_message request;
 
 	cr_assert(worker_receives(IPC_RESOLVE, &request));
@@ -145,7 +146,8 @@ Test(requests, a_gid_with_no_source_is_looked_for_from_each_port)
 	const struct query by_gid = {.question = from_kernel.question};
 
 	ARRAY_FOREACH(port, ports, RAILS)
-		port->gids[port->gid_count++] = (union ibv_gid){.raw = {0xfe, 0x80, [15] = port->number}};
+		port->gids[port->gid_count++] =
+			(union ibv_gid){.raw = {0xfe, 0x80, [15] = port->number}};
 	cr_assert_eq(ask(&by_gid), WAITING);
 	cr_assert_eq(worker_finds_nothing(), 1);
 	cr_assert_eq(worker_answers(), REFUSAL_NONE);

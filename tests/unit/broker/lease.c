@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "broker/clients/lease.h"
+#include "broker/workers/lease.h"
 #include "tests/unit/dice.h"
 
 enum {
@@ -98,7 +98,8 @@ Test(lease, one_by_address_ends_with_its_source_address)
 
 Test(lease, one_never_outlasts_its_term)
 {
-	const struct ipc_answer answer = {.lease_end_ms = now_ms() + 250, .path.dgid.global.interface_id = 1};
+	const struct ipc_answer answer = {.lease_end_ms = now_ms() + 250,
+					  .path.dgid.global.interface_id = 1};
 	const struct question question = by_lid(1, 0);
 
 	lease_grant(&bindings[0], 0, &question, &answer);

@@ -2,7 +2,7 @@
  * Most of a question is zero, so a lease keeps only its other words. Each lease is in two tables:
  * one to answer from, and one to revoke by.
  */
-#include "broker/clients/lease.h"
+#include "broker/workers/lease.h"
 
 #include "broker/broker.h"
 

@@ -1,6 +1,6 @@
 /* Answers that a provider has allowed the broker to repeat. The broker has no policy of its own. */
-#ifndef BROKER_CLIENTS_LEASE_H
-#define BROKER_CLIENTS_LEASE_H
+#ifndef BROKER_WORKERS_LEASE_H
+#define BROKER_WORKERS_LEASE_H
 
 #include "broker/workers/binding.h"
 
