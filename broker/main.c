@@ -27,6 +27,7 @@
 #include "broker/service.h"
 #include "broker/start/launch.h"
 #include "broker/turn.h"
+#include "broker/workers/neighbours.h"
 #include "broker/workers/reconcile.h"
 #include "ipc/config/check.h"
 #include "ipc/paths.h"
@@ -173,7 +174,8 @@ static int open_watches(void)
 {
 	int error;
 
-	if ((error = stall_guard_start()) || (error = ipoib_watch()) || (error = layers_connect()))
+	if ((error = stall_guard_start()) || (error = ipoib_watch()) ||
+	    (error = neighbours_watch()))
 		return error;
 	adapters_watch();
 	names_watch();

@@ -6,21 +6,12 @@
 #include "broker/clients/client.h"
 #include "broker/clients/kernel.h"
 #include "broker/clients/request.h"
-#include "broker/workers/lease.h"
-#include "broker/workers/neighbours.h"
+#include "broker/worker_messages.h"
 #include "broker/workers/reconcile.h"
-
-int layers_connect(void)
-{
-	worker_listener = (struct worker_listener){.answered = request_answer,
-						   .revoked = leases_revoke,
-						   .cache_page = admin_cache_page,
-						   .probe_ended = admin_review};
-	return neighbours_watch();
-}
 
 void turn_finish(void)
 {
+	worker_messages_serve();
 	while (reconcile_if_due()) {
 		requests_review();
 		admin_review();

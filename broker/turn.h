@@ -2,10 +2,7 @@
 #ifndef BROKER_TURN_H
 #define BROKER_TURN_H
 
-/* Lets each layer report to the one above it, which it may not call by name. */
-int layers_connect(void);
-
-/* Reconciles if anything has changed, moves on whoever waited for that, and serves clients. */
+/* Hears the workers, reconciles if need be, moves on whoever waited, and serves clients. */
 void turn_finish(void);
 
 /* Sleeps until something happens, handles it, and finishes the turn. */

@@ -2,19 +2,22 @@
  * What a worker may say. The message table has checked the shape; this checks the meaning. A
  * message may cross a close, so naming what is gone is no offence. Naming another's is.
  */
+#include "broker/worker_messages.h"
+
 #include <seccomp.h>
 
 #include <util/key.h>
 
+#include "broker/admin/admin.h"
 #include "broker/broker.h"
+#include "broker/clients/request.h"
 #include "broker/events.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/grants.h"
 #include "broker/workers/heartbeat.h"
+#include "broker/workers/lease.h"
 #include "broker/workers/neighbours.h"
 #include "broker/workers/provider.h"
-
-struct worker_listener worker_listener;
 
 /* Sets `*binding` to NULL if it has been closed since. */
 static int find_own(const struct provider *provider, uint64_t id, struct binding **binding)
@@ -76,7 +79,7 @@ static int on_answer(struct provider *provider, const struct ipc_answer *answer)
 				    answer->endpoint_counters, 0);
 	provider->has_answered = true;
 	heartbeat_note_work(provider);
-	return worker_listener.answered(provider, answer);
+	return request_answer(provider, answer);
 }
 
 static int on_revoke(const struct provider *provider, const struct ipc_revoke *revoke)
@@ -87,13 +90,13 @@ static int on_revoke(const struct provider *provider, const struct ipc_revoke *r
 
 	if (!revoke->endpoint) {
 		while ((binding = binding_next_endpoint(provider, binding)))
-			worker_listener.revoked(binding, dgid);
+			leases_revoke(binding, dgid);
 		return 0;
 	}
 	if (find_own_endpoint(provider, revoke->endpoint, &binding))
 		return -EPERM;
 	if (binding)
-		worker_listener.revoked(binding, dgid);
+		leases_revoke(binding, dgid);
 	return 0;
 }
 
@@ -160,7 +163,7 @@ static int on_sa_status(const struct provider *provider, const struct ipc_sa_sta
 	port->sa_state = report->state;
 	port->sa_probes_ended += report->ends_probe != 0;
 	if (report->ends_probe)
-		worker_listener.probe_ended();
+		admin_review();
 	return 0;
 }
 
@@ -232,7 +235,7 @@ static int dispatch(struct provider *provider, const struct ipc_message *message
 	case IPC_FIND_NEIGHBOUR:
 		return on_find_neighbour(provider, &message->FIND_NEIGHBOUR);
 	case IPC_CACHE_PAGE:
-		worker_listener.cache_page(provider, &message->CACHE_PAGE);
+		admin_cache_page(provider, &message->CACHE_PAGE);
 		return 0;
 	case IPC_PROGRESS:
 		heartbeat_note_progress(provider);
@@ -248,13 +251,15 @@ static int dispatch(struct provider *provider, const struct ipc_message *message
 	}
 }
 
-void worker_message_received(struct channel *channel, struct ipc_message *message, int fd UNUSED)
+void worker_messages_serve(void)
 {
-	struct provider *provider = CONTAINER_OF(channel, struct provider, channel);
-	const enum ipc_type type = message->header.type;
+	struct ipc_message message;
 
-	if (dispatch(provider, message))
-		provider_fail(provider,
-			      "protocol violation: %s for something that it was not given",
-			      ipc_type_name(type));
+	for (struct provider *provider = NULL; (provider = provider_next(provider));)
+		while (channel_take(&provider->channel, &message))
+			if (dispatch(provider, &message))
+				provider_fail(provider,
+					      "protocol violation: %s for something that it was "
+					      "not given",
+					      ipc_type_name(message.header.type));
 }

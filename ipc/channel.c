@@ -17,7 +17,7 @@ struct queued_message {
 /* A hang-up is reported even with none. */
 static uint32_t idle_events(const struct channel *channel)
 {
-	return channel->received ? EPOLLIN : 0;
+	return channel->received || channel->is_pulled ? EPOLLIN : 0;
 }
 
 static void close_socket(struct channel *channel)
@@ -89,35 +89,49 @@ static void send_queue(struct channel *channel)
 	loop_change(channel->loop, &channel->watch, idle_events(channel));
 }
 
-void channel_receive(struct channel *channel, unsigned limit)
+static bool receive(struct channel *channel, struct ipc_message *message, int *fd)
 {
-	for (; limit && channel->loop; limit--) {
-		struct ipc_message message;
-		int fd, error = -EPIPE;
+	int error = -EPIPE;
 
-		if (channel->received)
-			error = ipc_receive(channel->watch.fd, channel->route, &message, &fd);
-		if (error == -EAGAIN && !channel->error)
-			return;
-		if (error) {
-			if (channel->error && (error == -EPIPE || error == -EAGAIN))
-				error = channel->error;
-			channel_close(channel);
-			channel->broken(channel, error);
-			return;
-		}
-		channel->received(channel, &message, fd);
-	}
+	if (!channel->allowance || !channel_is_open(channel))
+		return false;
+	if (idle_events(channel))
+		error = ipc_receive(channel->watch.fd, channel->route, message, fd);
+	channel->allowance = error ? 0 : channel->allowance - 1;
+	if (!error || (error == -EAGAIN && !channel->error))
+		return !error;
+	if (channel->error && (error == -EPIPE || error == -EAGAIN))
+		error = channel->error;
+	channel_close(channel);
+	channel->broken(channel, error);
+	return false;
+}
+
+bool channel_take(struct channel *channel, struct ipc_message *message)
+{
+	AUTO_CLOSE int fd = -1;
+
+	return receive(channel, message, &fd);
+}
+
+void channel_end_input(struct channel *channel)
+{
+	if (channel_is_open(channel))
+		shutdown(channel->watch.fd, SHUT_RD);
 }
 
 static void channel_ready(struct watch *watch, uint32_t events)
 {
 	struct channel *channel = CONTAINER_OF(watch, struct channel, watch);
+	struct ipc_message message;
+	int fd;
 
 	if ((events & EPOLLOUT) && !channel->error)
 		send_queue(channel);
 	if (events & ~(uint32_t)EPOLLOUT)
-		channel_receive(channel, RECEIVE_BATCH);
+		channel->allowance = RECEIVE_BATCH;
+	while (!channel->is_pulled && receive(channel, &message, &fd))
+		channel->received(channel, &message, fd);
 }
 
 int channel_open(struct channel *channel, struct loop *loop, int socket)

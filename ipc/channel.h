@@ -14,6 +14,7 @@ struct channel {
 	enum ipc_route route;
 	/* Owns `fd`. It may close the channel, but not free it. If NULL, nothing is ever read. */
 	void (*received)(struct channel *channel, struct ipc_message *message, int fd);
+	bool is_pulled; /* read with channel_take(), and not through `received` */
 	/* The peer left (-EPIPE), broke the protocol or let the queue fill (-ENOBUFS). */
 	void (*broken)(struct channel *channel, int error);
 	/* If set, it is used in place of close(). */
@@ -23,6 +24,7 @@ struct channel {
 	struct watch watch;
 	TAILQ_HEAD(, queued_message) queue;
 	size_t queued_bytes;
+	unsigned allowance; /* how many more messages channel_take() gives in this turn */
 	int error;
 };
 
@@ -36,7 +38,14 @@ void channel_close(struct channel *channel);
  */
 void channel_send(struct channel *channel, enum ipc_type type, const void *body);
 
-/* Handles what has already arrived, up to `limit` messages. */
-void channel_receive(struct channel *channel, unsigned limit);
+/* Gives the next message of a pulled channel, if there is one for this turn. May call `broken`. */
+bool channel_take(struct channel *channel, struct ipc_message *message);
+/* What has arrived is still read, and then the channel breaks as if the peer had left. */
+void channel_end_input(struct channel *channel);
+
+static inline bool channel_is_open(const struct channel *channel)
+{
+	return channel->loop;
+}
 
 #endif

@@ -99,7 +99,7 @@ PRINTF_LIKE(1) static void tell(const char *format, ...)
 /* `refusal` is the cause, for health, and `summary` is for those who have seen the notes. */
 static void end(int error, const char *refusal, const char *summary)
 {
-	last.ended_ms = now_ms();
+	last.ended_ms = turn_ms(&loop);
 	COPY_TEXT(last.refusal, refusal);
 	if (*refusal) {
 		log_warning("reload refused: %s", summary);
@@ -298,7 +298,7 @@ void config_reload(void)
 void reload_describe(struct admin_reload *record)
 {
 	record->has_happened = last.ended_ms != 0;
-	record->age_ms = last.ended_ms ? now_ms() - last.ended_ms : 0;
+	record->age_ms = last.ended_ms ? turn_ms(&loop) - last.ended_ms : 0;
 	record->was_refused = *last.refusal != '\0';
 	COPY_TEXT(record->reason, last.refusal);
 }

@@ -6,6 +6,7 @@
 
 #include "broker/broker.h"
 #include "broker/workers/heartbeat.h"
+#include "broker/workers/lease.h"
 #include "broker/workers/provider.h"
 
 TAILQ_HEAD(binding_list, binding);
@@ -166,7 +167,7 @@ static void reregister(struct port *port, struct binding *binding)
 			endpoint->binding->reregistrations++;
 			endpoint->binding->reregistered_by_call = binding->provider->calls_sent;
 			endpoint->binding->status.may_use_qos = endpoint->binding->has_status;
-			worker_listener.revoked(endpoint->binding, NULL);
+			leases_revoke(endpoint->binding, NULL);
 		}
 }
 
@@ -270,7 +271,7 @@ static void binding_close(struct binding *binding)
 	const struct ipc_number call = {binding->id};
 
 	if (binding->identity.kind == BINDING_ENDPOINT)
-		worker_listener.revoked(binding, NULL);
+		leases_revoke(binding, NULL);
 	TAILQ_REMOVE(&bindings, binding, link);
 	table_remove(&by_id, &binding->by_id, id_hash);
 	table_remove(&by_identity, &binding->by_identity, identity_hash);

@@ -9,7 +9,6 @@
 
 enum {
 	MAX_PROVIDERS = 32,
-	WORKER_BACKLOG_MESSAGES = 4096, /* more than a worker's socket holds */
 };
 
 enum worker_phase {
@@ -50,6 +49,8 @@ struct provider {
 	uint64_t started_ms, pinged_ms, heard_ms;
 	uint64_t calls_sent, calls_done;
 	size_t requests_open;
+	int exit_status;	/* once `process` has finished */
+	bool is_on_last_chance; /* its time is up, but its pong may be unread */
 	bool awaits_pong, has_answered, has_failed;
 	bool has_settled; /* this worker has finished its first calls */
 	uint64_t reported[ACM_MAX_COUNTER];
@@ -132,24 +133,8 @@ void provider_on_ready(struct provider *provider);
 void providers_end_retired(void);
 void providers_send_log_level(void);
 
-/* worker_messages.c and worker_calls.c: what a worker may say and ask. */
+/* worker_calls.c: what a worker may ask for. */
 
-struct binding;
-struct endpoint;
-
-/* Where what workers say goes on to. */
-struct worker_listener {
-	/* Fails if the worker was never asked this. */
-	int (*answered)(struct provider *provider, const struct ipc_answer *answer);
-	/* The endpoint's leases to one destination, or with NULL to all, are void. */
-	void (*revoked)(struct binding *endpoint, const union ibv_gid *dgid);
-	void (*cache_page)(const struct provider *provider, const struct ipc_cache_page *page);
-	void (*probe_ended)(void); /* see port_probe_sa() */
-};
-
-extern struct worker_listener worker_listener;
-
-void worker_message_received(struct channel *channel, struct ipc_message *message, int fd);
 void worker_call_received(struct channel *channel, struct ipc_message *message, int fd);
 
 #endif

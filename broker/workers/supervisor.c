@@ -1,4 +1,8 @@
-/* The life of a worker: its start, its end, and when the next one starts. */
+/*
+ * The life of a worker: its start, its end, and when the next one starts. enum worker_phase has the
+ * states, and each has one deadline. A worker has gone when its last words have been read and the
+ * monitor has reaped it, which happen in either order.
+ */
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/wait.h>
@@ -37,7 +41,7 @@ static void worker_kill(struct provider *provider, bool failed)
 	channel_close(&provider->calls);
 	provider->has_failed = failed && provider->phase != WORKER_RETIRING;
 	if (provider->has_failed) {
-		const uint64_t lived = now_ms() - provider->started_ms;
+		const uint64_t lived = turn_ms(&loop) - provider->started_ms;
 		const bool healthy = provider->phase == WORKER_RUNNING &&
 				     provider->calls_done == provider->calls_sent &&
 				     lived >= (provider->has_answered ? USEFUL_MS : HEALTHY_MS);
@@ -46,7 +50,7 @@ static void worker_kill(struct provider *provider, bool failed)
 		provider->failed_worker = provider->worker_serial;
 	}
 	provider->phase = WORKER_DYING;
-	timer_start(&loop, &provider->timer, REAP_MS);
+	timer_start(&loop, &provider->timer, provider->process.is_open ? REAP_MS : 0);
 	providers_have_changed = true;
 }
 
@@ -69,8 +73,9 @@ static uint64_t backoff_ms(const struct provider *provider)
 		   LAST_BACKOFF_MS);
 }
 
-static void record_failure(struct provider *provider, int status)
+static void record_failure(struct provider *provider)
 {
+	const int status = provider->exit_status;
 	char next[64] = "restarting it";
 
 	if (*provider->cause)
@@ -82,7 +87,7 @@ static void record_failure(struct provider *provider, int status)
 		snprintf(provider->last_failure, sizeof(provider->last_failure),
 			 "exited with status %d", WEXITSTATUS(status));
 	provider->failures++;
-	provider->failed_ms = now_ms();
+	provider->failed_ms = turn_ms(&loop);
 	if (provider->goal != GOAL_RUN)
 		COPY_TEXT(next, "it stays stopped");
 	else if (backoff_ms(provider))
@@ -108,7 +113,7 @@ static void pursue_goal(struct provider *provider)
 }
 
 /* Only now are its devices and its Report agents free for a successor. */
-static void worker_gone(struct provider *provider, int status)
+static void worker_gone(struct provider *provider)
 {
 	struct adapter *adapter;
 
@@ -119,15 +124,8 @@ static void worker_gone(struct provider *provider, int status)
 	TAILQ_FOREACH(adapter, &host.adapters, link)
 		adapter->holders &= ~provider_bit(provider);
 	if (provider->has_failed)
-		record_failure(provider, status);
+		record_failure(provider);
 	pursue_goal(provider);
-}
-
-static void worker_ended(struct provider *provider, int status)
-{
-	channel_receive(&provider->channel, WORKER_BACKLOG_MESSAGES);
-	worker_kill(provider, true);
-	worker_gone(provider, status);
 }
 
 static void process_finished(struct monitor_call *call, struct monitor_result *result)
@@ -138,14 +136,22 @@ static void process_finished(struct monitor_call *call, struct monitor_result *r
 		provider_fail(provider, "cannot start it: %s", strerror(-result->error));
 	else if (*result->failure)
 		provider_fail(provider, "%s", result->failure);
-	worker_ended(provider, result->status);
+	provider->exit_status = result->status;
+	if (channel_is_open(&provider->channel)) {
+		channel_end_input(&provider->channel);
+	} else {
+		worker_kill(provider, true);
+		worker_gone(provider);
+	}
 }
 
 void providers_abandon(void)
 {
 	for (struct provider *provider = NULL; (provider = provider_next(provider));)
-		if (provider->process.is_open)
-			worker_ended(provider, SIGKILL);
+		if (provider->phase != WORKER_ABSENT) {
+			worker_kill(provider, true);
+			worker_gone(provider);
+		}
 }
 
 static void check_heartbeat(struct provider *provider)
@@ -187,33 +193,38 @@ static void deadline_passed(struct timer *timer)
 		break;
 	case WORKER_DYING:
 		/* Stuck in a driver. It is reaped whenever it does end. */
-		worker_gone(provider, SIGKILL);
+		worker_gone(provider);
 		break;
 	}
 }
 
-static void link_broken(struct provider *provider, int error)
+static void fail_for_protocol(struct provider *provider, int error)
 {
-	if (error == -EPIPE) {
-		/* Its exit status will tell why, unless its last words do. */
-		channel_receive(&provider->channel, WORKER_BACKLOG_MESSAGES);
-		worker_kill(provider, true);
-	} else {
-		provider_fail(provider, "protocol violation: %s",
-			      error == -EBADMSG	  ? "a malformed or unexpected message"
-			      : error == -ENOBUFS ? "it stopped reading"
-						  : strerror(-error));
-	}
+	provider_fail(provider, "protocol violation: %s",
+		      error == -EBADMSG	  ? "a malformed or unexpected message"
+		      : error == -ENOBUFS ? "it stopped reading"
+					  : strerror(-error));
 }
 
+/* At the end of the file its exit status will tell why, unless its last words have. */
 static void channel_broken(struct channel *channel, int error)
 {
-	link_broken(CONTAINER_OF(channel, struct provider, channel), error);
+	struct provider *provider = CONTAINER_OF(channel, struct provider, channel);
+
+	if (error == -EPIPE)
+		worker_kill(provider, true);
+	else
+		fail_for_protocol(provider, error);
 }
 
 static void calls_broken(struct channel *channel, int error)
 {
-	link_broken(CONTAINER_OF(channel, struct provider, calls), error);
+	struct provider *provider = CONTAINER_OF(channel, struct provider, calls);
+
+	if (error == -EPIPE)
+		channel_end_input(&provider->channel);
+	else
+		fail_for_protocol(provider, error);
 }
 
 static int adopt_socket(struct channel *channel, int *socket)
@@ -246,15 +257,15 @@ static void worker_start(struct provider *provider)
 	provider->worker_serial = ++last_serial;
 	provider->phase = WORKER_STARTING;
 	provider->starts++;
-	provider->started_ms = now_ms();
+	provider->started_ms = turn_ms(&loop);
 	provider->calls_sent = provider->calls_done = 0;
 	provider->has_answered = false;
 	provider->cause[0] = '\0';
+	provider->exit_status = SIGKILL;
 	grants_renew(provider);
 	memset(provider->reported, 0, sizeof(provider->reported));
-	provider->channel = (struct channel){.route = FROM_STARTING_WORKER,
-					     .received = worker_message_received,
-					     .broken = channel_broken};
+	provider->channel = (struct channel){
+		.route = FROM_STARTING_WORKER, .is_pulled = true, .broken = channel_broken};
 	provider->calls = (struct channel){
 		.route = WORKER_CALL, .received = worker_call_received, .broken = calls_broken};
 	timer_start(&loop, &provider->timer, START_MS);

@@ -11,7 +11,6 @@
 
 #include "broker/host/adapter.h"
 #include "broker/host/route.h"
-#include "broker/privileged.h"
 #include "world.h"
 
 int world_netlink[WORLD_NETLINK_COUNT];
@@ -47,32 +46,6 @@ void adapters_read(void)
 	}
 }
 
-int privileged_open_uverbs(const char *node)
-{
-	return open(node, O_RDWR);
-}
-
-int privileged_open_umad(UNUSED const char *adapter, UNUSED uint8_t port, UNUSED bool wants_reports,
-			 UNUSED struct ipc_open_port *call)
-{
-	return open("/dev/null", O_RDWR);
-}
-
-int privileged_open_raw_umad(UNUSED const char *adapter, UNUSED uint8_t port)
-{
-	return -ENODEV;
-}
-
-int privileged_open_shm(UNUSED pid_t pid, UNUSED const struct ipc_shared_memory *object)
-{
-	return -EDQUOT;
-}
-
-int privileged_unlink_shm(UNUSED pid_t pid, UNUSED const struct ipc_shared_memory *object)
-{
-	return -ENOENT;
-}
-
 bool __wrap_rdma_cm_solicit(const struct address *own, const struct acm_key *ip)
 {
 	REQUIRE(own->interface_index >= 1 && own->interface_index <= WORLD_PORTS && key_is_ip(ip));
@@ -81,11 +54,6 @@ bool __wrap_rdma_cm_solicit(const struct address *own, const struct acm_key *ip)
 
 void adapters_take_events(void)
 {
-}
-
-int privileged_set_qkey(UNUSED const char *node, UNUSED int fd, UNUSED uint32_t qp_handle)
-{
-	return 0;
 }
 
 static int last_protocol, last_far_end = -1;
@@ -104,7 +72,7 @@ int __wrap_socket(int domain, UNUSED int type, int protocol)
 
 int __wrap_bind(UNUSED int fd, const struct sockaddr_nl *address, UNUSED socklen_t size)
 {
-	const enum world_netlink which = last_protocol == NETLINK_RDMA ? WORLD_RDMA
+	const enum world_netlink which = last_protocol == NETLINK_RDMA	      ? WORLD_RDMA
 					 : address->nl_groups == RTMGRP_NEIGH ? WORLD_NEIGHBOURS
 									      : WORLD_LINKS;
 

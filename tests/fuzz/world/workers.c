@@ -1,63 +1,12 @@
 /* Stands in for the worker processes. Whatever the broker sends them must pass the message table.
  */
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/mman.h>
 
-#include "broker/config.h"
-#include "broker/confinement.h"
-#include "broker/privileged.h"
 #include "world.h"
 
 struct world_worker workers[WORLD_PORTS] = {{.events = -1, .calls = -1},
 					    {.events = -1, .calls = -1}};
 char world_provider_paths[WORLD_PORTS][32];
-static void (*reader_done)(int snapshot);
-
-uid_t worker_uid(void)
-{
-	return 1;
-}
-
-const struct confinement *broker_confinement(void)
-{
-	static const struct confinement any = {.pid = 1};
-
-	return &any;
-}
-
-const struct confinement *monitor_confinement(void)
-{
-	return broker_confinement();
-}
-
-int privileged_open_file(enum file_index which)
-{
-	return which == FILE_LOG ? open("/dev/null", O_WRONLY) : -EPERM;
-}
-
-/* The files never change, so the reader finds what is in force. */
-int privileged_read_config(void (*done)(int snapshot))
-{
-	reader_done = done;
-	return 0;
-}
-
-int privileged_swap_config(void)
-{
-	return 0;
-}
-
-static void finish_reading(void)
-{
-	void (*done)(int snapshot) = reader_done;
-	const int snapshot = memfd_create("snapshot", 0);
-
-	reader_done = NULL;
-	REQUIRE(!config_snapshot_write(&config, snapshot));
-	done(snapshot);
-}
 
 /* Returns the worker's end. */
 static int connect_worker(int *other_end)
@@ -69,14 +18,12 @@ static int connect_worker(int *other_end)
 	return ends[1];
 }
 
-pid_t privileged_start_worker(size_t provider_file, int sockets[2])
+pid_t worker_begin(struct world_worker *worker, int sockets[2])
 {
-	const int index = provider_file != 0;
+	const int index = (int)(worker - workers);
 	const struct ipc_hello hello = {
 		.name = {(char)('a' + index)}, .wants_neighbours = true, .has_cache_calls = true};
-	struct world_worker *worker = &workers[index];
 
-	REQUIRE(!worker->pid);
 	worker->pid = index + 2;
 	worker->events = connect_worker(&sockets[0]);
 	worker->calls = connect_worker(&sockets[1]);
@@ -85,25 +32,12 @@ pid_t privileged_start_worker(size_t provider_file, int sockets[2])
 	return worker->pid;
 }
 
-void privileged_end_worker(pid_t pid)
+void worker_end(struct world_worker *worker)
 {
-	REQUIRE(pid > 0 && (pid == workers[0].pid || pid == workers[1].pid));
-	workers[pid == workers[1].pid].is_killed = true;
-}
-
-static void reap(void)
-{
-	ARRAY_FOREACH(worker, workers, WORLD_PORTS) {
-		const pid_t pid = worker->pid;
-
-		if (!worker->is_killed)
-			continue;
-		close_fd(&worker->events);
-		close_fd(&worker->calls);
-		worker->pid = 0;
-		worker->is_killed = false;
-		providers_child_ended(pid, SIGKILL, "");
-	}
+	close_fd(&worker->events);
+	close_fd(&worker->calls);
+	worker->pid = 0;
+	worker->is_killed = false;
 }
 
 static void reply(const struct world_worker *worker, const struct ipc_message *message, uint64_t id)
@@ -156,12 +90,8 @@ static bool serve(struct world_worker *worker)
 
 bool workers_serve(void)
 {
-	const bool has_dead = workers[0].is_killed || workers[1].is_killed;
-	bool busy = has_dead || reader_done;
+	bool busy = monitor_serve();
 
-	if (reader_done)
-		finish_reading();
-	reap();
 	ARRAY_FOREACH(worker, workers, WORLD_PORTS)
 		while (serve(worker))
 			busy = true;

@@ -14,6 +14,7 @@
 #include "broker/host/addresses.h"
 #include "broker/host/route.h"
 #include "broker/turn.h"
+#include "broker/workers/neighbours.h"
 #include "broker/workers/reconcile.h"
 
 enum {
@@ -46,7 +47,7 @@ static void broker_start(void)
 	config_load("/proc/self/fd");
 	log_started();
 	quota_set_descriptors(QUOTA_MAX_DESCRIPTORS);
-	REQUIRE(inboxes_open() >= 0 && !loop_open(&loop) && !ipoib_watch() && !layers_connect());
+	REQUIRE(inboxes_open() >= 0 && !loop_open(&loop) && !ipoib_watch() && !neighbours_watch());
 	world_kernel_replies = kernel_open(-1);
 	REQUIRE(!fcntl(world_kernel_replies, F_SETFL, O_NONBLOCK));
 	kernel_start();

@@ -72,4 +72,10 @@ extern char world_provider_paths[WORLD_PORTS][32];
 /* True if any worker had something to read, or had to be reaped. */
 bool workers_serve(void);
 
+/* For monitor.c. The first gives the broker's ends of the worker's sockets, and returns its pid. */
+pid_t worker_begin(struct world_worker *worker, int sockets[2]);
+void worker_end(struct world_worker *worker);
+/* Answers one of the broker's calls, if there is one. */
+bool monitor_serve(void);
+
 #endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "broker/workers/binding.h"
+#include "broker/workers/lease.h"
 #include "broker/workers/reconcile.h"
 #include "tests/unit/reconciler/world.h"
 
@@ -16,11 +17,9 @@ char calls[65536];
 unsigned opens_to_fail;
 bool providers_have_changed;
 
-static void revoked(struct binding *endpoint, const union ibv_gid *dgid)
+void leases_revoke(struct binding *endpoint, const union ibv_gid *dgid)
 {
 }
-
-struct worker_listener worker_listener = {.revoked = revoked};
 
 static struct ipc_message queues[WORKERS][QUEUE_SIZE];
 static struct object {
