@@ -1,8 +1,7 @@
-/* The broker's user and sandbox, and what binds each half of the daemon. */
+/* The broker's sandbox, and what binds each half of the daemon. */
 #ifndef BROKER_CONFINEMENT_H
 #define BROKER_CONFINEMENT_H
 
-#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "ipc/worker_messages.h"
@@ -16,21 +15,14 @@ struct confinement {
 
 const struct confinement *broker_confinement(void);
 const struct confinement *monitor_confinement(void);
-uid_t worker_uid(void);
-gid_t worker_gid(void);
 
-/*
- * Finds the users, raises the workers' memory lock limit, and closes whatever descriptors
- * the daemon's starter left open. Like the next, it logs a failure.
- */
-int confinement_prepare(void);
-int confinement_give_up_root(void);
-/* Enters Landlock and seccomp. */
+struct user_ids {
+	uid_t uid;
+	gid_t gid;
+};
+extern struct user_ids worker_user, broker_user;
+
+/* Enters Landlock and seccomp, once root has been given up, and logs a failure. */
 int confinement_enter(int *rdma_cm);
-
-/* Sets both limits to `wanted`, or as near as is allowed, and returns the result. */
-rlim_t limit_raise(__rlimit_resource_t resource, rlim_t wanted);
-/* Whether root could read this only with a capability, as in a private home directory. */
-bool path_is_private(const char *path);
 
 #endif

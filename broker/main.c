@@ -17,15 +17,14 @@
 #include "broker/clients/stall_guard.h"
 #include "broker/config.h"
 #include "broker/confinement.h"
-#include "broker/detach.h"
 #include "broker/host/adapter.h"
 #include "broker/host/addresses.h"
 #include "broker/host/rdma_cm.h"
-#include "broker/installation.h"
-#include "broker/lock_file.h"
 #include "broker/monitor_link.h"
 #include "broker/service.h"
-#include "broker/start/launch.h"
+#include "broker/start/detach.h"
+#include "broker/start/installation.h"
+#include "broker/start/start.h"
 #include "broker/turn.h"
 #include "broker/workers/neighbours.h"
 #include "broker/workers/reconcile.h"
@@ -123,50 +122,22 @@ static int watch_signals(void)
 	return loop_add(&loop, &watch);
 }
 
-static int start_monitor(int lock, const struct inheritance *inheritance)
-{
-	AUTO_CLOSE int kernel_replies = kernel_open(inheritance->netlink);
-
-	return monitor_launch(&(struct launch){.lock = lock,
-					       .kernel_replies = kernel_replies,
-					       .owns_client_sockets = inheritance->listener < 0,
-					       .keeps_output = !detaches});
-}
-
 static int cannot_start(int error)
 {
 	log_error("cannot start: %s", strerror(-error));
 	return error;
 }
 
-/* All that takes root. It reads root's files, but no client, worker or netlink message. */
-static int start_as_root(struct inheritance *inheritance)
+static int listen_on(const struct listening_sockets *sockets)
 {
-	AUTO_CLOSE int lock = -1;
 	int error;
 
-	if (arguments.systemd)
-		service_inherit_sockets(inheritance);
-	config_load(bundled_provider_directory());
-	if (!config.providers.count) {
-		log_error("there is no provider to load; check provider_lib_path");
-		return -ENOENT;
-	}
-	if ((error = confinement_prepare()))
+	if ((error = listener_start(sockets->administrators, admin_adopt)) ||
+	    (error = listener_start(sockets->observers, admin_adopt_observer)) ||
+	    (error = listener_start(sockets->tools, client_adopt)) ||
+	    (error = listener_start(sockets->librdmacm, client_adopt_librdmacm)))
 		return error;
-	lock = lock_file_take(config.options.lock_file);
-	if (lock < 0)
-		return lock;
-	quota_set_descriptors(limit_raise(RLIMIT_NOFILE, QUOTA_MAX_DESCRIPTORS));
-	if ((error = loop_open(&loop)) || (error = watch_signals()))
-		return cannot_start(error);
-	if (arguments.systemd)
-		service_connect();
-	if ((error = start_monitor(lock, inheritance)))
-		return error;
-	log_notice("ibacm " IBACM_VERSION " is starting");
-	error = listeners_open(inheritance, admin_adopt, admin_adopt_observer);
-	return error ? error : confinement_give_up_root();
+	return listener_start(sockets->librdmacm_from_unit, client_adopt_librdmacm);
 }
 
 /* What the filter is about to forbid. */
@@ -196,17 +167,22 @@ static int start(void)
 {
 	struct inheritance inheritance = {
 		.listener = -1, .librdmacm_listener = -1, .netlink = -1, .inboxes = -1};
+	struct listening_sockets sockets;
 	AUTO_CLOSE int inboxes = -1;
 	int error, rdma_cm = -1;
 
+	if (arguments.systemd)
+		inherit_sockets(&inheritance);
 	report_start();
-	if ((error = start_as_root(&inheritance)))
+	if ((error = loop_open(&loop)) || (error = watch_signals()))
+		return cannot_start(error);
+	if ((error = start_as_root(&inheritance, &sockets, detaches)))
 		return error;
 	inboxes = inboxes_open();
-	if ((error = MIN(inboxes, 0)) || (error = open_watches()))
+	if ((error = MIN(inboxes, 0)) || (error = listen_on(&sockets)) || (error = open_watches()))
 		return cannot_start(error);
 	if (arguments.systemd)
-		service_inherit_stored(&inheritance);
+		inherit_stored(&inheritance);
 	if ((error = confinement_enter(&rdma_cm))) {
 		free(inheritance.connections);
 		return error;

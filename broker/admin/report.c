@@ -92,7 +92,7 @@ static void report_provider(struct channel *channel, const struct provider *prov
 	COPY_TEXT(record.file, provider->path);
 	COPY_TEXT(record.last_failure, provider->last_failure);
 	record.state = provider_state(provider);
-	record.uid = worker_uid();
+	record.uid = worker_user.uid;
 	if (provider->phase == WORKER_STARTING || provider_is_running(provider)) {
 		record.pid = (uint32_t)provider->pid;
 		record.uptime_ms = now - provider->started_ms;

@@ -1,11 +1,12 @@
-/* The daemon's listening sockets, and their names in /run, which the monitor removes at the end. */
+/* Accepting connections. */
 #ifndef BROKER_CLIENTS_LISTENER_H
 #define BROKER_CLIENTS_LISTENER_H
 
-#include "broker/service.h"
+enum {
+	MAX_LISTENERS = 5 /* those of struct listening_sockets */
+};
 
-/* Serves clients on the sockets that systemd passed, or else on its own, and the administrator. */
-int listeners_open(const struct inheritance *inheritance, void (*adopt_admin)(int fd),
-		   void (*adopt_observer)(int fd));
+/* Takes over a listening socket, unless that is -1, and gives each connection to `adopt`. */
+int listener_start(int fd, void (*adopt)(int fd));
 
 #endif

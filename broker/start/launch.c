@@ -7,10 +7,11 @@
 #include "broker/broker.h"
 #include "broker/config.h"
 #include "broker/confinement.h"
-#include "broker/installation.h"
 #include "broker/monitor/file_list.h"
 #include "broker/monitor_link.h"
 #include "broker/reader/reader.h"
+#include "broker/start/installation.h"
+#include "broker/start/users.h"
 #include "ipc/admin_messages.h"
 #include "ipc/paths.h"
 
@@ -24,8 +25,8 @@ static int prepare_readers(void)
 	AUTO_FREE char *directory = getcwd(NULL, 0);
 	char uid[16], gid[16];
 
-	snprintf(uid, sizeof(uid), "%u", worker_uid());
-	snprintf(gid, sizeof(gid), "%u", worker_gid());
+	snprintf(uid, sizeof(uid), "%u", worker_user.uid);
+	snprintf(gid, sizeof(gid), "%u", worker_user.gid);
 	if (set_variable(READER_START_DIRECTORY, directory ? directory : "/") ||
 	    set_variable(READER_PROVIDER_DIRECTORY, bundled_provider_directory()) ||
 	    set_variable(READER_OPTIONS_FILE, arguments.options_path) ||
@@ -62,8 +63,8 @@ static int send_setup(int socket, const struct launch *launch)
 					 [SETUP_FD_READER_PROGRAM] = reader,
 					 [SETUP_FD_FILE_LIST] = files,
 					 [SETUP_FD_WORKER_OPTIONS] = options};
-	struct monitor_setup setup = {.worker_uid = worker_uid(),
-				      .worker_gid = worker_gid(),
+	struct monitor_setup setup = {.worker_uid = worker_user.uid,
+				      .worker_gid = worker_user.gid,
 				      .run_names = {UNIX_SOCKET_PATH, LIBRDMACM_SOCKET_PATH,
 						    TCP_PORT_LINK, TCP_PORT_PATH, ADMIN_SOCKET_PATH,
 						    STATUS_SOCKET_PATH}};

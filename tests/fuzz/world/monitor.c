@@ -9,11 +9,7 @@
 #include "world.h"
 
 static LIST_HEAD(, monitor_call) open_calls;
-
-uid_t worker_uid(void)
-{
-	return 1;
-}
+struct user_ids worker_user;
 
 const struct confinement *broker_confinement(void)
 {

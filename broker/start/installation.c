@@ -1,4 +1,4 @@
-#include "broker/installation.h"
+#include "broker/start/installation.h"
 
 #include <fcntl.h>
 #include <libgen.h>

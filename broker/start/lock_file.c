@@ -3,7 +3,7 @@
  * cleaned up. The broker's tells a daemon that runs from one that is ending, and is on a read-only
  * descriptor, as the pid in the file is one that root will signal.
  */
-#include "broker/lock_file.h"
+#include "broker/start/lock_file.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
 /* The programs and providers that were built or installed along with this program. */
-#ifndef BROKER_INSTALLATION_H
-#define BROKER_INSTALLATION_H
+#ifndef BROKER_START_INSTALLATION_H
+#define BROKER_START_INSTALLATION_H
 
 const char *bundled_provider_directory(void);
 

@@ -1,4 +1,4 @@
-#include "broker/detach.h"
+#include "broker/start/detach.h"
 
 #include <fcntl.h>
 
