@@ -10,52 +10,48 @@ enum {
 	QOS_CLASS_SHIFT = 4
 };
 
+/* False if the attribute has another size. */
+static bool value_read(const struct nlattr *attribute, void *value, size_t size)
+{
+	if (attribute->nla_len != sizeof(*attribute) + size)
+		return false;
+	memcpy(value, attribute + 1, size);
+	return true;
+}
+
 /* A QoS rule can match class 0, so the SA must know whether a class was named at all. */
-static uint8_t parse_attribute(const struct nlattr *attribute, struct question *question)
+static bool attribute_parse(const struct nlattr *attribute, struct question *question)
 {
 	struct ibv_path_record *path = &question->path;
-	const size_t size = (size_t)nla_len(attribute);
-	union {
-		union ibv_gid gid;
-		uint64_t u64;
-		uint16_t u16;
-		uint8_t u8;
-	} value = {0};
-	size_t expected;
+	uint64_t service_id = 0;
+	uint16_t number = 0;
+	bool is_valid;
 
-	memcpy(&value, nla_data(attribute), MIN(size, sizeof(value)));
 	switch (attribute->nla_type & RDMA_NLA_TYPE_MASK) {
-	case LS_NLA_TYPE_SERVICE_ID:
-		path->service_id = htobe64(value.u64);
-		expected = sizeof(value.u64);
-		break;
 	case LS_NLA_TYPE_DGID:
-		path->dgid = value.gid;
-		expected = sizeof(value.gid);
-		break;
+		return value_read(attribute, &path->dgid, sizeof(path->dgid));
 	case LS_NLA_TYPE_SGID:
-		path->sgid = value.gid;
-		expected = sizeof(value.gid);
-		break;
-	case LS_NLA_TYPE_TCLASS:
-		path->tclass = value.u8;
-		question->components |= value.u8 ? 0 : ACM_COMPONENT_TRAFFIC_CLASS;
-		expected = sizeof(value.u8);
-		break;
+		return value_read(attribute, &path->sgid, sizeof(path->sgid));
+	case LS_NLA_TYPE_SERVICE_ID:
+		is_valid = value_read(attribute, &service_id, sizeof(service_id));
+		path->service_id = htobe64(service_id);
+		return is_valid;
 	case LS_NLA_TYPE_PKEY:
-		path->pkey = htobe16(value.u16);
-		expected = sizeof(value.u16);
-		break;
+		is_valid = value_read(attribute, &number, sizeof(number));
+		path->pkey = htobe16(number);
+		return is_valid;
+	case LS_NLA_TYPE_TCLASS:
+		is_valid = value_read(attribute, &path->tclass, sizeof(path->tclass));
+		question->components |= path->tclass ? 0 : ACM_COMPONENT_TRAFFIC_CLASS;
+		return is_valid;
 	case LS_NLA_TYPE_QOS_CLASS:
-		path->qosclass_sl = htobe16((uint16_t)(value.u16 << QOS_CLASS_SHIFT));
+		is_valid = value_read(attribute, &number, sizeof(number));
+		path->qosclass_sl = htobe16((uint16_t)(number << QOS_CLASS_SHIFT));
 		question->components |= path->qosclass_sl ? 0 : ACM_COMPONENT_QOS_CLASS;
-		expected = sizeof(value.u16);
-		break;
+		return is_valid;
 	default:
-		return attribute->nla_type & RDMA_NLA_F_MANDATORY ? ACM_STATUS_EINVAL
-								  : ACM_STATUS_SUCCESS;
+		return !(attribute->nla_type & RDMA_NLA_F_MANDATORY);
 	}
-	return size == expected ? ACM_STATUS_SUCCESS : ACM_STATUS_EINVAL;
 }
 
 uint8_t kernel_parse(struct nlmsghdr *message, struct kernel_ticket *ticket, struct query *query)
@@ -84,7 +80,7 @@ uint8_t kernel_parse(struct nlmsghdr *message, struct kernel_ticket *ticket, str
 	left = nlmsg_attrlen(message, sizeof(*header));
 	for (const struct nlattr *attribute = nlmsg_attrdata(message, sizeof(*header));
 	     left > 0 && nla_ok(attribute, left); attribute = nla_next(attribute, &left))
-		if (parse_attribute(attribute, &query->question))
+		if (!attribute_parse(attribute, &query->question))
 			return ACM_STATUS_EINVAL;
 	if (left > 0)
 		return ACM_STATUS_EINVAL;
