@@ -4,25 +4,33 @@
 # shellcheck source=../../vm/checks.sh
 . "${FABRIC%/*}/checks.sh"
 
-ROUNDS=3
+ROUNDS=5
 peers=()
 
-# measure SERVER CASE ARGUMENT...: programs here see no daemon's socket.
-measure() { echo "figure $1 $2 $("$BUILD/bench/routes" "${@:3}")"; }
+# Programs here see no daemon's socket. A wrong or missing path leaves the figure out.
+# in_a_row SERVER CASE COMMAND..., and spaced SERVER CASE COUNT PEER...
+in_a_row() {
+	local result
+	result=$("${@:3}" warm=1 count=1000 "${peers[0]}")
+	[[ $result =~ right=1000\ .*ns_each=([0-9]+) ]]
+	echo "figure $1 $2 ${BASH_REMATCH[1]:-}"
+}
+spaced() { echo "figure $1 $2 $("$BUILD/bench/routes" "${@:3}")"; }
 
 measure_hits() {
 	local round
 	for ((round = 0; round < ROUNDS; round++)); do
-		measure "$1" hit steady 1000 "${peers[0]}"
-		measure "$1" burst burst 1000 "${peers[0]}"
+		in_a_row "$1" hit resolver
+		in_a_row "$1" interleaved resolver burst=1
+		# On one processor, only priority lets all be asked before any is answered.
+		in_a_row "$1" burst chrt --fifo 1 resolver burst=1
 	done
-	measure "$1" confirmed spaced 9 "${peers[0]}"
+	spaced "$1" confirmed 9 "${peers[0]}"
 }
 
-# The first look-up of all may have the SA's capabilities read.
 measure_all() {
 	measure_hits "$1"
-	measure "$1" miss spaced $((${#peers[@]} - 1)) "${peers[@]:1}"
+	spaced "$1" miss $((${#peers[@]} - 1)) "${peers[@]:1}"
 }
 
 measure_daemon() {
