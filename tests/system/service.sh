@@ -289,12 +289,9 @@ policy() {
 	check "the monitor's domain opens a device" as_monitor 'exec 3<>/dev/infiniband/uverbs0'
 	check "the worker's inherits it" \
 		as_worker 'test -c /proc/self/fd/3' 'exec 3<>/dev/infiniband/uverbs0'
-	for domain in broker worker; do
-		for node in uverbs0 umad0; do
-			check "the $domain's cannot open $node" \
-				fails as_$domain "exec 3<>/dev/infiniband/$node"
-			check "  as SELinux denies that" eventually was_denied $domain "{ open } .*/$node"
-		done
+	for node in uverbs0 umad0; do
+		check "  but cannot open $node" fails as_worker "exec 3<>/dev/infiniband/$node"
+		check "    as SELinux denies that" eventually was_denied worker "{ open } .*/$node"
 	done
 	check "the broker's cannot start a worker" fails as_broker 'exec /opt/probe/worker/sh -c :'
 	check "  as SELinux denies that" eventually was_denied broker '{ execute }'

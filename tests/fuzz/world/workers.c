@@ -44,7 +44,7 @@ static void reply(const struct world_worker *worker, const struct ipc_message *m
 {
 	const struct ipc_answer answer = {
 		.id = id,
-		.lease_ms = 60000,
+		.lease_end_ms = now_ms() + 60000,
 		.path = {.dlid = htobe16(WORLD_PEER_LID), .dgid.raw = {0xfe, 0x80, [15] = 9}}};
 	const struct ipc_cache_page page = {.tag = id};
 	const struct ipc_done done = {.id = id};
