@@ -228,7 +228,12 @@ class Host:
         return read_file(f"{self.directory}/acm.log")
 
     def _sum(self, measure):
-        return sum(measure(f"/proc/{pid}") for pid in self.processes())
+        total = 0
+        for pid in self.processes():
+            # The monitor has children that live for a moment.
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                total += measure(f"/proc/{pid}")
+        return total
 
     def memory_kb(self):
         """Of all the daemon's processes together, as are the next three."""
