@@ -8,7 +8,7 @@ import time
 
 from bed import wait_until
 from bed.jobs import PORT_WORD_SECONDS, SA_WORD_SECONDS
-from servers import ACMLOAD, FIXED_PORT, MEASURED_CPU, SM_FLAGS, bystander, figures_of, pinned
+from servers import ACMLOAD, FIXED_PORT, MEASURED_CPU, bystander, figures_of, pinned
 
 SM, STANDBY_SM, BYSTANDER, FIRST_HOST = 1, 2, 3, 4
 RANKS, SERVERS, TRICKLE_LOOK_UPS = 4, 4, 50
@@ -52,7 +52,7 @@ class Fleet:
         """The SM stands for a machine of its own, so the fleet keeps off its CPU."""
         self.fabric.sm("stop")
         with pinned(MEASURED_CPU):
-            self.fabric.sm("start", on=on, OSM_ARGS=f"{SM_FLAGS} {flags}")
+            self.fabric.sm("start", on=on, OSM_ARGS=flags)
 
     def stop_daemons(self):
         if self.setup.daemon is not None:

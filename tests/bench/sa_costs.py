@@ -70,7 +70,7 @@ def sa_cost(bench):
 
 def qos(bench):
     fabric = bench.fabric
-    fabric.sm("restart", OSM_ARGS=f"{servers.SM_FLAGS} -Q")
+    fabric.sm("restart", OSM_ARGS="-Q")
     compare(bench, compared_on(fabric), "first job with QoS, one port number",
             (*all_to_all(fabric), "-P", servers.FIXED_PORT), FIRST_JOB)
     fabric.sm("restart")

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 
-from bed import BUILD, STOCK, TOP, Fabric, acm, wait_until
+from bed import BUILD, STOCK, Fabric, acm, wait_until
 from bed.root import give_back
 
 ACMLOAD = f"{BUILD}/bench/acmload"
@@ -18,7 +18,6 @@ MEASURED_CPU, FABRIC_CPUS = {_last}, set(_others) or {_last}
 FIRST_DESTINATION = 11
 PEER = 7
 FIXED_PORT = 7174
-SM_FLAGS = "-F ../opensm.conf"
 
 
 @contextlib.contextmanager
@@ -38,7 +37,6 @@ def workplace(prefix):
     os.sched_setaffinity(0, FABRIC_CPUS)
     os.environ.setdefault("SM_WAIT", "600")
     directory = tempfile.mkdtemp(prefix=prefix, dir=BUILD)
-    shutil.copy(f"{TOP}/tests/bench/opensm.conf", directory)
     try:
         yield directory
     except AssertionError as failure:
@@ -50,7 +48,7 @@ def workplace(prefix):
 
 def fabric(directory, hosts):
     print(f"Starting a fabric of {hosts:,} hosts", file=sys.stderr, flush=True)
-    return Fabric(f"{directory}/{hosts}", hosts=hosts, osm_args=SM_FLAGS)
+    return Fabric(f"{directory}/{hosts}", hosts=hosts)
 
 
 def figures_of(output):

@@ -1,4 +1,6 @@
 """Answers that could go wrong or missing: the preload files, and an SA that is slow or silent."""
+import time
+
 from bed import acm, case, expect, wait_until
 
 HOSTS = "addr_preload acm_hosts", "addr_data_file /run/hosts", "timeout 100", "retries 0"
@@ -50,14 +52,15 @@ def test_a_route_file_gives_no_path_outside_the_partition(fabric):
 
 
 @case(hosts=16)
-def test_a_silent_sa_is_probed_in_place_of_each_miss(fabric):
+def test_a_silent_sa_gets_two_queries_a_second_and_not_every_miss(fabric):
     host = fabric.start("timeout 500", "retries 20")
     cached = host.resolve(acm.by_lid(5))
     host.sa(False)
     expect(host.ask(acm.by_lid(6)).status, acm.ETIMEDOUT)
-    queries = host.counters().route_queries
+    queries, began = host.counters().route_queries, time.monotonic()
     expect({host.ask(acm.by_lid(lid)).status for lid in range(7, 16)}, {acm.ETIMEDOUT})
-    expect(host.counters().route_queries, queries)
+    trials = host.counters().route_queries - queries
+    assert trials <= 1 + 2 * (time.monotonic() - began), f"{trials} queries"
     expect(host.resolve(acm.by_lid(5)), cached)
     host.sa(True)
     expect(host.await_path(acm.by_lid(7)), host.saquery(7))

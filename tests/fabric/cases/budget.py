@@ -78,9 +78,9 @@ def test_a_small_subnet_gets_no_subscription_and_no_second_table(fabric):
 
 @case(hosts=1000)
 def test_no_size_of_job_costs_much_over_twice_the_packets_of_no_daemon(fabric):
-    for size in 20, 60, 90, 120, 135, 170, 250:
-        host = fabric.start()
-        cost = job(host, EVERYONE[:size])
+    """The peers' LIDs are all that tells a host how large a table would be."""
+    for size in 20, 60, 90, 115, 135, 170, 250:
+        cost = job(fabric.start(), random.Random(size).sample(EVERYONE, size))
         expect_packets(cost, size, OF_NO_DAEMON_AT_WORST if size > 20 else 1.1)
 
 
