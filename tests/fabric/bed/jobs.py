@@ -5,6 +5,7 @@ import time
 
 from . import acm
 from .checks import expect
+from .load import ask_many
 
 # How long each of a path's two stamps is good. A case that sleeps this long is past the promise.
 PORT_WORD_SECONDS, SA_WORD_SECONDS = 1, 5
@@ -18,10 +19,13 @@ def request_for(number, pkey=0xffff, **fields):
 
 
 def ask_together(host, lists):
-    """One client for each list of requests. Returns the lists of replies."""
+    """One client for each list of requests. Returns the lists of replies.
+
+    Requests are sent ahead, so that a burst stays one when this process has to wait for a CPU.
+    """
     def rank(client, requests):
         with client:
-            return [client.ask(request) for request in requests]
+            return list(ask_many(client, requests))
 
     clients = [host.connect() for _ in lists]
     with concurrent.futures.ThreadPoolExecutor(len(lists)) as pool:

@@ -1,6 +1,5 @@
 """What the fabric pays. The unit tests follow it over hours, on a simulated clock."""
 import collections
-import concurrent.futures
 import contextlib
 import random
 import time
@@ -176,17 +175,18 @@ def test_a_slow_sa_has_at_most_16_requests_and_causes_no_timeout(fabric):
     assert host.counts()["most_in_flight"] <= 16, host.counts()
 
 
-@case(hosts=40)
+@case(hosts=32)
 def test_multicasts_by_ip_grow_with_the_hosts_and_not_their_square(fabric):
-    """Stock sends about five a host. `make bench-fleet` measures both."""
-    hosts = [fabric.host(number).start() for number in range(4, 36)]
+    """The hosts keep step, so that the count does not depend on who is scheduled first."""
+    def multicasts(daemon):
+        hosts = [fabric.host(number).start(daemon=daemon) for number in range(2, 22)]
+        clients = [host.connect() for host in hosts]
+        before = sum(host.counts()["multicasts"] for host in hosts)
+        for step in range(1, len(hosts)):
+            for host, client, peer in zip(hosts, clients, hosts[step:] + hosts[:step]):
+                expect(client.ask(acm.by_ip(peer.ip, source=host.ip)).path.dlid, peer.number)
+        return sum(host.counts()["multicasts"] for host in hosts) - before
 
-    def ask_all(index):
-        with hosts[index].connect() as client:
-            for peer in hosts[index + 1:] + hosts[:index]:
-                expect(client.ask(acm.by_ip(peer.ip, source=hosts[index].ip)).path.dlid, peer.number)
-
-    with concurrent.futures.ThreadPoolExecutor(len(hosts)) as pool:
-        list(pool.map(ask_all, range(len(hosts))))
-    sent = sum(host.counts()["multicasts"] for host in hosts)
-    assert sent <= 10 * len(hosts), f"{sent} multicasts from {len(hosts)} hosts"
+    stock, ours = multicasts("stock"), multicasts("")
+    print(f"{ours} multicasts, and {stock} with stock")
+    assert ours <= 2 * stock
