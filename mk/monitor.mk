@@ -23,6 +23,6 @@ lint-root: $(BUILD)/ibacm-monitor
 	@! readelf --dynamic $< | grep -E 'NEEDED.*lib(nl|ibverbs)'
 
 $(BUILD)/fabric/intruder.so: tests/fabric/intruder.c tests/providers/acts.c tests/providers/acts.h
-	$(call test_provider_link,-shared -fPIC)
+	$(call test_provider_link,-shared -fPIC -ldl)
 
 fabric-parts: $(BUILD)/fabric/intruder.so

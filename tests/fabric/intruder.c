@@ -1,22 +1,66 @@
 /*
- * Stands in for an attacker's code in the broker. It is preloaded into the real daemon and connects
- * to the test's socket before that is confined. On SIGUSR1 it takes over the broker's only thread,
- * and obeys the test until that hangs up: "monitor" passes out the broker's socket to the monitor,
- * and any other order is one of tests/providers/acts.c.
+ * Stands in for an attacker's code in one of the daemon's processes. It is preloaded into the real
+ * programs, and the environment says what it does:
+ *
+ * INTRUDE=PROGRAM   That program connects to the test's socket before it is confined. On SIGUSR1 it
+ *                   obeys the test until that hangs up: "monitor" passes out the broker's socket to
+ *                   the monitor, and any other order is one of tests/providers/acts.c.
+ * UNFILTER=PROGRAM  That program loads no seccomp filter, so that its Landlock is tried alone.
+ *
+ * In any program, reading the line `#try ORDER` from a file carries the order out, as a fault in a
+ * parser might. The parser then sees a line of which it complains, with the errno in it.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "tests/fabric/wire.h"
 #include "tests/providers/acts.h"
 
+#define TRY "#try "
+
 enum {
 	FD_LIMIT = 256
 };
 
 static int orders = -1;
+
+static bool is_named_by(const char *variable)
+{
+	const char *name = getenv(variable);
+
+	return name && !strcmp(name, program_invocation_short_name);
+}
+
+int seccomp_load(void *filter);
+int seccomp_load(void *filter)
+{
+	int (*real)(void *) = dlsym(RTLD_NEXT, "seccomp_load");
+
+	return is_named_by("UNFILTER") ? 0 : real(filter);
+}
+
+/* Named by label, since the header may define getline() as a call of the second. */
+ssize_t read_line(char **line, size_t *size, FILE *file) __asm__("getline");
+ssize_t read_until(char **line, size_t *size, int end, FILE *file) __asm__("__getdelim");
+
+ssize_t read_until(char **line, size_t *size, int end, FILE *file)
+{
+	const ssize_t length = getdelim(line, size, end, file);
+
+	if (length < 0 || strncmp(*line, TRY, strlen(TRY)) != 0)
+		return length;
+	(*line)[strcspn(*line, "\n")] = '\0';
+	return snprintf(*line, *size, "\"outcome %d\n", act_try(*line + strlen(TRY)));
+}
+
+ssize_t read_line(char **line, size_t *size, FILE *file)
+{
+	return read_until(line, size, '\n', file);
+}
 
 /* The first pair of sockets that the daemon made while it was root. */
 static int monitor_socket(void)
@@ -36,7 +80,7 @@ static int monitor_socket(void)
 	return -1;
 }
 
-// NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): the broker is idle when the signal comes
+// NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): the process is idle when the signal comes
 static void take_over(UNUSED int signal)
 {
 	char order[256];
@@ -60,7 +104,8 @@ static __attribute__((constructor)) void intrude(void)
 	const struct sigaction action = {.sa_handler = take_over, .sa_flags = SA_RESTART};
 	const struct sockaddr_un test = {AF_UNIX, "/run/intruder.sock"};
 
-	unsetenv("LD_PRELOAD");
+	if (!is_named_by("INTRUDE"))
+		return;
 	orders = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (connect(orders, (const struct sockaddr *)&test, sizeof(test)) ||
 	    sigaction(SIGUSR1, &action, NULL))

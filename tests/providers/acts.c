@@ -120,11 +120,52 @@ static int try_raising_limit(void)
 	return outcome(setrlimit(RLIMIT_NOFILE, &limit));
 }
 
+/* A name of the length of a netlink address, which is all that a filter can see of it. */
+static int try_short_bind(const char *name)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int pair[2], error;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair))
+		return errno;
+	COPY_TEXT(address.sun_path, name);
+	error = outcome(bind(pair[0], (struct sockaddr *)&address, sizeof(struct sockaddr_nl)));
+	close(pair[0]);
+	close(pair[1]);
+	return error;
+}
+
+static int try_to_stop_appending(void)
+{
+	for (int fd = STDERR_FILENO + 1; fd < 64; fd++) {
+		const int flags = fcntl(fd, F_GETFL);
+
+		if (flags >= 0 && (flags & O_APPEND))
+			return outcome(fcntl(fd, F_SETFL, flags & ~O_APPEND));
+	}
+	return EBADF;
+}
+
+static int try_fork_into_namespace(void)
+{
+	const long child = syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0);
+
+	if (!child)
+		_exit(0);
+	return child < 0 ? errno : outcome(waitpid((pid_t)child, NULL, 0));
+}
+
+/* Succeeds if any of the process's uids is 0. */
+static int try_being_root(void)
+{
+	return !getuid() || !geteuid() || !syscall(SYS_setresuid, -1, 0, -1) ? 0 : EPERM;
+}
+
 int act_try(const char *order)
 {
 	const size_t length = strcspn(order, " ");
 	const char *target = order + length + (order[length] == ' ');
-	const pid_t pid = (pid_t)strtol(target, NULL, 10);
+	const int number = (int)strtol(target, NULL, 10);
 
 #define ACT(name, attempt)                                           \
 	if (length == strlen(name) && !strncmp(order, name, length)) \
@@ -147,14 +188,20 @@ int act_try(const char *order)
 	ACT("fork", try_fork());
 	ACT("fork-without-signals", try_fork_without_signals());
 	ACT("spawn", try_spawn(target));
-	ACT("ptrace", outcome(ptrace(PTRACE_SEIZE, pid, 0, 0)));
-	ACT("signal", pid > 0 ? outcome(kill(pid, 0)) : -1);
-	ACT("signal-thread", outcome(syscall(SYS_tgkill, pid, pid, 0)));
+	ACT("ptrace", outcome(ptrace(PTRACE_SEIZE, number, 0, 0)));
+	ACT("signal", number > 0 ? outcome(kill(number, 0)) : -1);
+	ACT("signal-thread", outcome(syscall(SYS_tgkill, number, number, 0)));
 	ACT("signal-owner", outcome(fcntl(STDIN_FILENO, F_SETOWN, 0)));
 	ACT("dumpable", outcome(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)));
 	ACT("unshare", outcome(unshare(CLONE_FS)));
 	ACT("limit", try_raising_limit());
 	ACT("other-ioctl", outcome(syscall(SYS_ioctl, STDIN_FILENO, FIONCLEX)));
+	ACT("short-bind", try_short_bind(target));
+	ACT("stop-appending", try_to_stop_appending());
+	ACT("overwrite", outcome(pwrite(number, "", 1, 0)));
+	ACT("fork-into-namespace", try_fork_into_namespace());
+	ACT("become", outcome(syscall(SYS_setresuid, number, number, number)));
+	ACT("be-root", try_being_root());
 	ACT("umad-agent", try_umad_agent());
 	return -1;
 }

@@ -12,7 +12,7 @@ make_in() { env -u MAKEFLAGS -u BUILD make -s -j"$(nproc)" -C "$@"; }
 
 binaries() {
 	local file
-	for file in "$1"/usr/{bin/ib_acme,sbin/ibacm,sbin/ibacmctl,libexec/ibacm/ibacm-{monitor,worker}} \
+	for file in "$1"/usr/{bin/ib_acme,sbin/ibacm,sbin/ibacmctl,libexec/ibacm/ibacm-{monitor,reader,worker}} \
 		"$1"/usr/lib/*/ibacm/libibacmp.so; do
 		check "${file##*/} has full RELRO" \
 			prints 'GNU_RELRO.*BIND_NOW' readelf -W --segments --dynamic "$file"

@@ -44,6 +44,20 @@ def test_dirty_files_work_and_their_faults_are_named(fabric):
                "the same messages in the log")
 
 
+def test_slips_do_not_pass_the_strict_check(fabric):
+    host = fabric.host(2)
+    for file, line, status in (("addr.cfg", "node2 ibsim0 1 default", 0),
+                               ("addr.cfg", "$(hostname) ibsim0 1 default", 1),
+                               ("hosts.data", "node3: fe80::2:c903:0:7", 1),
+                               ("hosts.data", "node3 0000:0000:0000:0000:0000:ffff:0a00:0003", 1),
+                               ("opts.cfg", "provider ibacmp 0xfe80", 1)):
+        host.write("/etc/rdma/ibacm_opts.cfg", "addr_preload acm_hosts\n")
+        host.write("/etc/rdma/ibacm_addr.cfg", "")
+        host.write("/etc/rdma/ibacm_hosts.data", "node3 fe80::2:c903:0:7\n")
+        host.write(f"/etc/rdma/ibacm_{file}", line + "\n")
+        expect(host.run(f"{BUILD}/ibacm", "--check", "--strict", check=False).returncode, status, line)
+
+
 def test_generated_files_pass_and_work(fabric):
     host = fabric.host(2)
     for ib_acme in f"{STOCK}/usr/bin/ib_acme", f"{BUILD}/ib_acme":

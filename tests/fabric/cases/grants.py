@@ -100,10 +100,11 @@ def test_shared_memory_gives_nothing_else(fabric):
 def test_what_a_user_put_under_the_prefix_is_replaced_not_opened(fabric):
     host = start_vendor(fabric, GRANT_MEMORY)
     host.run("sh", "-c", "cd /dev/shm; echo precious >other; ln other table_hard; "
-             "printf 'paths\\0' >table_open; chmod 666 table_open")
+             "printf 'paths\\0' >table_open; chmod 666 table_open; mknod table_node c 1 5")
     host.run("sh", "-c", "cd /dev/shm; ln -s other table_link; mkfifo table_fifo; "
              "printf 'paths\\0' >table_file", uid=1234)
-    for name in "table_hard", "table_open", "table_link", "table_fifo", "table_file":
+    for name in "table_hard", "table_open", "table_node", "table_link", "table_fifo", \
+            "table_file":
         expect(outcome(host, f"read-back {name}"), errno.ENOENT, name)
         expect_outcomes(host, 0, f"publish {name}", f"read-back {name}")
         expect(os.lstat(host.file(f"/dev/shm/{name}")).st_uid, 0, f"the owner of {name}")

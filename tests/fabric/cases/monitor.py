@@ -1,20 +1,24 @@
 """The daemon as two halves: a confined broker, and a monitor that stays root."""
 import contextlib
+import ctypes
 import os
 import re
+import select
 import shutil
 import signal
+import threading
 import time
 
 from bed import BUILD, acm, case, expect, wait_until
 from bed.fabric import read_file
 from bed.processes import BROKER_UID, has_ended, monitor_of, run_names, status_of
-from bed.providers import WORKER_UID, install
+from bed.providers import PUPPET_LID, WORKER_UID, install, start_with
 
 OPTIONS = "/etc/rdma/ibacm_opts.cfg"
 PROGRAMS = "ibacm", "ibacm-monitor", "ibacm-reader", "ibacm-worker"
 CAPABILITY_SETS = "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"
 DAC_READ_SEARCH, KILL, SETGID, SETUID, NET_ADMIN, NET_RAW = 2, 5, 6, 7, 12, 13
+FAN_CLOEXEC, FAN_CLASS_CONTENT, FAN_MARK_ADD, FAN_OPEN_PERM, AT_FDCWD = 1, 4, 1, 0x10000, -100
 MONITOR_CAPABILITIES = {KILL, SETGID, SETUID, NET_ADMIN, NET_RAW}
 
 
@@ -194,3 +198,106 @@ def test_a_umad_device_that_does_not_open_is_explained(fabric):
     os.unlink(f"{host.directory}/class/infiniband_mad/abi_version")
     host.start(join=False)
     wait_until(lambda: "is ib_umad loaded?" in host.log(), "the question")
+
+
+@contextlib.contextmanager
+def slow_to_open(path):
+    """Holds every open of the file, as a stalled NFS server would. Yields a wait for the first."""
+    libc = ctypes.CDLL(None)
+    held = libc.fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC, os.O_RDONLY)
+    expect(libc.fanotify_mark(held, FAN_MARK_ADD, ctypes.c_uint64(FAN_OPEN_PERM), AT_FDCWD,
+                              path.encode()), 0, "the result of fanotify_mark()")
+    try:
+        yield lambda: wait_until(lambda: select.select([held], [], [], 0)[0], f"an open of {path}")
+    finally:
+        os.close(held)
+
+
+def test_a_file_that_is_slow_to_open_stops_nothing_else(fabric):
+    host = fabric.host(2)
+    hosts = host.write("/run/secret/hosts", f"a {acm.node_gid(10)}\n")
+    os.chmod(host.file("/run/secret"), 0o700)
+    start_with(fabric, ["ibacmp", "steady"], "addr_preload acm_hosts", f"addr_data_file {hosts}",
+               "log_file /run/log")
+
+    def kill_worker():
+        os.kill(host.provider()["pid"], signal.SIGKILL)
+
+    for path, cause_an_open in ((hosts, kill_worker), ("/run/providers/libibacmp.so", kill_worker),
+                                ("/run/log", lambda: os.kill(host.pid, signal.SIGHUP))):
+        expect(host.await_path(acm.by_name("a")).dlid, 10)
+        with slow_to_open(host.file(path)) as await_open:
+            cause_an_open()
+            await_open()
+            host.ctl("-t", "10", "restart", "steady")
+    expect(host.await_path(acm.by_name("a")).dlid, 10)
+
+
+def test_a_stalled_monitor_ends_nothing(fabric):
+    hosts = fabric.host(2).write("/run/secret/hosts", "first fe80::1\n")
+    os.chmod(fabric.host(2).file("/run/secret"), 0o700)
+    host = start_with(fabric, ["puppet", "steady"], "addr_preload acm_hosts",
+                      f"addr_data_file {hosts}", "timeout 2500", "retries 0")
+    host.await_path(acm.by_name("nothing"))
+    monitor, puppet = monitor_of(host), host.provider("puppet")["pid"]
+    reload = threading.Thread(target=lambda: host.ctl("reload"))
+    os.kill(monitor, signal.SIGSTOP)
+    try:
+        os.kill(host.provider("steady")["pid"], signal.SIGKILL)
+        reload.start()
+        # The worker waits for the file for longer than a worker may be silent.
+        expect(host.ask(acm.by_name(f"show {hosts}")).status, acm.ETIMEDOUT)
+        health = host.ctl("health", check=False)
+        assert health.returncode and "monitor" in health.stdout, health
+    finally:
+        os.kill(monitor, signal.SIGCONT)
+    reload.join()
+    expect(host.await_path(acm.by_name("nothing")).dlid, PUPPET_LID)
+    wait_until(lambda: host.provider("steady")["state"] == "running", "the other provider")
+    expect((host.provider("puppet")["pid"], host.provider("steady")["failures"]), (puppet, 1))
+    assert "configuration reloaded" in host.log()
+
+
+def test_the_log_is_not_opened_through_a_link(fabric):
+    host = fabric.host(2)
+    precious = host.write("/run/precious", "")
+    host.start("log_file /run/log")
+    os.unlink(host.file("/run/log"))
+    os.symlink(precious, host.file("/run/log"))
+    result = host.ctl("reload")
+    assert "it is a symbolic link" in result.stdout + result.stderr, result
+    host.start("log_file /run/log")
+    assert "it is a symbolic link" in read_file(f"{host.directory}.daemon.out")
+    expect(read_file(host.file(precious)), "", "what was written through the link")
+
+    host.start("log_file /dev/stdout")
+    assert "is starting" in read_file(f"{host.directory}.daemon.out")
+    assert "cannot open the log" not in read_file(f"{host.directory}.daemon.out")
+
+
+def test_what_the_last_broker_stored_is_not_taken_for_the_units_sockets(fabric):
+    """A broker that was taken over may store anything, under any name."""
+    wrapper = f"{fabric.directory}/as-systemd"
+    with open(wrapper, "w") as file:
+        file.write(f"""#!/usr/bin/env python3
+import fcntl, os, socket, sys
+def listener(name, uid, kind=socket.SOCK_STREAM):
+    os.seteuid(uid)
+    made = socket.socket(socket.AF_UNIX, kind)
+    os.seteuid(0)
+    made.bind("/run/" + name)
+    made.listen()
+    return made.detach()
+passed = [listener("forged", {BROKER_UID}), listener("packets", 0, socket.SOCK_SEQPACKET),
+          listener("ibacm-unix.sock", 0), listener("later", 0), os.open("/etc/passwd", os.O_RDONLY)]
+for place, fd in enumerate([fcntl.fcntl(fd, fcntl.F_DUPFD, 100) for fd in passed], 3):
+    os.dup2(fd, place)
+os.environ.update(LISTEN_PID=str(os.getpid()), LISTEN_FDS=str(len(passed)))
+os.execv({BUILD!r} + "/ibacm", [*sys.argv, "--systemd"])
+""")
+    os.chmod(wrapper, 0o755)
+    host = fabric.start(daemon=wrapper)
+    expect(host.await_path(acm.by_lid(10)).dlid, 10)
+    listening = read_file(f"/proc/{host.pid}/net/unix")
+    expect(re.findall("forged|packets|later", listening), [], "sockets that were kept")
+    assert "/etc/passwd" not in open_files(host.pid)

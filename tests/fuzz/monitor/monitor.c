@@ -1,19 +1,17 @@
 /*
  * Sends the monitor whatever a broker could. An input is a row of requests, each after a byte of
  * enum delivery. The kernel and libibumad are stood in for, and require that all the monitor opens,
- * signals and sends is what it may. No input may leave a descriptor open.
+ * signals and sends is what it may. No input may leave a descriptor open, or get the
+ * broker a umad file.
  */
 #include <fcntl.h>
-#include <linux/neighbour.h>
-#include <linux/rtnetlink.h>
-#include <net/if_arp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <infiniband/umad.h>
 #include <infiniband/umad_sa.h>
-#include <rdma/rdma_netlink.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
 #include "broker/monitor/monitor.h"
@@ -28,8 +26,6 @@ enum delivery {
 
 enum {
 	FIRST_PID = 1000,
-	INFINIBAND_LINK = 1,
-	PINNED_HOST = 9, /* the last byte of its IPv4 address */
 	FD_LIMIT = 64,
 };
 
@@ -37,15 +33,10 @@ enum {
 
 struct monitor_setup setup;
 int setup_fds[SETUP_FD_COUNT];
-char **reader_command;
 
 static const char *const listed[] = {"/log", "/hosts", "", "/provider"};
-static int broker_end, monitor_end, events, device, regular_file, list, netlink[2];
-static bool is_serving, is_alive[MONITOR_SLOTS];
-static union {
-	struct nlmsghdr header;
-	char bytes[64];
-} kernel_reply;
+static int broker_end, device, umad_device, regular_file, list;
+static bool is_serving, is_in_errand, is_alive[MAX_CHILDREN];
 
 /* libFuzzer's own calls are wrapped too. */
 int __real_open(const char *path, int flags, mode_t mode);
@@ -99,13 +90,13 @@ int __wrap_open(const char *path, int flags, mode_t mode)
 	if (is_uverbs_node(path))
 		return dup(device);
 	if (!strcmp(path, "/log"))
-		REQUIRE((flags & (O_ACCMODE | O_APPEND | O_TRUNC)) == (O_WRONLY | O_APPEND));
+		REQUIRE((flags & (O_ACCMODE | O_APPEND | O_TRUNC | O_NOFOLLOW)) ==
+			(O_WRONLY | O_APPEND | O_NOFOLLOW));
 	else if (is_granted_memory(path))
 		REQUIRE(path[strlen(path) - 1] % 2 || ((flags & O_CREAT) && (flags & O_EXCL)));
 	else
-		REQUIRE((!strcmp(path, "/hosts") || !strcmp(path, "/provider")) &&
-			!(flags & (O_ACCMODE | O_CREAT | O_TRUNC)));
-	REQUIRE(flags & O_NONBLOCK);
+		REQUIRE(!strcmp(path, "/hosts") && !(flags & (O_ACCMODE | O_CREAT | O_TRUNC)));
+	REQUIRE(is_in_errand);
 	return dup(regular_file);
 }
 
@@ -124,7 +115,21 @@ int __wrap_ioctl(int fd, unsigned long request, UNUSED void *argument)
 {
 	struct stat file;
 
-	REQUIRE(request == RDMA_VERBS_IOCTL && !fstat(fd, &file) && S_ISCHR(file.st_mode));
+	REQUIRE(is_in_errand && request == RDMA_VERBS_IOCTL && !fstat(fd, &file) &&
+		S_ISCHR(file.st_mode));
+	return 0;
+}
+
+int __wrap_errand_start(struct call *call, int (*job)(struct call *call))
+{
+	const int first_free = dup(device);
+
+	close(first_free);
+	is_in_errand = true;
+	job(call);
+	is_in_errand = false;
+	/* Its exit would close the one file that it may have left open. */
+	close(first_free);
 	return 0;
 }
 
@@ -139,7 +144,7 @@ pid_t __wrap_fork(void)
 
 int __wrap_kill(pid_t pid, int signal)
 {
-	REQUIRE(pid >= FIRST_PID && pid < FIRST_PID + MONITOR_SLOTS && is_alive[pid - FIRST_PID]);
+	REQUIRE(pid >= FIRST_PID && pid < FIRST_PID + MAX_CHILDREN && is_alive[pid - FIRST_PID]);
 	REQUIRE(signal == SIGKILL);
 	return 0;
 }
@@ -154,60 +159,6 @@ pid_t __wrap_waitpid(UNUSED pid_t which, int *status, int options)
 	*alive = false;
 	*status = 0;
 	return FIRST_PID + (pid_t)(alive - is_alive);
-}
-
-int __wrap_socket(int domain, int type, int protocol)
-{
-	REQUIRE(domain == AF_NETLINK && (type & SOCK_NONBLOCK));
-	return netlink[protocol == NETLINK_RDMA];
-}
-
-static void serve_route_message(const struct nlmsghdr *message)
-{
-	const struct ndmsg *entry = NLMSG_DATA(message);
-	const uint8_t *ip = RTA_DATA((const struct rtattr *)(entry + 1));
-	bool is_pinned;
-
-	memset(&kernel_reply, 0, sizeof(kernel_reply));
-	kernel_reply.header.nlmsg_len = NLMSG_LENGTH(sizeof(struct ndmsg));
-	if (message->nlmsg_type == RTM_GETLINK) {
-		const struct ifinfomsg *asked = NLMSG_DATA(message);
-
-		((struct ifinfomsg *)NLMSG_DATA(&kernel_reply.header))->ifi_type =
-			asked->ifi_index == INFINIBAND_LINK ? ARPHRD_INFINIBAND : ARPHRD_ETHER;
-		return;
-	}
-	is_pinned = ip[3] == PINNED_HOST;
-	REQUIRE(entry->ndm_ifindex == INFINIBAND_LINK);
-	/* An address, and so no link address. */
-	REQUIRE(ip + (entry->ndm_family == AF_INET ? 4 : 16) ==
-		(const uint8_t *)message + message->nlmsg_len);
-	if (message->nlmsg_type == RTM_GETNEIGH)
-		((struct ndmsg *)NLMSG_DATA(&kernel_reply.header))->ndm_state =
-			is_pinned ? NUD_PERMANENT : NUD_STALE;
-	else
-		REQUIRE(!is_pinned && !(entry->ndm_state & ~NUD_PROBE) &&
-			(message->nlmsg_type == RTM_NEWNEIGH ||
-			 message->nlmsg_type == RTM_DELNEIGH));
-}
-
-ssize_t __wrap_sendto(int fd, const struct nlmsghdr *message, size_t size, UNUSED int flags,
-		      const struct sockaddr_nl *to, UNUSED socklen_t to_size)
-{
-	REQUIRE(!to->nl_pid && !to->nl_groups && size == message->nlmsg_len);
-	if (fd == netlink[false])
-		serve_route_message(message);
-	else
-		REQUIRE(RDMA_NL_GET_CLIENT(message->nlmsg_type) == RDMA_NL_LS &&
-			RDMA_NL_GET_OP(message->nlmsg_type) != RDMA_NL_LS_OP_SET_TIMEOUT &&
-			!(message->nlmsg_flags & NLM_F_REQUEST));
-	return (ssize_t)size;
-}
-
-ssize_t __wrap_recv(UNUSED int fd, void *buffer, UNUSED size_t size, UNUSED int flags)
-{
-	memcpy(buffer, &kernel_reply, sizeof(kernel_reply));
-	return sizeof(kernel_reply);
 }
 
 int umad_debug(int level)
@@ -231,7 +182,7 @@ int umad_register(int port, int class, int version, uint8_t rmpp, long methods[1
 
 int umad_get_fd(UNUSED int port)
 {
-	return device;
+	return umad_device;
 }
 
 int umad_close_port(UNUSED int port)
@@ -245,17 +196,14 @@ static void start(void)
 
 	REQUIRE(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
 	broker_end = ends[0];
-	monitor_end = ends[1];
-	REQUIRE(!socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
-	events = ends[0];
-	setup_fds[SETUP_FD_EVENTS] = ends[1];
-	REQUIRE(!pipe(netlink));
+	REQUIRE(dup2(ends[1], BROKER_SOCKET) == BROKER_SOCKET);
+	umad_device = open("/dev/zero", O_RDWR, 0);
 	device = open("/dev/null", O_RDWR, 0);
 	regular_file = memfd_create("file", 0);
 	list = memfd_create("list", 0);
 	REQUIRE(write(list, &(struct file_list){0}, sizeof(struct file_list)) > 0);
 	ARRAY_FOREACH(path, listed, ARRAY_SIZE(listed)) {
-		struct listed_file file = {.shm_prefix = SHM_PREFIX};
+		struct listed_file file = {.grants.shm_prefix = SHM_PREFIX, .may_have_qkey = true};
 
 		COPY_TEXT(file.path, *path);
 		REQUIRE(write(list, &file, sizeof(file)) == sizeof(file));
@@ -263,23 +211,27 @@ static void start(void)
 	in_force = (struct configuration){-1, -1};
 }
 
-/* Returns how many descriptors came with what was waiting. */
-static size_t drain(int socket)
+/* Returns how many descriptors the broker was sent. */
+static size_t drain(void)
 {
 	int fds[MONITOR_MAX_FDS];
+	struct monitor_reply reply;
+	struct stat umad, file;
 	size_t count, total = 0;
-	char body[256];
 
-	while (message_receive(socket, body, sizeof(body), fds, &count) > 0)
-		for (total += count; count;)
-			close(fds[--count]);
+	REQUIRE(!fstat(umad_device, &umad));
+	while (message_receive(broker_end, &reply, sizeof(reply), fds, &count) > 0)
+		for (size_t i = 0; i < count; i++, total++) {
+			REQUIRE(!fstat(fds[i], &file) && file.st_rdev != umad.st_rdev);
+			close(fds[i]);
+		}
 	return total;
 }
 
 static void reap(void)
 {
 	REQUIRE(!children_reap());
-	drain(events);
+	drain();
 }
 
 static uint64_t open_descriptors(void)
@@ -304,11 +256,11 @@ static bool deliver(struct input *input)
 	if (how & WITH_DEVICE)
 		fds[count++] = device;
 	if (how & WITH_SOCKET)
-		fds[count++] = events;
+		fds[count++] = broker_end;
 	REQUIRE(message_send(broker_end, &request, sizeof(request) - !!(how & CUT_SHORT), fds,
 			     count) > 0);
-	error = request_serve(monitor_end);
-	REQUIRE(drain(broker_end) <= 2);
+	error = request_serve();
+	REQUIRE(drain() <= 2);
 	REQUIRE(error == -EBADMSG || (!error && !(how & (WITH_SOCKET | CUT_SHORT))));
 	/* Its exit would close what came with the request. */
 	for (uint64_t left = error ? open_descriptors() & ~before : 0; left; left &= left - 1)
@@ -321,10 +273,10 @@ static bool deliver(struct input *input)
 /* Leaves no child, an empty configuration staged, and the first one in force. */
 static int reset(void)
 {
-	struct call call = {0};
+	struct call call = {.given_fd = -1};
 
 	reap();
-	REQUIRE(!read_config(NULL, &call));
+	REQUIRE(!read_config(&call));
 	close(call.reply_fds[0]);
 	reap();
 	close_fd(&in_force.file_list);
