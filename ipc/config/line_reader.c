@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdio_ext.h>
 
 enum {
 	CAUSE_SIZE = 400,
@@ -65,9 +66,13 @@ int line_reader_close(struct line_reader *reader)
 /* Reads up to the next LF. That is several lines if they end in CR alone. */
 static bool fill_buffer(struct line_reader *reader)
 {
-	const ssize_t size = getline(&reader->buffer, &reader->capacity, reader->file);
+	ssize_t size;
 
-	if (ferror(reader->file) || (size < 0 && !feof(reader->file)))
+	/* A route file has tens of millions of lines, and only this thread reads it. */
+	if (!reader->buffer)
+		__fsetlocking(reader->file, FSETLOCKING_BYCALLER);
+	size = getline(&reader->buffer, &reader->capacity, reader->file);
+	if (ferror_unlocked(reader->file) || (size < 0 && !feof(reader->file)))
 		reader->error = errno ? -errno : -EIO;
 	if (size < 0 || reader->error)
 		return false;
@@ -96,7 +101,9 @@ bool line_next(struct line_reader *reader)
 		reader->damaged = true;
 		stop += 1 + strcspn(stop + 1, "\r\n");
 	}
-	reader->unread = strncmp(stop, "\r\n", 2) ? stop + (*stop != '\0') : stop + 2;
+	reader->unread = stop + (*stop != '\0');
+	if (*stop == '\r' && *reader->unread == '\n')
+		reader->unread++;
 	*stop = '\0';
 	if (reader->damaged) {
 		line_error(reader, "this line has a NUL byte; the file is damaged or is not text");
