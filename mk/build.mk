@@ -8,7 +8,7 @@ MONITOR_SOURCES := $(wildcard broker/monitor/*.c)
 READER_SOURCES := $(wildcard broker/reader/*.c)
 WORKER_SOURCES := $(wildcard worker/*.c)
 # The part that tests can run inside their own process.
-WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c stand_ins.c files.c loader.c \
+WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c overrides.c files.c loader.c \
 	sandbox.c grants.c syscall_filter.c),$(WORKER_SOURCES))
 ACME_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/acme/*.c)
 CTL_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/ctl/*.c)

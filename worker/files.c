@@ -22,7 +22,7 @@ FILE *files_open_options(void)
 
 int files_read_options(void)
 {
-	struct complaints already_made = {0};
+	struct diagnostics already_made = {0};
 	const off_t size = lseek(WORKER_FD_OPTIONS, 0, SEEK_END);
 	FILE *file;
 	int error;
@@ -96,7 +96,7 @@ int data_file_open(const char *path)
 	return -ESRCH;
 }
 
-static void log_complaint(void *context UNUSED, const char *text)
+static void log_diagnostic(void *context UNUSED, const char *text)
 {
 	acm_write(0, "%s", text);
 }
@@ -173,19 +173,19 @@ static int data_file_finish(enum data_file which, FILE *file, int error)
 
 int acm_read_hosts(host_fn *each, void *context)
 {
-	struct complaints complaints = {.say = log_complaint};
+	struct diagnostics diagnostics = {.say = log_diagnostic};
 	FILE *file;
 	int error = data_file_start(DATA_FILE_HOSTS, &file);
 
 	if (!error)
 		error = hosts_file_read(file, worker.options.addr_data_file, each, context,
-					&complaints);
+					&diagnostics);
 	return data_file_finish(DATA_FILE_HOSTS, file, error);
 }
 
 int acm_read_routes(__be64 port_guid, uint16_t lid, route_fn *each, void *context)
 {
-	struct complaints complaints = {.say = log_complaint};
+	struct diagnostics diagnostics = {.say = log_diagnostic};
 	FILE *file;
 	int error;
 
@@ -195,6 +195,6 @@ int acm_read_routes(__be64 port_guid, uint16_t lid, route_fn *each, void *contex
 	error = data_file_start(DATA_FILE_ROUTES, &file);
 	if (!error)
 		error = route_file_read(file, worker.options.route_data_file, port_guid, lid, each,
-					context, &complaints);
+					context, &diagnostics);
 	return data_file_finish(DATA_FILE_ROUTES, file, error);
 }

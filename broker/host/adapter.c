@@ -284,7 +284,7 @@ static void adapter_add(struct ibv_device *device)
 
 static void adapter_remove(struct adapter *adapter)
 {
-	host.bereft |= adapter->holders;
+	host.holders_of_gone |= adapter->holders;
 	if (adapter->verbs)
 		event_add(EVENT_PORT, EVENT_NO_USER, "%s is gone", adapter->name);
 	log_from(NULL, adapter->verbs ? LOG_NOTICE : LOG_INFO, "%s: gone", adapter->name);

@@ -113,9 +113,10 @@ enum host_change {
 };
 
 struct host {
-	unsigned changes; /* enum host_change */
-	bool is_due;	  /* to be read at the end of this turn */
-	uint32_t bereft;  /* the holders of adapters that have gone, until they are dealt with */
+	unsigned changes;	  /* enum host_change */
+	bool is_due;		  /* to be read at the end of this turn */
+	uint32_t holders_of_gone; /* the holders of adapters that have gone, until they are dealt
+				     with */
 	TAILQ_HEAD(, adapter) adapters;
 	struct table addresses;
 	char problem[IPC_TEXT_SIZE]; /* with reading it, if there was one */

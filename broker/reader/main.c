@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "broker/monitor/file_list.h"
 #include "broker/reader/reader.h"
@@ -18,6 +19,9 @@ enum {
 	EXIT_USAGE = 2,
 	OPEN_CHANGES = O_ACCMODE | O_CREAT | O_TRUNC,
 };
+
+/* A file with no line end is read whole. */
+#define MAX_DATA_BYTES (2UL << 30)
 
 static uid_t uid;
 static gid_t gid;
@@ -102,6 +106,8 @@ int main(void)
 	}
 	/* Started from a descriptor, the process may be named after its number. */
 	prctl(PR_SET_NAME, "ibacm-reader", 0, 0, 0);
+	/* This fails only where the limit is lower already. */
+	setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_DATA_BYTES, MAX_DATA_BYTES});
 	/* Only a relative path needs the directory, and the complaint about that one will tell. */
 	if (chdir(directory) && chdir("/"))
 		return errno;

@@ -139,9 +139,9 @@ bool reconcile_if_due(void)
 		return false;
 	/* Only its end proves that a worker has let go, and a removal may be waiting for that. */
 	for (struct provider *provider = NULL; (provider = provider_next(provider));)
-		if (host.bereft & provider_bit(provider))
+		if (host.holders_of_gone & provider_bit(provider))
 			provider_retire(provider, provider->goal);
-	host.bereft = 0;
+	host.holders_of_gone = 0;
 	providers_have_changed = false;
 	for (struct port *port = NULL; (port = host_next_port(port));)
 		port->provider = port_is_usable(port)

@@ -115,10 +115,10 @@ static int line_add(struct address_file *addresses, struct line_reader *reader, 
 }
 
 int address_file_read(struct address_file *addresses, FILE *file, const char *name, bool allow_ips,
-		      struct complaints *complaints)
+		      struct diagnostics *diagnostics)
 {
 	uint16_t index[INDEX_SIZE] = {0};
-	struct line_reader reader = {.file = file, .name = name, .complaints = complaints};
+	struct line_reader reader = {.file = file, .name = name, .diagnostics = diagnostics};
 	struct address_line line;
 	int error;
 

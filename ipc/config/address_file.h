@@ -6,7 +6,7 @@
 
 #include <infiniband/acm_ext.h>
 
-#include "ipc/config/complaints.h"
+#include "ipc/config/diagnostics.h"
 
 enum {
 	ADDRESS_FILE_MAX_LINES = 16384
@@ -28,7 +28,7 @@ struct address_file {
 
 /* As options_read(). IP addresses are left out, with a doubt, unless `allow_ips`. */
 int address_file_read(struct address_file *addresses, FILE *file, const char *name, bool allow_ips,
-		      struct complaints *complaints);
+		      struct diagnostics *diagnostics);
 void address_file_free(struct address_file *addresses);
 
 #endif

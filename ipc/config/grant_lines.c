@@ -22,7 +22,7 @@ static bool is_full_path(const char *word)
 	return *word == '/' && strlen(word) < PATH_MAX;
 }
 
-/* NULL after a complaint, or with `reader->error` set. */
+/* NULL after a diagnostic, or with `reader->error` set. */
 static struct grantee *find_or_add(struct grantees *grantees, struct line_reader *reader)
 {
 	struct grantee *added = &grantees->items[grantees->count];

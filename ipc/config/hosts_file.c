@@ -110,10 +110,10 @@ static int host_add(struct hosts *hosts, struct line_reader *reader, const struc
 }
 
 int hosts_file_read(FILE *file, const char *name, host_fn *each, void *context,
-		    struct complaints *complaints)
+		    struct diagnostics *diagnostics)
 {
 	struct hosts hosts = {.in_order = STAILQ_HEAD_INITIALIZER(hosts.in_order)};
-	struct line_reader reader = {.file = file, .name = name, .complaints = complaints};
+	struct line_reader reader = {.file = file, .name = name, .diagnostics = diagnostics};
 	struct host parsed = {0};
 	int error;
 

@@ -11,29 +11,29 @@ enum {
 	PLACE_SIZE = 524
 };
 
-static void complain(struct line_reader *reader, const char *format, va_list arguments)
+static void diagnose(struct line_reader *reader, const char *format, va_list arguments)
 	__attribute__((format(printf, 2, 0)));
 
-static void complain(struct line_reader *reader, const char *format, va_list arguments)
+static void diagnose(struct line_reader *reader, const char *format, va_list arguments)
 {
 	char cause[CAUSE_SIZE] = "too many faults; the rest are not shown";
 	char place[PLACE_SIZE];
 
-	if (!reader->complaints->say || reader->complaints_shown > LINE_MAX_COMPLAINTS)
+	if (!reader->diagnostics->say || reader->diagnostics_shown > LINE_MAX_DIAGNOSTICS)
 		return;
-	if (reader->complaints_shown++ < LINE_MAX_COMPLAINTS)
+	if (reader->diagnostics_shown++ < LINE_MAX_DIAGNOSTICS)
 		vsnprintf(cause, sizeof(cause), format, arguments);
 	snprintf(place, sizeof(place), "%.500s:%" PRIu64, reader->name, reader->number);
-	complaints_say(reader->complaints, place, "%s", cause);
+	diagnostics_say(reader->diagnostics, place, "%s", cause);
 }
 
 void line_error(struct line_reader *reader, const char *format, ...)
 {
 	va_list arguments;
 
-	reader->complaints->errors++;
+	reader->diagnostics->errors++;
 	va_start(arguments, format);
-	complain(reader, format, arguments);
+	diagnose(reader, format, arguments);
 	va_end(arguments);
 }
 
@@ -41,9 +41,9 @@ void line_doubt(struct line_reader *reader, const char *format, ...)
 {
 	va_list arguments;
 
-	reader->complaints->doubts++;
+	reader->diagnostics->doubts++;
 	va_start(arguments, format);
-	complain(reader, format, arguments);
+	diagnose(reader, format, arguments);
 	va_end(arguments);
 }
 

@@ -6,26 +6,26 @@
 
 #include <util/base.h>
 
-#include "ipc/config/complaints.h"
+#include "ipc/config/diagnostics.h"
 
 enum {
 	LINE_MAX_WORDS = 64,
-	LINE_MAX_COMPLAINTS = 50 /* shown for one file; all are counted */
+	LINE_MAX_DIAGNOSTICS = 50 /* shown for one file; all are counted */
 };
 
 /* To start reading, set the first three members and zero the rest. */
 struct line_reader {
 	FILE *file;
 	const char *name; /* for messages */
-	struct complaints *complaints;
+	struct diagnostics *diagnostics;
 
 	char *text;   /* the current line, without its end */
-	bool damaged; /* it was not text: `text` is empty, and the complaint has been made */
+	bool damaged; /* it was not text: `text` is empty, and the diagnostic has been made */
 	uint64_t number;
 	char *words[LINE_MAX_WORDS];
 	int error; /* ends the reading; the caller may set it too */
 
-	unsigned complaints_shown;
+	unsigned diagnostics_shown;
 	char *buffer; /* getline()'s */
 	size_t capacity;
 	char *unread, *end;
@@ -39,7 +39,7 @@ bool line_next(struct line_reader *reader);
 
 /* Turns the blanks and quotes of word processors into plain ones. Returns the first non-blank. */
 char *line_tidy(struct line_reader *reader);
-/* Fills `words` and returns how many: 0 for a blank line, a comment, or after a complaint. */
+/* Fills `words` and returns how many: 0 for a blank line, a comment, or after a diagnostic. */
 size_t line_split(struct line_reader *reader);
 /* Writes a line that line_split() reads as these words, which it once returned. */
 void line_write(FILE *out, char *const *words, size_t count);

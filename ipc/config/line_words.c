@@ -86,7 +86,7 @@ static bool has_control_character(const char *word)
 	return false;
 }
 
-/* Stores the word at `at` and returns what follows it, or NULL after a complaint. */
+/* Stores the word at `at` and returns what follows it, or NULL after a diagnostic. */
 static char *take_word(struct line_reader *reader, char *at, size_t index)
 {
 	const char *separators = index ? BLANKS : BLANKS "=";

@@ -263,14 +263,14 @@ static int read_grant(struct options *options, struct line_reader *reader,
 		      const struct option_spec *spec, size_t count)
 {
 	const bool is_umad = spec->type == OPTION_GRANT_UMAD;
-	const unsigned errors = reader->complaints->errors;
+	const unsigned errors = reader->diagnostics->errors;
 	const int taken = is_umad ? grantees_read_umad(&options->grantees, reader, count)
 				  : grantees_read_shared_memory(&options->grantees, reader, count);
 	struct provider_grants grants = grantees_find(&options->grantees, reader->words[1]);
 	char size[NUMBER_TEXT_SIZE];
 	char *const words[] = {(char *)spec->name, reader->words[1], grants.shm_prefix, size};
 
-	if (taken <= 0 || reader->complaints->errors != errors)
+	if (taken <= 0 || reader->diagnostics->errors != errors)
 		return taken;
 	snprintf(size, sizeof(size), "%" PRIu64, grants.shm_size);
 	if (remember_words(options, reader, words[1], words, is_umad ? 2 : ARRAY_SIZE(words)))
@@ -308,7 +308,7 @@ static int read_foreign(struct options *options, struct line_reader *reader, siz
 		line_doubt(reader, "unknown option \"%.60s\"; did you mean %s?", name, meant->name);
 	else if (count == 1)
 		line_doubt(reader, "unknown option \"%.60s\" has no value", name);
-	else if (reader->complaints->is_strict)
+	else if (reader->diagnostics->is_strict)
 		line_doubt(reader, "unknown option \"%.60s\"", name);
 	options->foreign_bytes += size;
 	return remember_words(options, reader, NULL, reader->words, count);
@@ -415,9 +415,9 @@ static int clean_text_update(struct options *options)
 }
 
 int options_add(struct options *options, FILE *file, const char *name,
-		struct complaints *complaints)
+		struct diagnostics *diagnostics)
 {
-	struct line_reader reader = {.file = file, .name = name, .complaints = complaints};
+	struct line_reader reader = {.file = file, .name = name, .diagnostics = diagnostics};
 	int error;
 
 	while (line_next(&reader)) {
@@ -431,7 +431,7 @@ int options_add(struct options *options, FILE *file, const char *name,
 }
 
 int options_read(struct options *options, FILE *file, const char *name,
-		 struct complaints *complaints)
+		 struct diagnostics *diagnostics)
 {
 	int error = 0;
 
@@ -441,7 +441,7 @@ int options_read(struct options *options, FILE *file, const char *name,
 		    value_store(options, spec, (char *[]){(char *)spec->fallback}, 1) < 0)
 			error = -ENOMEM;
 	if (!error)
-		error = file ? options_add(options, file, name, complaints)
+		error = file ? options_add(options, file, name, diagnostics)
 			     : clean_text_update(options);
 	if (error)
 		options_free(options);

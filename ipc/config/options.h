@@ -7,7 +7,7 @@
 
 #include <util/base.h>
 
-#include "ipc/config/complaints.h"
+#include "ipc/config/diagnostics.h"
 #include "ipc/config/grant_lines.h"
 #include "ipc/config/option_settings.h"
 
@@ -104,10 +104,10 @@ struct options {
  * messages. Fails only when the file cannot be read or memory runs out, leaving nothing to free.
  */
 int options_read(struct options *options, FILE *file, const char *name,
-		 struct complaints *complaints);
+		 struct diagnostics *diagnostics);
 /* Reads one more file, whose lines override those so far. After a failure, some of them may. */
 int options_add(struct options *options, FILE *file, const char *name,
-		struct complaints *complaints);
+		struct diagnostics *diagnostics);
 void options_free(struct options *options);
 
 static inline bool log_is_file(const char *destination)

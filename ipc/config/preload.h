@@ -6,7 +6,7 @@
 
 #include <infiniband/acm_ext.h>
 
-#include "ipc/config/complaints.h"
+#include "ipc/config/diagnostics.h"
 
 enum {
 	HOSTS_FILE_MAX_LINES = 262144 /* as many as the default provider keeps */
@@ -17,13 +17,13 @@ typedef void route_fn(void *context, const struct acm_route *route);
 
 /* Gives each address once, in the file's order. A NULL `each` only checks. */
 int hosts_file_read(FILE *file, const char *name, host_fn *each, void *context,
-		    struct complaints *complaints);
+		    struct diagnostics *diagnostics);
 
 /*
  * Gives the reachable destinations in the section of one port, or -ENOENT if it has none. With a
  * NULL `each`, it checks the rows of every section instead.
  */
 int route_file_read(FILE *file, const char *name, __be64 port_guid, uint16_t lid, route_fn *each,
-		    void *context, struct complaints *complaints);
+		    void *context, struct diagnostics *diagnostics);
 
 #endif

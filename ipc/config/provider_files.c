@@ -11,7 +11,7 @@ struct search {
 	struct provider_files *found;
 	const struct options *options;
 	const char *directory;
-	struct complaints *complaints;
+	struct diagnostics *diagnostics;
 };
 
 void provider_name_guess(const char *path, char name[ACM_MAX_PROV_NAME])
@@ -82,17 +82,17 @@ static void add_file(const struct search *search, const char *name, uint64_t lin
 		}
 	added.is_missing = lines && stat(added.path, &(struct stat){0});
 	if (added.is_missing) {
-		complaints_say(search->complaints, added.path, "this provider cannot be read: %s",
-			       strerror(errno));
-		search->complaints->doubts++;
+		diagnostics_say(search->diagnostics, added.path, "this provider cannot be read: %s",
+				strerror(errno));
+		search->diagnostics->doubts++;
 	}
 	if (found->count < PROVIDER_FILES_MAX) {
 		found->files[found->count++] = added;
 		return;
 	}
-	complaints_say(search->complaints, added.path,
-		       "left out, as there may be only %d providers", PROVIDER_FILES_MAX);
-	search->complaints->doubts++;
+	diagnostics_say(search->diagnostics, added.path,
+			"left out, as there may be only %d providers", PROVIDER_FILES_MAX);
+	search->diagnostics->doubts++;
 }
 
 static bool is_asked_for(const struct options *options, const char *name)
@@ -124,10 +124,10 @@ static void consider_suffixed(const struct search *search, const char *file)
 		return;
 	}
 	snprintf(path, sizeof(path), "%s/%s", search->directory, file);
-	complaints_say(search->complaints, path,
-		       "not loaded, as its name does not end in .so; if it is a provider to use, "
-		       "write `provider %s default`, or a subnet prefix for default",
-		       file);
+	diagnostics_say(search->diagnostics, path,
+			"not loaded, as its name does not end in .so; if it is a provider to use, "
+			"write `provider %s default`, or a subnet prefix for default",
+			file);
 }
 
 static bool ends_in_so(const char *name)
@@ -159,9 +159,9 @@ static void add_directory(const struct search *search)
 	const int count = scandir(search->directory, &entries, is_library, by_preference);
 
 	if (count < 0)
-		complaints_say(search->complaints, search->directory,
-			       "cannot read the providers here: %s; check provider_lib_path",
-			       strerror(errno));
+		diagnostics_say(search->diagnostics, search->directory,
+				"cannot read the providers here: %s; check provider_lib_path",
+				strerror(errno));
 	for (int i = 0; i < count; i++) {
 		if (ends_in_so(entries[i]->d_name))
 			add_file(search, entries[i]->d_name, 0);
@@ -173,9 +173,9 @@ static void add_directory(const struct search *search)
 }
 
 int provider_files_find(struct provider_files *found, const struct options *options,
-			const char *directory, struct complaints *complaints)
+			const char *directory, struct diagnostics *diagnostics)
 {
-	const struct search search = {found, options, directory, complaints};
+	const struct search search = {found, options, directory, diagnostics};
 
 	*found =
 		(struct provider_files){.files = calloc(PROVIDER_FILES_MAX, sizeof(*found->files))};

@@ -29,7 +29,7 @@ struct provider_files {
  * missing is listed too, with a doubt. Fails only when memory runs out.
  */
 int provider_files_find(struct provider_files *found, const struct options *options,
-			const char *directory, struct complaints *complaints);
+			const char *directory, struct diagnostics *diagnostics);
 void provider_files_free(struct provider_files *found);
 
 /* The name that a provider probably has, since only loading it tells: "foo" for /x/libfoo.so.1. */

@@ -207,14 +207,15 @@ static void give_routes(struct reading *reading, route_fn *each, void *context)
 }
 
 int route_file_read(FILE *file, const char *name, __be64 port_guid, uint16_t lid, route_fn *each,
-		    void *context, struct complaints *complaints)
+		    void *context, struct diagnostics *diagnostics)
 {
 	AUTO_FREE struct destination *by_lid = calloc(LAST_UNICAST_LID + 1, sizeof(*by_lid));
-	struct reading reading = {.reader = {.file = file, .name = name, .complaints = complaints},
-				  .by_lid = by_lid,
-				  .guid = be64toh(port_guid),
-				  .lid = lid,
-				  .wants_all = !each};
+	struct reading reading = {
+		.reader = {.file = file, .name = name, .diagnostics = diagnostics},
+		.by_lid = by_lid,
+		.guid = be64toh(port_guid),
+		.lid = lid,
+		.wants_all = !each};
 	int error;
 
 	if (!by_lid)

@@ -17,7 +17,7 @@
 struct reading {
 	struct config_snapshot *snapshot;
 	const struct config_sources *sources;
-	struct complaints complaints;
+	struct diagnostics diagnostics;
 	FILE *notes;
 };
 
@@ -36,21 +36,21 @@ struct source {
 
 typedef int read_fn(struct reading *reading, FILE *file, const char *path);
 
-static void keep_complaint(void *context, const char *text)
+static void keep_diagnostic(void *context, const char *text)
 {
 	struct reading *reading = context;
 	struct config_snapshot *snapshot = reading->snapshot;
 
 	fprintf(reading->notes, "%s\n", text);
-	if (reading->complaints.errors && !snapshot->first_error)
+	if (reading->diagnostics.errors && !snapshot->first_error)
 		snapshot->first_error = strdup(text);
 }
 
 static void refuse_file(struct reading *reading, const char *path, int error)
 {
-	reading->complaints.errors++;
-	complaints_say(&reading->complaints, path, "cannot be read: %s",
-		       error == -ESPIPE ? "it is not a regular file" : strerror(-error));
+	reading->diagnostics.errors++;
+	diagnostics_say(&reading->diagnostics, path, "cannot be read: %s",
+			error == -ESPIPE ? "it is not a regular file" : strerror(-error));
 }
 
 /* `-O /dev/null` and `-O <(command)` are of use, but a named FIFO may never get a writer. */
@@ -94,7 +94,7 @@ static struct source source_open(const struct reading *reading, const char *path
 
 static void source_read(struct reading *reading, const struct source *source, read_fn *reader)
 {
-	const struct complaints *now = &reading->complaints, before = *now;
+	const struct diagnostics *now = &reading->diagnostics, before = *now;
 	const int error =
 		source->file ? reader(reading, source->file, source->path) : source->error;
 
@@ -122,7 +122,7 @@ static void read_file(struct reading *reading, const char *path, enum file_kind 
 
 static int read_options(struct reading *reading, FILE *file, const char *path)
 {
-	return options_add(&reading->snapshot->options, file, path, &reading->complaints);
+	return options_add(&reading->snapshot->options, file, path, &reading->diagnostics);
 }
 
 static int read_addresses(struct reading *reading, FILE *file, const char *path)
@@ -130,7 +130,7 @@ static int read_addresses(struct reading *reading, FILE *file, const char *path)
 	struct config_snapshot *snapshot = reading->snapshot;
 	const int error =
 		address_file_read(&snapshot->addresses, file, path,
-				  snapshot->options.support_ips_in_addr_cfg, &reading->complaints);
+				  snapshot->options.support_ips_in_addr_cfg, &reading->diagnostics);
 
 	snapshot->has_address_file = !error;
 	return error;
@@ -146,16 +146,17 @@ static void note_host(void *has_host, UNUSED const struct acm_key *address,
 static int check_hosts(struct reading *reading, FILE *file, const char *path)
 {
 	bool has_host = false;
-	const int error = hosts_file_read(file, path, note_host, &has_host, &reading->complaints);
+	const int error = hosts_file_read(file, path, note_host, &has_host, &reading->diagnostics);
 
 	if (!error && !has_host)
-		complaints_say(&reading->complaints, path, "this hosts file has no address in it");
+		diagnostics_say(&reading->diagnostics, path,
+				"this hosts file has no address in it");
 	return error;
 }
 
 static int check_routes(struct reading *reading, FILE *file, const char *path)
 {
-	return route_file_read(file, path, 0, 0, NULL, NULL, &reading->complaints);
+	return route_file_read(file, path, 0, 0, NULL, NULL, &reading->diagnostics);
 }
 
 static bool ends_in(const char *name, const char *end)
@@ -192,9 +193,9 @@ static void read_drop_in(struct reading *reading, const char *directory, const c
 		read_file(reading, path, FILE_REQUIRED, read_options);
 		return;
 	}
-	reading->complaints.doubts++;
-	complaints_say(&reading->complaints, path,
-		       "not read, as its name does not end in .cfg or .conf");
+	reading->diagnostics.doubts++;
+	diagnostics_say(&reading->diagnostics, path,
+			"not read, as its name does not end in .cfg or .conf");
 }
 
 static void read_drop_ins(struct reading *reading, const char *options_path)
@@ -208,9 +209,9 @@ static void read_drop_ins(struct reading *reading, const char *options_path)
 	if (count < 0 && errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG)
 		refuse_file(reading, directory, -errno);
 	if (count > DROP_INS_MAX) {
-		reading->complaints.errors++;
-		complaints_say(&reading->complaints, directory, "there may be only %d files here",
-			       DROP_INS_MAX);
+		reading->diagnostics.errors++;
+		diagnostics_say(&reading->diagnostics, directory, "there may be only %d files here",
+				DROP_INS_MAX);
 	}
 	for (int i = 0; i < count; i++) {
 		if (i < DROP_INS_MAX)
@@ -280,20 +281,21 @@ static void doubt_unknown_provider(struct reading *reading, const struct option_
 	    (spec->type == OPTION_WITHHOLD_QKEY && *setting->subject == '/')) {
 		if (is_listed(providers, setting->subject))
 			return;
-		complaints_say(&reading->complaints, place,
-			       "%.300s is not a provider's file, so nothing is %s; give the "
-			       "path that `ibacmctl status` shows",
-			       setting->subject,
-			       spec->type == OPTION_WITHHOLD_QKEY ? "withheld" : "granted");
+		diagnostics_say(&reading->diagnostics, place,
+				"%.300s is not a provider's file, so nothing is %s; give the "
+				"path that `ibacmctl status` shows",
+				setting->subject,
+				spec->type == OPTION_WITHHOLD_QKEY ? "withheld" : "granted");
 	} else {
-		if (!reading->complaints.is_strict || provider_word_is_file(setting->value) ||
+		if (!reading->diagnostics.is_strict || provider_word_is_file(setting->value) ||
 		    provider_files_suggest(providers, name))
 			return;
-		complaints_say(&reading->complaints, place,
-			       "unknown provider \"%s\": there is no lib%s.so in provider_lib_path",
-			       name, name);
+		diagnostics_say(
+			&reading->diagnostics, place,
+			"unknown provider \"%s\": there is no lib%s.so in provider_lib_path", name,
+			name);
 	}
-	reading->complaints.doubts++;
+	reading->diagnostics.doubts++;
 }
 
 static int find_providers(struct reading *reading)
@@ -303,12 +305,12 @@ static int find_providers(struct reading *reading)
 	const char *directory = *options->provider_lib_path ? options->provider_lib_path
 							    : reading->sources->provider_directory;
 
-	if (provider_files_find(&snapshot->providers, options, directory, &reading->complaints))
+	if (provider_files_find(&snapshot->providers, options, directory, &reading->diagnostics))
 		return -ENOMEM;
 	if (!snapshot->providers.count) {
-		reading->complaints.errors++;
-		complaints_say(&reading->complaints, directory,
-			       "there is no provider to load; check provider_lib_path");
+		reading->diagnostics.errors++;
+		diagnostics_say(&reading->diagnostics, directory,
+				"there is no provider to load; check provider_lib_path");
 	}
 	ARRAY_FOREACH(setting, options->settings.items, options->settings.count)
 		doubt_unknown_provider(reading, setting);
@@ -321,7 +323,7 @@ static int read_everything(struct reading *reading)
 	const char *options_path = sources->options_path, *address_path = sources->address_path;
 	struct config_snapshot *snapshot = reading->snapshot;
 
-	if (options_read(&snapshot->options, NULL, "", &reading->complaints))
+	if (options_read(&snapshot->options, NULL, "", &reading->diagnostics))
 		return -ENOMEM;
 	read_file(reading, options_path ? options_path : OPTIONS_FILE_PATH,
 		  options_path ? FILE_REQUIRED : FILE_OPTIONAL, read_options);
@@ -337,18 +339,18 @@ int config_snapshot_take(struct config_snapshot *snapshot, const struct config_s
 {
 	struct reading reading = {.snapshot = snapshot,
 				  .sources = sources,
-				  .complaints = {.say = keep_complaint, .context = &reading}};
+				  .diagnostics = {.say = keep_diagnostic, .context = &reading}};
 	size_t size;
 	int error;
 
 	*snapshot = (struct config_snapshot){0};
-	reading.complaints.is_strict = sources->purpose == CONFIG_FOR_STRICT_CHECK;
+	reading.diagnostics.is_strict = sources->purpose == CONFIG_FOR_STRICT_CHECK;
 	reading.notes = open_memstream(&snapshot->notes, &size);
 	if (!reading.notes)
 		return -ENOMEM;
 	error = read_everything(&reading);
-	snapshot->errors = reading.complaints.errors;
-	snapshot->doubts = reading.complaints.doubts;
+	snapshot->errors = reading.diagnostics.errors;
+	snapshot->doubts = reading.diagnostics.doubts;
 	if (!snapshot->first_error)
 		snapshot->first_error = strdup("");
 	if (fclose(reading.notes) || !snapshot->notes || !snapshot->first_error)
@@ -361,7 +363,7 @@ int config_snapshot_take(struct config_snapshot *snapshot, const struct config_s
 void config_snapshot_tell(const struct config_snapshot *snapshot, void (*say)(const char *text))
 {
 	for (const char *at = snapshot->notes, *end; (end = strchr(at, '\n')); at = end + 1) {
-		char text[COMPLAINT_SIZE];
+		char text[DIAGNOSTIC_SIZE];
 
 		snprintf(text, sizeof(text), "%.*s", (int)(end - at), at);
 		say(text);

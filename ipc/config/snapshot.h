@@ -25,7 +25,7 @@ struct config_sources {
 	/* For options with no provider_lib_path. With NULL, providers are not looked for at all. */
 	const char *provider_directory;
 	enum config_purpose purpose;
-	/* May be NULL. Hears of each file that drew no complaint, and of an absent default one. */
+	/* May be NULL. Hears of each file that drew no diagnostic, and of an absent default one. */
 	void (*passed)(const char *path, bool exists);
 	/*
 	 * May be NULL. Called to give up root when all else has been read, and the hosts and route
@@ -40,7 +40,7 @@ struct config_snapshot {
 	bool has_address_file;
 	struct provider_files providers;
 	uint64_t preload_stamp; /* differs once a preload file has been changed or replaced */
-	char *notes;		/* every complaint, each ending in a newline */
+	char *notes;		/* every diagnostic, each ending in a newline */
 	char *first_error;	/* the first of those that is an error, or "" */
 	unsigned errors, doubts;
 };

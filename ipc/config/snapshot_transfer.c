@@ -122,7 +122,7 @@ static void get_options(struct input *in, struct options *options, uint64_t sett
 {
 	char *text = get_text(in);
 	FILE *file = text && *text ? fmemopen(text, strlen(text), "r") : NULL;
-	struct complaints already_made = {0};
+	struct diagnostics already_made = {0};
 
 	if (!text)
 		return;

@@ -56,7 +56,7 @@ static inline FILE *file_of(const void *data, size_t size)
 	return file;
 }
 
-/* For `struct complaints`: whatever the file held, a message is one line of plain text. */
+/* For `struct diagnostics`: whatever the file held, a message is one line of plain text. */
 static inline void require_plain_text(UNUSED void *context, const char *text)
 {
 	for (; *text; text++)

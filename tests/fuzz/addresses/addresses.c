@@ -21,12 +21,12 @@ static void check_host(UNUSED void *context, const struct acm_key *address,
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct complaints complaints = {.say = require_plain_text};
+	struct diagnostics diagnostics = {.say = require_plain_text};
 	const bool allow_ips = size % 2;
 	struct address_file addresses;
 	FILE *file = file_of(data, size);
 
-	REQUIRE(!address_file_read(&addresses, file, "addresses", allow_ips, &complaints));
+	REQUIRE(!address_file_read(&addresses, file, "addresses", allow_ips, &diagnostics));
 	ARRAY_FOREACH(line, addresses.lines, addresses.count) {
 		const struct acm_key written = key_parse(line->text);
 
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	address_file_free(&addresses);
 
 	rewind(file);
-	REQUIRE(!hosts_file_read(file, "hosts", check_host, NULL, &complaints));
+	REQUIRE(!hosts_file_read(file, "hosts", check_host, NULL, &diagnostics));
 	fclose(file);
 	return 0;
 }

@@ -2,14 +2,14 @@
 #include "ipc/config/option_table.h"
 #include "tests/fuzz/fuzz.h"
 
-static struct complaints read_text(struct options *options, const void *data, size_t size)
+static struct diagnostics read_text(struct options *options, const void *data, size_t size)
 {
-	struct complaints complaints = {.say = require_plain_text};
+	struct diagnostics diagnostics = {.say = require_plain_text};
 	FILE *file = file_of(data, size);
 
-	REQUIRE(!options_read(options, file, "options", &complaints));
+	REQUIRE(!options_read(options, file, "options", &diagnostics));
 	fclose(file);
-	return complaints;
+	return diagnostics;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -17,11 +17,11 @@ static void check_route(void *context, const struct acm_route *route)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct complaints complaints = {.say = require_plain_text};
+	struct diagnostics diagnostics = {.say = require_plain_text};
 	FILE *file = file_of(data, size);
 	uint16_t last_lid = 0;
 	const int error = route_file_read(file, "routes", htobe64(0x22), 2,
-					  size % 4 ? check_route : NULL, &last_lid, &complaints);
+					  size % 4 ? check_route : NULL, &last_lid, &diagnostics);
 
 	REQUIRE(!error || (error == -ENOENT && !last_lid));
 	fclose(file);

@@ -20,7 +20,7 @@ static const char *addresses_in(FILE *file, bool allow_ips)
 	FILE *out = listing_open();
 	char text[KEY_TEXT_SIZE];
 
-	cr_assert_eq(address_file_read(&addresses, file, "f", allow_ips, &complaints), 0);
+	cr_assert_eq(address_file_read(&addresses, file, "f", allow_ips, &diagnostics), 0);
 	ARRAY_FOREACH(line, addresses.lines, addresses.count) {
 		fprintf(out, "%s %s %d ", key_format(&line->key, text), line->device, line->port);
 		fprintf(out, line->pkey ? "%04x\n" : "default\n", line->pkey);
@@ -42,7 +42,7 @@ static const char *hosts_in(FILE *file)
 {
 	FILE *out = listing_open();
 
-	cr_assert_eq(hosts_file_read(file, "f", list_host, out, &complaints), 0);
+	cr_assert_eq(hosts_file_read(file, "f", list_host, out, &diagnostics), 0);
 	fclose(out);
 	return listing;
 }
@@ -110,7 +110,7 @@ Test(addresses, a_name_that_was_meant_otherwise_is_doubted)
 		snprintf(text, sizeof(text), "%s d 1 default\n", cases[i][0]);
 		cr_expect_str_eq(addresses_in(file_with(text), true), text);
 		expect_said(cases[i][1]);
-		cr_expect(complaints.doubts == 1 && !complaints.errors);
+		cr_expect(diagnostics.doubts == 1 && !diagnostics.errors);
 	}
 	addresses_in(file_with("ib0:1 d 1 1\n1.r2.example.org d 1 1\nl\xc3\xa0 d 1 1\n"), true);
 	cr_expect(strstr(listing, "l\xc3\xa0 d"));
@@ -148,7 +148,7 @@ Test(addresses, the_file_has_a_limit)
 	for (int i = 0; i <= ADDRESS_FILE_MAX_LINES; i++)
 		fprintf(out, "Name%d d 1 default\n", i);
 	fclose(out);
-	cr_assert_eq(address_file_read(&addresses, file_with(text), "f", false, &complaints), 0);
+	cr_assert_eq(address_file_read(&addresses, file_with(text), "f", false, &diagnostics), 0);
 	cr_expect_eq(addresses.count, ADDRESS_FILE_MAX_LINES);
 	cr_expect_str_eq(addresses.lines[addresses.count - 1].text, "Name16383");
 	expect_said("f:16385: there may be only 16384 addresses");

@@ -65,11 +65,11 @@ Test(grants, a_line_that_is_not_understood_grants_nothing)
 
 	ARRAY_FOREACH(line, lines, ARRAY_SIZE(lines)) {
 		cr_expect_eq(options_from(file_with(*line))->grantees.count, 0, "%s", *line);
-		cr_expect_eq(complaints.errors, 1, "%s", *line);
+		cr_expect_eq(diagnostics.errors, 1, "%s", *line);
 		expect_said("full path");
 	}
 	options_from(file_with(with_run("grant_shared_memory /x.so %s", 'T', SHM_NAME_SIZE)));
-	cr_expect_eq(complaints.errors, 1);
+	cr_expect_eq(diagnostics.errors, 1);
 }
 
 Test(grants, two_providers_cannot_share_names)
@@ -79,7 +79,7 @@ Test(grants, two_providers_cannot_share_names)
 			  "grant_shared_memory /c.so A\ngrant_shared_memory /d.so AC\n"));
 
 	expect_said("f:2: the prefix ABC overlaps AB, which /a.so has");
-	cr_expect_eq(complaints.errors, 2);
+	cr_expect_eq(diagnostics.errors, 2);
 	cr_expect(has_none(options, "/b.so") && has_none(options, "/c.so"));
 	cr_expect_str_eq(grants_of(options, "/d.so").shm_prefix, "AC");
 }

@@ -9,7 +9,7 @@ static const char *words_of(FILE *file)
 {
 	static char text[4096];
 	FILE *out = fmemopen(text, sizeof(text), "w");
-	struct line_reader reader = {.file = file, .name = "f", .complaints = &complaints};
+	struct line_reader reader = {.file = file, .name = "f", .diagnostics = &diagnostics};
 
 	text[0] = '\0';
 	while (line_next(&reader)) {
@@ -75,7 +75,7 @@ Test(lines, a_bad_line_costs_only_itself)
 	expect_said("f:2: this line has a NUL byte");
 	cr_expect_str_eq(words_of(file_with_bytes("a\nb 2\0000\nd", 9)), "1:a;3:d;");
 	expect_said("f:2: this line has a NUL byte");
-	cr_expect_eq(complaints.errors, 1);
+	cr_expect_eq(diagnostics.errors, 1);
 }
 
 Test(lines, utf16_gets_one_message)
@@ -87,11 +87,11 @@ Test(lines, utf16_gets_one_message)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		cr_expect_str_empty(words_of(file_with_bytes(cases[i], sizeof(cases[i]))));
 		expect_said("f:1: this file is UTF-16");
-		cr_expect_eq(complaints.errors, 1);
+		cr_expect_eq(diagnostics.errors, 1);
 	}
 }
 
-Test(lines, complaints_are_all_counted_but_not_all_shown)
+Test(lines, diagnostics_are_all_counted_but_not_all_shown)
 {
 	char text[2 * 1000 + 1] = "";
 	size_t shown = 0;
@@ -101,8 +101,8 @@ Test(lines, complaints_are_all_counted_but_not_all_shown)
 	words_of(file_with(text));
 	for (const char *at = said; (at = strchr(at, '\n')); at++)
 		shown++;
-	cr_expect_eq(complaints.errors, 1000);
-	cr_expect_eq(shown, LINE_MAX_COMPLAINTS + 1);
+	cr_expect_eq(diagnostics.errors, 1000);
+	cr_expect_eq(shown, LINE_MAX_DIAGNOSTICS + 1);
 	expect_said("f:51: too many faults");
 }
 
@@ -112,6 +112,6 @@ Test(lines, a_read_error_is_not_the_end_of_the_file)
 	struct options options;
 
 	cr_assert(file);
-	cr_expect_eq(options_read(&options, file, "f", &complaints), -EISDIR);
+	cr_expect_eq(options_read(&options, file, "f", &diagnostics), -EISDIR);
 	fclose(file);
 }

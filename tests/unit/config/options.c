@@ -125,12 +125,12 @@ Test(options, a_wrong_value_is_named_and_left_out)
 	};
 	struct options defaults;
 
-	cr_assert_eq(options_read(&defaults, NULL, "", &complaints), 0);
+	cr_assert_eq(options_read(&defaults, NULL, "", &diagnostics), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		const struct options *options = options_with(cases[i][0]);
 
 		expect_said(cases[i][1]);
-		cr_expect_eq(complaints.errors, 1, "%s", cases[i][0]);
+		cr_expect_eq(diagnostics.errors, 1, "%s", cases[i][0]);
 		cr_expect_str_empty(options->clean_text, "%s", cases[i][0]);
 		ARRAY_FOREACH(spec, option_specs, OPTIONS_COUNT)
 			cr_expect_eq(options_number(options, spec->name),
@@ -159,7 +159,7 @@ Test(options, surplus_words_are_doubted)
 {
 	cr_expect_eq(options_with("timeout 500 half a second\n")->timeout, 500);
 	expect_said("f:1: \"half\" and what follows it is ignored");
-	cr_expect(complaints.doubts == 1 && !complaints.errors);
+	cr_expect(diagnostics.doubts == 1 && !diagnostics.errors);
 }
 
 Test(options, slips_get_a_suggestion)
@@ -177,7 +177,7 @@ Test(options, slips_get_a_suggestion)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		options_with(cases[i][0]);
 		expect_said(cases[i][1]);
-		cr_expect(complaints.doubts == 1 && !complaints.errors);
+		cr_expect(diagnostics.doubts == 1 && !diagnostics.errors);
 	}
 }
 
@@ -220,7 +220,7 @@ Test(options, retired_ones_load_and_are_mentioned_only_if_somebody_chose_their_v
 	cr_expect_eq(options_with("sa_notices no\nclient_wait 2 s\nretries 7")->retries, 7);
 	expect_said("sa_notices no longer has any effect");
 	expect_said("client_wait no longer has any effect");
-	cr_expect_eq(complaints.errors, 0);
+	cr_expect_eq(diagnostics.errors, 0);
 }
 
 Test(options, providers_are_affected_only_by_what_they_may_read)
@@ -239,7 +239,7 @@ Test(options, providers_are_affected_only_by_what_they_may_read)
 		struct options old;
 		const char *name;
 
-		cr_assert_eq(options_read(&old, file_with(cases[i][0]), "f", &complaints), 0);
+		cr_assert_eq(options_read(&old, file_with(cases[i][0]), "f", &diagnostics), 0);
 		name = options_change_for_providers(&old, options_with(cases[i][1]));
 		cr_expect_str_eq(name ? name : "", cases[i][2], "%s", cases[i][1]);
 		options_free(&old);
@@ -278,7 +278,7 @@ Test(options, the_written_file_gives_the_defaults_and_names_every_option)
 
 	cr_assert_eq(options_write_defaults(out), 0);
 	fclose(out);
-	cr_assert_eq(options_read(&defaults, NULL, "", &complaints), 0);
+	cr_assert_eq(options_read(&defaults, NULL, "", &diagnostics), 0);
 	options = options_with(text);
 	expect_silence();
 	ARRAY_FOREACH(spec, option_specs, OPTIONS_COUNT) {
@@ -327,7 +327,8 @@ Test(options, any_dirty_rendering_gives_the_clean_file_back)
 
 		write_clean_options(out, seed);
 		fclose(out);
-		cr_assert_str_eq(options_with(clean)->clean_text, clean, "seed %u: %s%s", seed, clean, said);
+		cr_assert_str_eq(options_with(clean)->clean_text, clean, "seed %u: %s%s", seed,
+				 clean, said);
 		cr_assert_str_eq(options_from(dirty_file_with(clean, true, seed))->clean_text,
 				 clean, "seed %u", seed);
 		expect_silence();

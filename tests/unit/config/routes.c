@@ -20,7 +20,8 @@ static const char *routes_in(FILE *file)
 	FILE *out = fmemopen(listing, sizeof(listing), "w");
 
 	listing[0] = '\0';
-	cr_assert_eq(route_file_read(file, "f", htobe64(0xb2), 2, list_route, out, &complaints), 0);
+	cr_assert_eq(route_file_read(file, "f", htobe64(0xb2), 2, list_route, out, &diagnostics),
+		     0);
 	fclose(out);
 	return listing;
 }
@@ -45,10 +46,10 @@ Test(routes, any_dirty_rendering_gives_our_section)
 Test(routes, a_section_needs_both_our_guid_and_our_lid)
 {
 	cr_expect_eq(route_file_read(file_with(OURS), "f", htobe64(0xb2), 3, list_route, NULL,
-				     &complaints),
+				     &diagnostics),
 		     -ENOENT);
 	cr_expect_eq(route_file_read(file_with(OURS), "f", htobe64(0xb3), 2, list_route, NULL,
-				     &complaints),
+				     &diagnostics),
 		     -ENOENT);
 }
 
@@ -77,7 +78,7 @@ Test(routes, a_doubtful_path_is_never_given)
 			 cases[i][0]);
 		cr_expect_str_eq(routes_in(file_with(text)), "a1 1 0 4 6;", "%s", cases[i][0]);
 		expect_said(cases[i][1]);
-		cr_expect_eq(complaints.errors, 1);
+		cr_expect_eq(diagnostics.errors, 1);
 	}
 	cr_expect_str_empty(routes_in(file_with_bytes(damaged, sizeof(damaged) - 1)));
 }
@@ -88,7 +89,7 @@ Test(routes, checking_reads_every_section)
 
 	routes_in(file_with(text));
 	expect_silence();
-	cr_expect_eq(route_file_read(file_with(text), "f", 0, 0, NULL, NULL, &complaints), 0);
+	cr_expect_eq(route_file_read(file_with(text), "f", 0, 0, NULL, NULL, &diagnostics), 0);
 	expect_said("f:6: ");
-	cr_expect_eq(complaints.errors, 1);
+	cr_expect_eq(diagnostics.errors, 1);
 }

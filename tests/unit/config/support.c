@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 char said[65536];
-struct complaints complaints;
+struct diagnostics diagnostics;
 
 static FILE *current_file;
 static struct options current_options;
@@ -25,7 +25,7 @@ FILE *file_with_bytes(const void *bytes, size_t size)
 	cr_assert_eq(fwrite(bytes, 1, size, current_file), size);
 	rewind(current_file);
 	said[0] = '\0';
-	complaints = (struct complaints){.say = keep};
+	diagnostics = (struct diagnostics){.say = keep};
 	return current_file;
 }
 
@@ -37,7 +37,7 @@ FILE *file_with(const char *text)
 const struct options *options_from(FILE *file)
 {
 	options_free(&current_options);
-	cr_assert_eq(options_read(&current_options, file, "f", &complaints), 0);
+	cr_assert_eq(options_read(&current_options, file, "f", &diagnostics), 0);
 	return &current_options;
 }
 

@@ -10,7 +10,7 @@
 
 /* All messages since the last file_with(), each followed by a newline. */
 extern char said[];
-extern struct complaints complaints;
+extern struct diagnostics diagnostics;
 
 /* Closes the file before it. */
 FILE *file_with_bytes(const void *bytes, size_t size);
@@ -22,7 +22,7 @@ const struct options *options_from(FILE *file);
 /* `text` with its one %s replaced by `count` times `letter`; it lasts until the next call. */
 const char *with_run(const char *text, char letter, size_t count);
 
-#define expect_silence() cr_expect(!*said && !complaints.errors && !complaints.doubts, "%s", said)
+#define expect_silence() cr_expect(!*said && !diagnostics.errors && !diagnostics.doubts, "%s", said)
 #define expect_said(text) cr_expect(strstr(said, text), "wanted \"%s\" in: %s", text, said)
 
 /*

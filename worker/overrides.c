@@ -21,18 +21,18 @@
 #define EXPORTED_AS(symbol) __asm__(symbol)
 #define ALIAS_OF(symbol) __attribute__((alias(symbol)))
 
-int stand_in_open(const char *path, int flags, ...) EXPORTED_AS("open");
-int stand_in_open64(const char *path, int flags, ...) EXPORTED_AS("open64") ALIAS_OF("open");
-int stand_in_open_2(const char *path, int flags, ...) EXPORTED_AS("__open_2") ALIAS_OF("open");
-int stand_in_open64_2(const char *path, int flags, ...) EXPORTED_AS("__open64_2") ALIAS_OF("open");
-FILE *stand_in_fopen(const char *path, const char *mode) EXPORTED_AS("fopen");
-FILE *stand_in_fopen64(const char *path, const char *mode) EXPORTED_AS("fopen64") ALIAS_OF("fopen");
-_Noreturn void stand_in_fork(void) EXPORTED_AS("fork");
-_Noreturn void stand_in_daemon(void) EXPORTED_AS("daemon") ALIAS_OF("fork");
-_Noreturn void stand_in_system(void) EXPORTED_AS("system") ALIAS_OF("fork");
-_Noreturn void stand_in_popen(void) EXPORTED_AS("popen") ALIAS_OF("fork");
-_Noreturn void stand_in_spawn(void) EXPORTED_AS("posix_spawn") ALIAS_OF("fork");
-_Noreturn void stand_in_spawnp(void) EXPORTED_AS("posix_spawnp") ALIAS_OF("fork");
+int override_open(const char *path, int flags, ...) EXPORTED_AS("open");
+int override_open64(const char *path, int flags, ...) EXPORTED_AS("open64") ALIAS_OF("open");
+int override_open_2(const char *path, int flags, ...) EXPORTED_AS("__open_2") ALIAS_OF("open");
+int override_open64_2(const char *path, int flags, ...) EXPORTED_AS("__open64_2") ALIAS_OF("open");
+FILE *override_fopen(const char *path, const char *mode) EXPORTED_AS("fopen");
+FILE *override_fopen64(const char *path, const char *mode) EXPORTED_AS("fopen64") ALIAS_OF("fopen");
+_Noreturn void override_fork(void) EXPORTED_AS("fork");
+_Noreturn void override_daemon(void) EXPORTED_AS("daemon") ALIAS_OF("fork");
+_Noreturn void override_system(void) EXPORTED_AS("system") ALIAS_OF("fork");
+_Noreturn void override_popen(void) EXPORTED_AS("popen") ALIAS_OF("fork");
+_Noreturn void override_spawn(void) EXPORTED_AS("posix_spawn") ALIAS_OF("fork");
+_Noreturn void override_spawnp(void) EXPORTED_AS("posix_spawnp") ALIAS_OF("fork");
 
 /* Returns a descriptor, or -ESRCH if `path` is not the node of one of our devices. */
 static int uverbs_open(const char *path)
@@ -59,7 +59,7 @@ static int as_libc_returns(int result)
 	return MAX(result, -1);
 }
 
-int stand_in_open(const char *path, int flags, ...)
+int override_open(const char *path, int flags, ...)
 {
 	int fd = uverbs_open(path);
 
@@ -91,7 +91,7 @@ int socketpair(int domain, int type, int protocol, int fds[2])
 	return (int)syscall(SYS_socketpair, domain, type, protocol, fds);
 }
 
-FILE *stand_in_fopen(const char *path, const char *mode)
+FILE *override_fopen(const char *path, const char *mode)
 {
 	FILE *(*real)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen64");
 	int fd;
@@ -114,7 +114,7 @@ FILE *stand_in_fopen(const char *path, const char *mode)
  * glibc blocks all signals while it makes a process, and with SIGSYS blocked the kernel ends the
  * worker before it can name the call. This meets the filter with the signal unblocked.
  */
-void stand_in_fork(void)
+void override_fork(void)
 {
 	sigset_t none;
 

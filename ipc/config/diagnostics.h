@@ -1,14 +1,14 @@
 /* Where the readers of configuration files report what they find wrong. */
-#ifndef IPC_CONFIG_COMPLAINTS_H
-#define IPC_CONFIG_COMPLAINTS_H
+#ifndef IPC_CONFIG_DIAGNOSTICS_H
+#define IPC_CONFIG_DIAGNOSTICS_H
 
 #include <util/base.h>
 
 enum {
-	COMPLAINT_SIZE = 1024
+	DIAGNOSTIC_SIZE = 1024
 };
 
-struct complaints {
+struct diagnostics {
 	/* Gets one line, `file:line: cause`, with outside text escaped. May be NULL. */
 	void (*say)(void *context, const char *text);
 	void *context;
@@ -19,6 +19,7 @@ struct complaints {
 
 /* Says something about a whole file. The caller counts it, if it counts. */
 PRINTF_LIKE(3)
-void complaints_say(const struct complaints *complaints, const char *path, const char *format, ...);
+void diagnostics_say(const struct diagnostics *diagnostics, const char *path, const char *format,
+		     ...);
 
 #endif
