@@ -327,12 +327,12 @@ void world_flap(void)
 
 void world_open(const char *text)
 {
-	struct complaints complaints = {0};
+	struct diagnostics diagnostics = {0};
 	FILE *file = *text ? fmemopen((void *)text, strlen(text), "r") : NULL;
 	uint32_t version;
 	void *context;
 
-	MUST(!options_read(&options, file, "options", &complaints) && !complaints.errors);
+	MUST(!options_read(&options, file, "options", &diagnostics) && !diagnostics.errors);
 	if (file)
 		fclose(file);
 	MUST(!provider_query(&world.provider, &version));
