@@ -2,10 +2,19 @@
 groups:
   - name: ibacm
     rules:
+      # The one alert on which to drain a node. Neither the SM nor the daemon can raise it.
+      - alert: IbacmNodeFault
+        expr: ibacm_node_health_state == 2
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} lacks a port, a partition or its rate; see ibacmctl health --node"
+
+      # Programs then ask the SA themselves.
       - alert: IbacmDown
         expr: ibacm_up == 0
         for: 2m
-        labels: {severity: critical}
+        labels: {severity: warning}
         annotations:
           summary: "ibacm is dead or silent on {{ $labels.instance }}; see systemctl status ibacm"
 
@@ -32,18 +41,32 @@ groups:
           summary: "{{ $labels.instance }} cannot reach the SA on {{ $labels.device }} port {{ $labels.port }}"
 
       - alert: IbacmUnhealthy
-        expr: ibacm_healthy == 0 unless on (job, instance) (ibacm_up == 0 or ibacm_sa_reachable == 0)
+        expr: >
+          ibacm_healthy == 0 unless on (job, instance)
+          (ibacm_up == 0 or ibacm_sa_reachable == 0 or ibacm_node_health_state == 2)
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Look-ups fail on {{ $labels.instance }}; ibacmctl health says why"
+          summary: "ibacm does not serve {{ $labels.instance }}; ibacmctl health says why"
 
+      # This also holds for a port that was already gone when the daemon started again.
       - alert: IbacmPortLost
-        expr: ibacm_port_served == 0 and max_over_time(ibacm_port_served[1d]) == 1
+        expr: >
+          (max_over_time(ibacm_port_active[1d]) == 1 unless ibacm_port_active == 1)
+          and on (job, instance) ibacm_up == 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} no longer serves {{ $labels.device }} port {{ $labels.port }}"
+          summary: "{{ $labels.instance }} has lost {{ $labels.device }} port {{ $labels.port }}"
+
+      - alert: IbacmPartitionLost
+        expr: >
+          (ibacm_endpoint_open == 0 and max_over_time(ibacm_endpoint_open[1d]) == 1)
+          and on (job, instance, device, port) ibacm_port_served == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has lost P_Key {{ $labels.pkey }} on {{ $labels.device }} port {{ $labels.port }}"
 
       - alert: IbacmProviderCrashing
         expr: increase(ibacm_provider_failures_total[15m]) >= 3

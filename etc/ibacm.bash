@@ -31,15 +31,16 @@ _ibacmctl() {
 	esac
 }
 
-# In the help, an option that goes with one command has "COMMAND:" before its summary.
+# In the help, an option that goes with some commands has "COMMAND, COMMAND:" before its summary.
 _ibacmctl_options() {
-	"$1" --help | sed -En "/  ${2:-[a-z]+}: /!{/  [a-z]+: /d}; s/^ +(-., )?(--[a-z-]+) .*/\2/p"
+	"$1" --help | sed -En "/  ([a-z]+, )*${2:-[a-z]+}(, [a-z]+)*: /!{/  [a-z, ]+: /d}
+		s/^ +(-., )?(--[a-z-]+) .*/\2/p" | sort -u
 }
 
 _ibacmctl_argument() {
 	case $2 in
 	'') _ibacm_offer -W "$("$1" --help | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p')" ;;
-	explain | cache | flush) _ibacm_offer -A hostname ;;
+	explain | selftest | cache | flush) _ibacm_offer -A hostname ;;
 	log-level) _ibacm_offer -W '0 1 2' ;;
 	restart | start | stop) _ibacm_offer -W "$(_ibacm_providers "$1")" ;;
 	esac

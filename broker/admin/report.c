@@ -14,6 +14,7 @@
 #include "broker/config.h"
 #include "broker/confinement.h"
 #include "broker/host/addresses.h"
+#include "broker/monitor_link.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/lease.h"
 #include "broker/workers/reconcile.h"
@@ -58,7 +59,7 @@ static void report_daemon(struct channel *channel)
 	record.served = totals.served;
 	record.served_without_sa = totals.served_without_sa;
 	record.kernel = kernel_state();
-	record.monitor_is_stalled = record.kernel == KERNEL_MONITOR_STALLED;
+	record.monitor_is_stalled = record.kernel == KERNEL_MONITOR_STALLED || monitor_is_overdue();
 	record.leases = lease_count();
 	record.lease_hits = totals.lease_hits;
 	record.kernel_requests = totals.kernel_requests;

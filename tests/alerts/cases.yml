@@ -16,13 +16,13 @@ tests:
       - eval_time: 10m
         alertname: IbacmDown
         exp_alerts:
-          - exp_labels: {severity: critical, job: c, instance: a}
+          - exp_labels: {severity: warning, job: c, instance: a}
             exp_annotations: {summary: "ibacm is dead or silent on a; see systemctl status ibacm"}
       - eval_time: 10m
         alertname: IbacmUnhealthy
         exp_alerts:
           - exp_labels: {severity: warning, job: c, instance: b}
-            exp_annotations: {summary: "Look-ups fail on b; ibacmctl health says why"}
+            exp_annotations: {summary: "ibacm does not serve b; ibacmctl health says why"}
 
   - name: one node loses the SA, and later all do
     interval: 1m
@@ -46,14 +46,16 @@ tests:
           - exp_labels: {severity: critical, job: c}
             exp_annotations: {summary: "Most ports of c cannot reach the SA; see sminfo"}
 
-  - name: a timer that has stopped, a rail that is lost, and a spare port
+  - name: a timer that has stopped, a rail that is lost, a spare port, and one gone over a restart
     interval: 1m
     input_series:
       - {series: 'node_textfile_mtime_seconds{instance="a", file="/x/ibacm.prom"}', values: 0x20}
       - {series: 'node_textfile_mtime_seconds{instance="a", file="/x/apt.prom"}', values: 0x20}
       - {series: 'node_textfile_mtime_seconds{instance="b", file="ibacm.prom"}', values: 0+60x20}
-      - {series: 'ibacm_port_served{instance="a", device="mlx5_0", port="1"}', values: 1 0x20}
-      - {series: 'ibacm_port_served{instance="a", device="mlx5_1", port="1"}', values: 0x20}
+      - {series: 'ibacm_up{instance="a"}', values: 1x20}
+      - {series: 'ibacm_port_active{instance="a", device="mlx5_0", port="1"}', values: 1 0x20}
+      - {series: 'ibacm_port_active{instance="a", device="mlx5_1", port="1"}', values: 0x20}
+      - {series: 'ibacm_port_active{instance="a", device="mlx5_2", port="1"}', values: 1 stale}
     alert_rule_test:
       - eval_time: 10m
         alertname: IbacmMetricsStale
@@ -64,7 +66,55 @@ tests:
         alertname: IbacmPortLost
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, device: mlx5_0, port: "1"}
-            exp_annotations: {summary: a no longer serves mlx5_0 port 1}
+            exp_annotations: {summary: a has lost mlx5_0 port 1}
+          - exp_labels: {severity: warning, instance: a, device: mlx5_2, port: "1"}
+            exp_annotations: {summary: a has lost mlx5_2 port 1}
+
+  - name: a stopped daemon on a, a stopped provider on b, a lost partition on c, and then no SM
+    interval: 1m
+    input_series:
+      - {series: 'ibacm_up{job="j", instance="a"}', values: 1 0x30}
+      - {series: 'ibacm_healthy{job="j", instance="a"}', values: 1 0x30}
+      - {series: 'ibacm_node_health_state{job="j", instance="a"}', values: 0x30}
+      - {series: 'ibacm_port_active{job="j", instance="a", device="d", port="1"}', values: 1 stale}
+      - {series: 'ibacm_up{job="j", instance="b"}', values: 1x30}
+      - {series: 'ibacm_healthy{job="j", instance="b"}', values: 1 0x30}
+      - {series: 'ibacm_node_health_state{job="j", instance="b"}', values: 0x30}
+      - {series: 'ibacm_port_active{job="j", instance="b", device="d", port="1"}', values: 1x30}
+      - {series: 'ibacm_port_served{job="j", instance="b", device="d", port="1"}', values: 1 0x30}
+      - {series: 'ibacm_endpoint_open{job="j", instance="b", device="d", port="1", pkey="0x8002"}', values: 1 0x30}
+      - {series: 'ibacm_up{job="j", instance="c"}', values: 1x30}
+      - {series: 'ibacm_healthy{job="j", instance="c"}', values: 1 0x30}
+      - {series: 'ibacm_node_health_state{job="j", instance="c"}', values: 0 2x30}
+      - {series: 'ibacm_port_served{job="j", instance="c", device="d", port="1"}', values: 1x30}
+      - {series: 'ibacm_endpoint_open{job="j", instance="c", device="d", port="1", pkey="0x8002"}', values: 1 0x30}
+      - {series: 'ibacm_sa_reachable{job="j", instance="c", device="d", port="1"}', values: 1x14 0x15}
+      - {series: 'ibacm_up{job="j", instance="e"}', values: 1x30}
+      - {series: 'ibacm_healthy{job="j", instance="e"}', values: 1x14 0x15}
+      - {series: 'ibacm_node_health_state{job="j", instance="e"}', values: 0x30}
+      - {series: 'ibacm_sa_reachable{job="j", instance="e", device="d", port="1"}', values: 1x14 0x15}
+    alert_rule_test:
+      - {eval_time: 25m, alertname: IbacmPortLost}
+      - eval_time: 25m
+        alertname: IbacmNodeFault
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, instance: c}
+            exp_annotations: {summary: "c lacks a port, a partition or its rate; see ibacmctl health --node"}
+      - eval_time: 25m
+        alertname: IbacmPartitionLost
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, instance: c, device: d, port: "1", pkey: "0x8002"}
+            exp_annotations: {summary: c has lost P_Key 0x8002 on d port 1}
+      - eval_time: 25m
+        alertname: IbacmUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, instance: b}
+            exp_annotations: {summary: "ibacm does not serve b; ibacmctl health says why"}
+      - eval_time: 25m
+        alertname: IbacmSubnetManagerDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j}
+            exp_annotations: {summary: "Most ports of j cannot reach the SA; see sminfo"}
 
   - name: repeated crashes, a single one, and a refused reload
     interval: 1m

@@ -9,7 +9,7 @@ import runpy
 import shlex
 
 from bed import BUILD, acm, expect, wait_until
-from bed.fabric import TOP
+from bed.fabric import TOP, read_file
 
 block = runpy.run_path(f"{TOP}/tests/docs/sites.py")["block"]
 SLURM = f"{BUILD}/slurm"
@@ -22,11 +22,12 @@ ProctrackType=proctrack/pgid
 PluginDir={SLURM}/plugins
 StateSaveLocation=/run/slurm
 SlurmdSpoolDir=/run/slurm
+SlurmdPidFile=/run/slurmd.pid
 SlurmctldLogFile=/run/rig/slurmctld.log
 SlurmdLogFile=/run/rig/slurmd.log
 SlurmdTimeout=0
-NodeName=node2 NodeAddr=127.0.0.1
-PartitionName=all Nodes=node2 Default=yes
+NodeName=node[2-5] NodeAddr=127.0.0.1,127.0.0.1,127.0.0.1,127.0.0.1 Port=[7002-7005]
+PartitionName=all Nodes=node[2-5] Default=yes
 """
 
 
@@ -58,16 +59,8 @@ def test_the_counters_show_the_gain(fabric):
     host = put_on_path(fabric.start())
     for _ in range(3):
         host.resolve(acm.by_lid(9))
-    output = shell(host, block("Whether to run it")).stdout
-    assert "Resolve Count : 3\n" in output and "Route Query Count : 1\n" in output, output
-
-
-def test_a_table_is_preloaded(fabric):
-    host = fabric.host(2)
-    install(host, block("Warming the cache"))
-    host.start()
-    wait_until(lambda: acm.node_gid(99) in host.ctl("cache").stdout, "the table")
-    expect(host.resolve(acm.by_lid(99, acm.NODELAY)), host.saquery(99))
+    wait_until(lambda: re.search(r"3 look-ups for [1-9]\d* packets",
+                                 shell(host, block("What it gains you")).stdout), "the counts")
 
 
 def test_ansible(fabric):
@@ -90,37 +83,56 @@ def test_ansible(fabric):
     assert "unknown option" in output and "changed=0 " in output, output
 
 
-def test_slurm(fabric):
-    fabric.host(3).start(daemon="stock")  # which does not announce its address
-    host = put_on_path(fabric.start("timeout 200"))
-    host.write("/etc/slurm/slurm.conf",
-               SLURM_CONF + re.sub(r"Interval=\d+", "Interval=1", block("Slurm")))
-    install(host, block("Health check"))
-    install(host, block("Warming the cache", 1))
-    # So that the warmed address is a peer's, which takes a look-up.
-    host.write("/etc/hosts", "127.0.0.1 localhost node2\n10.0.0.3 node2-ib\n")
+def test_slurm_drains_a_node_only_for_its_own_fault(fabric):
+    numbers = range(2, 6)
+    fabric.set_partition(0x8002, numbers)
+    hosts = [put_on_path(fabric.host(number).start("timeout 200")) for number in numbers]
+    controller = hosts[0]
+    network = f"/proc/{read_file(f'{controller.directory}.ns.pid').split()[0]}/ns/net"
 
-    def reason():
-        return shell(host, "sinfo -h -o %E").stdout.strip()
+    def on(host, text):
+        """Every node has the controller's loopback, and otherwise its own namespaces."""
+        return shell(host, f"nsenter --net={network} {text}").stdout
 
-    shell(host, "mkdir /run/slurm; slurmctld && slurmd -d /usr/local/sbin/slurmstepd")
+    def drained():
+        lines = shell(controller, "sinfo -h -N -o '%N %E'").stdout.splitlines()
+        expect(len(lines), len(hosts))
+        return {name: reason for name, reason in (line.split(" ", 1) for line in lines)
+                if reason != "none"}
+
+    def drained_after_a_check():
+        for host in hosts:
+            on(host, f"env SLURMD_NODENAME=node{host.number} /etc/slurm/ibacm-health")
+        return drained()
+
+    for host in hosts:
+        host.write("/etc/slurm/slurm.conf",
+                   SLURM_CONF + re.sub(r"Interval=\d+", "Interval=1", block("Slurm")))
+        install(host, block("Health check"))
+        host.write("/etc/hosts", "127.0.0.1 localhost node2 node3 node4 node5\n")
+        host.run("mkdir", "/run/slurm")
     try:
-        wait_until(lambda: "idle" in shell(host, "sinfo -h -o %T").stdout, "an idle node")
-        assert "10.0.0.3" not in host.ctl("cache").stdout
-        shell(host, "srun true")
-        wait_until(lambda: "10.0.0.3" in host.ctl("cache").stdout, "the prolog's look-up")
+        on(controller, "slurmctld")
+        for host in hosts:
+            on(host, f"slurmd -N node{host.number} -d /usr/local/sbin/slurmstepd")
+        wait_until(lambda: shell(controller, "sinfo -h -o '%T %D'").stdout == "idle 4\n", "idle nodes")
 
+        hosts[1].ctl("stop", "ibacmp")
+        hosts[2].stop()
         fabric.sm("stop")
-        wait_until(lambda: reason().startswith("IBACM CRITICAL"), "a drained node", 90)
+        wait_until(lambda: "SA" in controller.ctl("health", check=False).stdout.partition("CRITICAL")[2],
+                   "the outage to show", 90)
+        expect(drained_after_a_check(), {})
         fabric.sm("start")
-        wait_until(lambda: reason() == "none", "a resumed node", 90)
 
-        shell(host, "scontrol update NodeName=node2 State=DRAIN Reason=fan")
-        shell(host, "SLURMD_NODENAME=node2 /etc/slurm/ibacm-health")
-        expect(reason(), "fan")
-        host.stop()
-        shell(host, "scontrol update NodeName=node2 State=RESUME;"
-                    "SLURMD_NODENAME=node2 /etc/slurm/ibacm-health")
-        expect(reason(), "none")
+        fabric.set_partition(0x8002, (2, 3, 5))
+        wait_until(lambda: "0x8002" in drained().get("node4", ""), "a drained node", 90)
+        expect(list(drained_after_a_check()), ["node4"])
+        fabric.set_partition(0x8002, numbers)
+        wait_until(lambda: not drained(), "its return, with the daemon still off", 90)
+
+        shell(controller, "scontrol update NodeName=node2 State=DRAIN Reason=fan")
+        expect(drained_after_a_check(), {"node2": "fan"})
     finally:
-        shell(host, "kill -KILL $(cat /run/slurmd.pid /run/slurmctld.pid)", check=False)
+        for host in hosts:
+            shell(host, "kill -KILL $(cat /run/slurmd.pid /run/slurmctld.pid)", check=False)

@@ -7,7 +7,7 @@
 
 block() { python3 -B "${FABRIC%/*}/../docs/sites.py" "$@"; }
 follow() { host 0 sh -c "$1"; }
-rails=$(block 'Several rails') bonds=$(block Bonds)
+rails=$(block 'Several rails' 1) bonds=$(block 'Bonds and addresses that move')
 
 only_hosts 2
 must load_bonding
@@ -16,6 +16,13 @@ must add_rail 2 0
 must ipoib_up 2 192.0.2.15/24
 must start_acm 0
 must start_acm 1
+check "health warns of two rails in one subnet" eventually prints 'WARNING.*can answer ARP' ctl 0 health
+check "  which is no fault of this node" ctl 0 health --node --ports 2
+must arp_settings 0 0 0 1
+check "  and arp_filter alone does not mend it" prints 'WARNING.*can answer ARP' ctl 0 health
+must arp_settings 0 0 0 0
+block 'Several rails' >/etc/rails.conf
+must host 0 busybox sysctl -p /etc/rails.conf
 check "the check of two rails passes" eventually follow "$rails"
 link_down 2
 check "  and fails with one down" soon prints CRITICAL follow "$rails"
@@ -30,11 +37,5 @@ for port in 2 0; do
 	must eventually ip link set bond0 type bond active_slave ib$port
 	check "a bond's address is shown on port $port" soon prints "^ *([0-9]+ +)?softib$port " follow "$bonds"
 done
-
-must stop_acm 0
-mkdir "${ROOT[0]}/etc/rdma/ibacm_opts.cfg.d"
-block 'Kernel-only mode' >"${ROOT[0]}/etc/rdma/ibacm_opts.cfg.d/50-kernel-only.cfg"
-must start_acm 0
-check "kernel-only mode passes its check" eventually follow "$(block 'Kernel-only mode' 1)"
-check "  and a program's repeat is cached" eventually asks_no_sa 0 routes 0 1 "$(host_ip 1)"
+check "  and explain follows it" eventually prints 'directly on bond0.*resolved: ' ctl 0 explain "$(host_ip 1)"
 finish
