@@ -48,8 +48,9 @@ static int cm_look_up(struct rdma_ucm_resolve_addr *ends, bool wants_path,
 {
 	AUTO_CLOSE int fd = open(RDMA_CM_DEVICE, O_RDWR | O_CLOEXEC);
 	struct cm_id id = {.fd = fd};
-	const struct rdma_ucm_create_id create = {.response = (uintptr_t)&id.number,
-						  .ps = RDMA_PS_TCP};
+	/* The kernel drops the events of an id whose `uid` is 0. */
+	const struct rdma_ucm_create_id create = {
+		.uid = 1, .response = (uintptr_t)&id.number, .ps = RDMA_PS_TCP};
 	struct rdma_ucm_resolve_route path = {.timeout_ms = RDMA_CM_TIMEOUT_MS};
 	struct rdma_ucm_query_route_resp route = {0};
 	int error;
