@@ -335,17 +335,19 @@ bool address_lookup_wait(struct address_lookups *lookups, const struct acm_key *
 		if (pacer_is_waiting(&lookup->multicast))
 			pacer_submit(&lookups->pacer, &lookup->multicast, asker->user);
 	}
+	waiter->asked_ms = lookup->began_ms;
 	waiter->has_asked_all = lookup->state != LOOKUP_CONFIRMING;
 	waiter_join(&waiter->waiter, &lookup->waiters, asker->task);
 	return true;
 }
 
-/* An answer does not say which try it is to, so a late one counts from the first. */
+/* An answer does not say which try it is to. After several, it is taken to be late. */
 static void note_round_trip(struct lookup *lookup)
 {
-	if (lookup->state == LOOKUP_CONFIRMING || lookup->multicast.sends)
-		round_trip_note(&lookup->lookups->round_trip,
-				1000 * (turn_ms() - lookup->began_ms));
+	const int64_t asked_ms =
+		lookup->multicast.sends == 1 ? lookup->multicast.sent_ms : lookup->began_ms;
+
+	round_trip_note(&lookup->lookups->round_trip, 1000 * (turn_ms() - asked_ms));
 }
 
 void address_lookups_hear_answer(struct address_lookups *lookups, uint64_t tid,

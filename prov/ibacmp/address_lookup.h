@@ -16,6 +16,7 @@ struct lookup_waiter {
 	struct waiter waiter;
 	struct outcome outcome;
 	struct holder holder;
+	int64_t asked_ms; /* when the look-up began */
 	bool has_asked_all;
 };
 

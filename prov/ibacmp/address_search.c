@@ -85,6 +85,9 @@ static enum address_state await_lookup(struct address_search *search)
 		return take_entry(search, fixed, turn_ms() + FIXED_LEASE_MS);
 	if (is_waiting)
 		return fail(search, address_failure(&search->addresses->lookups));
+	/* The answer may be to a question from long before this request. */
+	if (!lookup->outcome.status && lookup->asked_ms + CONFIRMED_FOR_MS <= search->began_ms)
+		return look(search);
 	search->holder = lookup->holder;
 	search->outcome = lookup->outcome;
 	return ADDRESS_DONE;
@@ -112,6 +115,7 @@ void address_search_start(struct address_search *search, struct addresses *addre
 					  .asker = asker,
 					  .key = key,
 					  .source = source,
+					  .began_ms = turn_ms(),
 					  .end_ms = FOREVER};
 }
 

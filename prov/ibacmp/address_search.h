@@ -25,7 +25,7 @@ struct address_search {
 	const struct asker *asker;
 	const struct acm_key *key, *source;
 	enum address_state state;
-	int64_t end_ms;
+	int64_t began_ms, end_ms;
 	struct lookup_waiter for_lookup;
 
 	/* The results. */

@@ -7,7 +7,7 @@
  *   SENT      it is given a few milliseconds
  *   LATE      one more moment, so that an answer which a busy host has not read yet is read first
  *   SILENT    its waiters ask the SA too; it no longer counts as in flight
- *   REPEATED  sent once more if anyone still waits, as when the SA is silent too
+ *   REPEATED  sent once more, so that one lost packet neither refuses a port nor marks it mute
  */
 #include "peer_probe.h"
 
@@ -103,7 +103,11 @@ bool prober_gets_no_answers(const struct prober *prober)
 
 bool far_port_is_mute(const struct prober *prober, const struct far_port *far)
 {
-	return far->is_mute || prober_gets_no_answers(prober) || prober->qp->error;
+	const bool cannot_probe =
+		prober->qp->state == ACM_QKEY_WITHHELD || prober->qp->state == ACM_QKEY_NO_QP;
+
+	return far->is_mute || prober_gets_no_answers(prober) ||
+	       (cannot_probe && !prober->has_had_answer);
 }
 
 bool far_port_may_answer(const struct prober *prober, const struct far_port *far)
@@ -191,14 +195,15 @@ static void probe_fall_silent(struct probe *probe)
 	probe_enter(probe, PROBE_SILENT, REPEAT_AFTER_MS);
 }
 
-static void probe_give_up(struct probe *probe)
+/* Only the SA can have confirmed the port since the probe was sent. */
+static bool probe_suggests_mute(const struct probe *probe)
 {
-	struct far_port *far = probe->far;
+	const struct far_port *far = probe->far;
+	const int64_t sent_ms = probe->sent_us / 1000;
+	const bool qp_has_failed = probe->prober->qp->retry_ms > sent_ms;
 
-	/* Only the SA can have confirmed it since. */
-	if (!far->has_answered && far->confirmed_ms >= probe->sent_us / 1000)
-		far_port_set_mute(probe->prober, far, true);
-	probe_end(probe, ACM_PROBE_SILENT);
+	return !far->has_answered && !far->is_mute && far->confirmed_ms >= sent_ms &&
+	       !qp_has_failed;
 }
 
 /* Once it is sent, only its timer wakes it. */
@@ -218,12 +223,14 @@ static void probe_run(struct task *task)
 		probe_fall_silent(probe);
 		break;
 	case PROBE_SILENT:
-		if (!LIST_EMPTY(&probe->waiters))
+		if (!LIST_EMPTY(&probe->waiters) || probe_suggests_mute(probe))
 			probe_send(probe);
 		probe_enter(probe, PROBE_REPEATED, END_AFTER_MS);
 		break;
 	case PROBE_REPEATED:
-		probe_give_up(probe);
+		if (probe_suggests_mute(probe))
+			far_port_set_mute(probe->prober, probe->far, true);
+		probe_end(probe, ACM_PROBE_SILENT);
 		break;
 	}
 }

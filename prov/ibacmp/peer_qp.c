@@ -415,6 +415,7 @@ bool peer_qp_receive(struct peer_qp *qp, struct datagram *datagram)
 	}
 	acm_write(1, "%s: the queue pair failed; making another\n", qp->endpoint->name);
 	peer_qp_close(qp);
+	qp->error = -EIO;
 	qp_pause(qp);
 	return false;
 }

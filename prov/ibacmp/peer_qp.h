@@ -32,7 +32,7 @@ struct peer_qp {
 	struct endpoint *endpoint;
 	struct task *reader; /* is woken when peer_qp_receive() has something to do */
 	enum acm_qkey state;
-	int error; /* why it could not be made */
+	int error; /* why there is none */
 	unsigned int failures;
 	int64_t retry_ms;
 	struct ibv_ah_attr group; /* that it is attached to, if the LID is set */

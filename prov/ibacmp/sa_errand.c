@@ -15,7 +15,7 @@ void sa_errand_start(struct sa_errand *errand, int64_t delay_ms)
 	sa_exchange_end(&errand->exchange);
 	errand->is_pending = true;
 	errand->failures = 0;
-	errand->tried_ms = LONG_AGO;
+	errand->failed_ms = LONG_AGO;
 	errand_plan(errand, delay_ms);
 }
 
@@ -28,7 +28,7 @@ void sa_errand_stop(struct sa_errand *errand)
 
 void sa_errand_hurry(struct sa_errand *errand)
 {
-	if (errand->is_pending && turn_ms() - errand->tried_ms >= HURRIED_INTERVAL_MS) {
+	if (errand->is_pending && turn_ms() - errand->failed_ms >= HURRIED_INTERVAL_MS) {
 		errand->due_ms = turn_ms();
 		task_wake(&errand->task);
 	}
@@ -43,7 +43,6 @@ bool sa_errand_is_due(const struct sa_errand *errand)
 void sa_errand_send(struct sa_errand *errand, const struct acm_endpoint *endpoint,
 		    const struct umad_sa_packet *packet)
 {
-	errand->tried_ms = turn_ms();
 	if (!sa_exchange_start(&errand->exchange, endpoint, packet, USER_PROVIDER, &errand->task))
 		sa_errand_fail(errand);
 }
@@ -51,5 +50,6 @@ void sa_errand_send(struct sa_errand *errand, const struct acm_endpoint *endpoin
 void sa_errand_fail(struct sa_errand *errand)
 {
 	sa_exchange_end(&errand->exchange);
+	errand->failed_ms = turn_ms();
 	errand_plan(errand, back_off_ms(++errand->failures));
 }

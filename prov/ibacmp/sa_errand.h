@@ -10,7 +10,7 @@ struct sa_errand {
 	struct sa_exchange exchange;
 	bool is_pending;
 	unsigned int failures;
-	int64_t due_ms, tried_ms;
+	int64_t due_ms, failed_ms;
 };
 
 /* Starting and stopping both lose interest in a request that is out. */

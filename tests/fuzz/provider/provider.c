@@ -1,7 +1,7 @@
 /*
  * The default provider against a hostile fabric. An input is a script of requests, peers' packets,
- * Reports and damaged SA replies. Each packet starts out valid and the input says which bytes to
- * change, so that mutations get past the header checks.
+ * answers to probes and damaged SA replies. Each packet starts out valid and the input says which
+ * bytes to change, so that mutations get past the header checks.
  */
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/ibacmp/world.h"
@@ -47,9 +47,7 @@ static void peer_send(void)
 	uint8_t packet[2 * PEER_PACKET_SIZE] = {0};
 	const uint8_t shape = input_byte(&input);
 
-	message.kind = shape % 4;
-	message.announces = shape & 4;
-	message.is_started = shape & 8;
+	message.kind = shape % 2;
 	message.source = key_parse(address_take());
 	message.destination = key_parse(address_take());
 	peer_packet_build(packet, &message);
@@ -59,14 +57,20 @@ static void peer_send(void)
 	world_pass(0);
 }
 
-static void report_send(void)
+/* The answer to the last probe, whether or not its port would give one. */
+static void probe_answer(void)
 {
-	const uint8_t choice = input_byte(&input);
-	struct umad_sa_packet report =
-		sa_report_of(UMAD_SM_GID_IN_SERVICE_TRAP + choice % 2, choice / 2 % PEERS);
+	const struct ibv_ah_attr *target = &world.adapter.last_target;
+	struct sender sender = {.gid = target->grh.dgid, .qpn = 1, .lid = target->dlid};
+	struct umad_packet packet = {
+		.mad_hdr = {.mgmt_class = UMAD_CLASS_SUBN_ADM,
+			    .method = UMAD_METHOD_GET_RESP,
+			    .tid = htobe64(world.endpoint->paths.prober.last_tid)}};
 
-	damage(&report, sizeof(report));
-	world.extensions->sa_report(world.port, &report);
+	damage(&packet, sizeof(packet));
+	damage(&sender, sizeof(sender));
+	adapter_receive(&sender, &packet, 1 + input_byte(&input));
+	world_pass(0);
 }
 
 static void cache_list(void)
@@ -93,6 +97,12 @@ static void host_changes(unsigned int choice)
 		world.sa.is_down = !world.sa.is_down;
 	else if (choice == 5)
 		world.extensions->neighbour_declined(world.endpoint, &address);
+	else if (choice == 6)
+		world.wants_fresh = world.wants_table = !world.wants_fresh;
+	else if (choice == 7)
+		world.sa.has_qos = world.sa.picks_sls = !world.sa.has_qos;
+	else if (choice == 8)
+		adapter_fail();
 	else
 		kernel_says(choice % 2 ? "10.0.0.3" : "10.0.0.4", input_byte(&input) % PEERS);
 }
@@ -113,11 +123,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	input = (struct input){data, size};
 	world_reset();
-	world.nodes[3].daemon = OUR_DAEMON;
+	world.nodes[3].has_daemon = world.nodes[5].is_mute = true;
 	world.has_ipoib = world.nodes[4].has_ipoib = true;
-	world.sa.table_length = PEERS;
+	world.size = PEERS;
 	world.sa.tamper = reply_damage;
 	world.lmc = input_byte(&input) % 2;
+	world.drift_ms = input_byte(&input) % 2;
 	world_open(options[input_byte(&input) % ARRAY_SIZE(options)]);
 	while (input.size && count < MAX_CALLS) {
 		const uint8_t step = input_byte(&input);
@@ -132,6 +143,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			else
 				question->dgid = node_gid(input_byte(&input) % PEERS);
 			question->tclass = step & 16;
+			question->service_id = step & 32;
 			calls[count++].answer = ask(by_path(*question, flags));
 			break;
 		case 1:
@@ -141,7 +153,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			peer_send();
 			break;
 		case 3:
-			report_send();
+			probe_answer();
 			break;
 		case 4:
 			sa_restart();
@@ -162,7 +174,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		const struct ibv_path_record *given = &calls[i].answer->path;
 
 		/* An Omni-Path record with extended LIDs has other GIDs than were asked for. */
-		REQUIRE(calls[i].answer->status || gid_company(&given->dgid) == 0x00066a ||
+		REQUIRE(calls[i].answer->status ||
+			be64toh(given->dgid.global.interface_id) >> 40 == 0x00066a ||
 			(asked->dlid ? given->dlid == asked->dlid
 				     : given->dgid.global.interface_id ==
 					       asked->dgid.global.interface_id));

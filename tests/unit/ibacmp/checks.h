@@ -39,6 +39,20 @@ static inline uint64_t delay_of(const struct acm_msg *message)
 	return resolve(message)->answered_ms - asked_ms;
 }
 
+static inline int sl_for(const struct acm_msg *message)
+{
+	const struct answer *answer = resolve(message);
+
+	return answer->status ? -answer->status : be16toh(answer->path.qosclass_sl);
+}
+
+/* Asks for the path to each of these nodes, one after the other. All must be right. */
+static inline void job(unsigned int first, unsigned int last, uint64_t service_id)
+{
+	for (unsigned int node = first; node <= last; node++)
+		EXPECT_EQ(lid_for(by_service(node, service_id)), node_lid(node));
+}
+
 static inline const char *numbered(const char *prefix, unsigned int number)
 {
 	static char text[KEY_TEXT_SIZE];

@@ -47,9 +47,12 @@ static struct acm_device device = {.verbs = &mock_verbs};
 static struct acm_port port = {&device, 1};
 static struct acm_endpoint endpoint = {&port, 0xffff};
 
-uint64_t acm_now_ms(void)
+uint64_t acm_now_us(void)
 {
-	return world.now_ms;
+	const uint64_t now_ms = world.now_ms;
+
+	world.now_ms += world.drift_ms;
+	return now_ms * 1000;
 }
 
 struct acm_timer *acm_timer_new(void (*expired)(void *context), void *context)
@@ -127,7 +130,7 @@ static bool world_step(uint64_t end_ms)
 	if (!timer || timer->due_ms > end_ms)
 		return false;
 	world.wakeups++;
-	world.now_ms = timer->due_ms;
+	world.now_ms = MAX(world.now_ms, timer->due_ms);
 	fired = *timer;
 	(fired.is_event ? acm_timer_free : acm_timer_stop)(timer);
 	fired.expired(fired.context);
@@ -142,7 +145,7 @@ void world_pass(uint64_t ms)
 
 	while (world_step(end_ms))
 		continue;
-	world.now_ms = end_ms;
+	world.now_ms = MAX(world.now_ms, end_ms);
 }
 
 static struct lease *lease_slot(const struct acm_msg *question)
@@ -150,7 +153,7 @@ static struct lease *lease_slot(const struct acm_msg *question)
 	return &leases[hash_bytes(question, question->hdr.length) % LEASES];
 }
 
-int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease_ms, uint32_t flags)
+int acm_resolve_response_until(uint64_t id, struct acm_msg *msg, uint64_t end_ms, uint32_t flags)
 {
 	struct answer *answer = (struct answer *)id;
 	struct acm_ep_addr_data entry;
@@ -159,29 +162,18 @@ int acm_resolve_response_leased(uint64_t id, struct acm_msg *msg, uint32_t lease
 	memcpy(&entry, msg->data, sizeof(entry));
 	answer->status = msg->hdr.status;
 	answer->path = entry.info.path;
-	answer->lease_ms = lease_ms;
+	answer->lease_ms = end_ms - MIN(end_ms, world.now_ms);
 	answer->answered_ms = world.now_ms;
+	answer->serves_any_service = flags & ACM_LEASE_ANY_SERVICE;
 	world.unanswered--;
-	MUST(answer->status ? !lease_ms : entry.type == ACM_EP_INFO_PATH && answer->path.dlid);
-	MUST(!lease_ms || !answer->trace.is_contested);
-	MUST(!lease_ms || !(flags & ACM_LEASE_ANY_SERVICE) || !world.sa.has_qos ||
-	     settings.service_routing == CHOICE_NO);
-	if (lease_ms)
+	MUST(answer->status ? !end_ms : entry.type == ACM_EP_INFO_PATH && answer->path.dlid);
+	if (end_ms)
 		*lease_slot(answer->question) =
-			(struct lease){world.now_ms + lease_ms, answer->path, *answer->question};
+			(struct lease){end_ms, answer->path, *answer->question};
 	free(answer->question);
 	answer->question = NULL;
+	world.now_ms += world.drift_ms;
 	return 0;
-}
-
-int acm_resolve_response(uint64_t id, struct acm_msg *msg)
-{
-	return acm_resolve_response_leased(id, msg, 0, 0);
-}
-
-int acm_query_response(uint64_t id, struct acm_msg *msg)
-{
-	return acm_resolve_response(id, msg);
 }
 
 void acm_revoke_leases(const struct acm_endpoint *owner, const union ibv_gid *dgid)
@@ -201,13 +193,16 @@ struct answer *ask(const struct acm_msg *message)
 
 	call->next = calls;
 	calls = call;
-	if (lease->until_ms > world.now_ms && !world.wants_fresh &&
+	if (lease->until_ms > world.now_ms && !world.wants_fresh && !world.components &&
 	    !memcmp(&lease->question, message, sizeof(copy))) {
-		call->answer = (struct answer){
-			.is_from_lease = true, .answered_ms = world.now_ms, .path = lease->path};
+		call->answer = (struct answer){.is_from_lease = true,
+					       .asked_ms = world.now_ms,
+					       .answered_ms = world.now_ms,
+					       .path = lease->path};
 		return &call->answer;
 	}
 	call->answer.status = PENDING;
+	call->answer.asked_ms = world.now_ms;
 	call->answer.question = memcpy(malloc(sizeof(copy)), message, sizeof(copy));
 	world.unanswered++;
 	memcpy(&flags, message->data, sizeof(flags));
@@ -259,6 +254,13 @@ const struct acm_msg *by_gid(unsigned int node)
 	return by_path((struct ibv_path_record){.dgid = node_gid(node)}, 0);
 }
 
+const struct acm_msg *by_service(unsigned int node, uint64_t service_id)
+{
+	return by_path(
+		(struct ibv_path_record){.dgid = node_gid(node), .service_id = htobe64(service_id)},
+		0);
+}
+
 const struct acm_msg *by_address(const char *text, uint32_t flags)
 {
 	const struct acm_key key = key_parse(text);
@@ -274,12 +276,15 @@ const struct acm_msg *by_address(const char *text, uint32_t flags)
 void world_reset(void)
 {
 	world = (struct world){
-		.now_ms = 1000 * STAMP_TICK_MS,
+		.now_ms = 5000,
+		.size = NODES - 1,
+		.port_latency_ms = PORT_LATENCY_MS,
+		.peer_latency_ms = PEER_LATENCY_MS,
 		.user = 1000,
 		.pkey = 0xffff,
 		.subnet_prefix = LINK_LOCAL_PREFIX,
 		.route_file_sl = 5,
-		.sa = {.latency_ms = SA_LATENCY_MS, .mlid = 0xc001, .table_length = NODES},
+		.sa = {.latency_ms = SA_LATENCY_MS, .mlid = 0xc001},
 	};
 	for (unsigned int node = 1; node < NODES; node++)
 		world.nodes[node].lid = node;
@@ -313,7 +318,7 @@ static void port_close(void)
 {
 	while (address_count)
 		world.provider->remove_address(addresses[--address_count]);
-	subnet_cancel_mads();
+	sa_cancel_mads();
 	world.provider->close_endpoint(world.endpoint);
 	world.provider->close_port(world.port);
 	memset(leases, 0, sizeof(leases));
@@ -370,11 +375,6 @@ uint32_t acm_current_user(void)
 	return world.user;
 }
 
-bool acm_port_gets_reports(const struct acm_port *which)
-{
-	return options.sa_notices && !world.has_no_report_agent;
-}
-
 uint8_t acm_gid_index(struct acm_port *which, union ibv_gid *gid)
 {
 	const union ibv_gid own = node_gid(SELF);
@@ -407,6 +407,8 @@ int acm_read_hosts(void (*each)(void *, const struct acm_key *, const union ibv_
 		   void *context)
 {
 	world.hosts_file_reads++;
+	if (world.file_error)
+		return world.file_error;
 	for (unsigned int node = 1; node < NODES; node++) {
 		const union ibv_gid gid = node_gid(node + world.hosts_file_shift);
 		char name[16];
@@ -423,6 +425,8 @@ int acm_read_hosts(void (*each)(void *, const struct acm_key *, const union ibv_
 int acm_read_routes(__be64 port_guid, uint16_t lid, void (*each)(void *, const struct acm_route *),
 		    void *context)
 {
+	if (world.file_error)
+		return world.file_error;
 	for (unsigned int node = 1; node < NODES; node++)
 		each(context,
 		     &(struct acm_route){node_gid(node).global.interface_id, node,
@@ -448,4 +452,29 @@ void acm_resolve_trace(uint64_t id, const struct acm_trace *trace)
 bool acm_request_wants_fresh(void)
 {
 	return world.wants_fresh;
+}
+
+bool acm_request_wants_table(void)
+{
+	return world.wants_table;
+}
+
+uint16_t acm_request_components(void)
+{
+	return world.components;
+}
+
+void acm_resolve_steps(uint64_t id, const struct acm_steps *steps)
+{
+	((struct answer *)id)->steps = *steps;
+}
+
+void acm_report_path_status(const struct acm_endpoint *which, const struct acm_path_status *status)
+{
+	world.path_status = *status;
+}
+
+void acm_count_probe(enum acm_probe outcome)
+{
+	world.probe_outcomes[outcome]++;
 }

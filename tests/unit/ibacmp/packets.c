@@ -16,7 +16,7 @@ static struct acm_sa_mad good_reply(void)
 	path.dlid = 0x0303;
 	path.mtu = 0x84;
 	path.rate = 0x83;
-	sa_build_path_query(&reply.sa_mad, &path);
+	sa_build_path_query(&reply.sa_mad, &(struct path_question){.record = path});
 	reply.sa_mad.mad_hdr.method = UMAD_METHOD_GET_RESP;
 	return reply;
 }
@@ -30,7 +30,7 @@ Test(packets, only_status_zero_is_success)
 		uint8_t result;
 
 		reply.sa_mad.mad_hdr.status = htobe16(status);
-		result = sa_parse_path(&reply, &question, &path);
+		result = sa_parse_path(&reply, &question, &path).status;
 		EXPECT_EQ(!result, !status);
 		EXPECT_EQ(result == ACM_STATUS_ENODATA, status == 0x0300 || status == 0x0500);
 	}
@@ -43,9 +43,9 @@ Test(packets, a_record_with_extended_lids_has_other_gids)
 
 	record->sgid.global.interface_id = htobe64(0x00066a0000000202);
 	record->dgid.global.interface_id = htobe64(0x00066a0000000303);
-	EXPECT_EQ(sa_parse_path(&reply, &question, &path), ACM_STATUS_ENOTCONN);
+	EXPECT_EQ(sa_parse_path(&reply, &question, &path).status, ACM_STATUS_ENOTCONN);
 	record->dgid.global.interface_id = htobe64(0x00066a0000010303);
-	EXPECT_EQ(sa_parse_path(&reply, &question, &path), 0);
+	EXPECT_EQ(sa_parse_path(&reply, &question, &path).status, 0);
 }
 
 Test(packets, a_record_must_answer_the_question)
@@ -63,11 +63,11 @@ Test(packets, a_record_must_answer_the_question)
 	struct acm_sa_mad reply = good_reply();
 
 	link_local.dgid.raw[1] = 0x80;
-	EXPECT_EQ(sa_parse_path(&reply, &link_local, &path), 0);
+	EXPECT_EQ(sa_parse_path(&reply, &link_local, &path).status, 0);
 	ARRAY_FOREACH(fault, faults, ARRAY_SIZE(faults)) {
 		reply = good_reply();
 		((uint8_t *)&reply.sa_mad)[fault->at] = fault->value;
-		cr_assert_eq(sa_parse_path(&reply, &question, &path), ACM_STATUS_ENOTCONN,
+		cr_assert_eq(sa_parse_path(&reply, &question, &path).status, ACM_STATUS_ENOTCONN,
 			     "byte %zu", fault->at);
 	}
 }
@@ -101,7 +101,7 @@ Test(packets, a_request_has_the_layout_of_stock)
 
 	peer_packet_build(packet, &request);
 	cr_assert_arr_eq(packet, wanted, sizeof(wanted));
-	peer_packet_build(packet, &(struct peer_message){.kind = PEER_WITHDRAWAL});
+	peer_packet_build(packet, &(struct peer_message){.kind = PEER_RESPONSE});
 	EXPECT_EQ(packet[3], 0x81);
 }
 

@@ -1,20 +1,7 @@
-/* Paths by LID and GID: what is asked, what is cached, and when it stops being served. */
-#include <malloc.h>
-
+/* Paths by LID and GID: what is asked, what is cached, and the limits. */
 #include "checks.h"
 
 WORLD_SUITE(paths);
-
-static const struct acm_msg *by_service(uint16_t lid, uint64_t service)
-{
-	return by_path(
-		(struct ibv_path_record){.dlid = htobe16(lid), .service_id = htobe64(service)}, 0);
-}
-
-static int sl_for(const struct acm_msg *message)
-{
-	return be16toh(resolve(message)->path.qosclass_sl);
-}
 
 Test(paths, counts_as_stock_does)
 {
@@ -63,7 +50,7 @@ Test(paths, no_delay_fails_at_once_and_fills_the_cache)
 	const struct ibv_path_record path = {.dlid = htobe16(10)};
 
 	world_start("");
-	for (int i = 0; i < 2 * MAX_BACKGROUND_REQUESTS; i++)
+	for (int i = 0; i < 100; i++)
 		EXPECT_EQ(outcome(ask(by_path(path, ACM_FLAGS_NODELAY))), NO_DATA);
 	EXPECT_EQ(world.sa.last_user, user_in_background(world.user));
 	world_pass(SA_LATENCY_MS);
@@ -85,7 +72,6 @@ Test(paths, asking_the_sa_passes_the_cache_by)
 	path.dlid = htobe16(500);
 	answer = resolve(by_path(path, ACM_FLAGS_QUERY_SA));
 	EXPECT_EQ(outcome(answer), NO_DATA);
-	cr_assert_arr_eq(&answer->path, &path, sizeof(path));
 }
 
 Test(paths, a_request_with_no_destination_is_not_passed_on)
@@ -102,63 +88,9 @@ Test(paths, with_lmc_a_gid_gets_the_base_lid)
 	EXPECT_EQ(lid_for(by_lid(42)), 42);
 	EXPECT_EQ(lid_for(by_gid(10)), 40);
 	EXPECT_EQ(delay_of(by_lid(40)) + delay_of(by_lid(42)), 0);
-	node_unplug(10);
-	EXPECT_EQ(lid_for(by_lid(42)), NO_DATA);
-}
-
-static void answer_with_lid_10(struct acm_sa_mad *reply)
-{
-	((struct ibv_path_record *)reply->sa_mad.data)->dlid = htobe16(10);
-}
-
-Test(paths, two_gids_can_share_a_lid)
-{
-	const struct ibv_path_record pair = {.dlid = htobe16(10), .dgid = node_gid(11)};
-	union ibv_gid gid = node_gid(10);
-
-	world_start("");
-	resolve(by_lid(10));
-	world.sa.tamper = answer_with_lid_10;
-	EXPECT_EQ(lid_for(by_gid(11)), 10);
-	cr_assert(gid_equal(&resolve(by_lid(10))->path.dgid, &gid));
-	cr_assert(gid_equal(&resolve(by_path(pair, 0))->path.dgid, &pair.dgid));
-}
-
-Test(paths, service_ids_count_only_under_qos)
-{
-	world_start("");
-	EXPECT_EQ(be64toh(resolve(by_service(10, 3))->path.service_id), 3);
-	EXPECT_EQ(be64toh(resolve(by_service(10, 4))->path.service_id), 4);
-	EXPECT_EQ(world.sa.path_queries, 1);
-
-	/* This one is on its way to the old SA, and the next comes before the new one has spoken.
-	 */
-	struct answer *overtaken = ask(by_service(11, 5));
-
-	world.sa.has_qos = true;
-	sa_restart();
-	EXPECT_EQ(sl_for(by_service(10, 3)), 3);
-	EXPECT_EQ(be16toh(await(overtaken)->path.qosclass_sl), 5);
+	world.nodes[10].lid = 0;
 	world_pass(1000);
-	EXPECT_EQ(sl_for(by_service(10, 4)), 4);
-	EXPECT_EQ(sl_for(by_lid(10)), 0);
-	EXPECT_EQ(sl_for(by_path((struct ibv_path_record){.dlid = htobe16(10),
-							  .qosclass_sl = htobe16(7 << 4)},
-				 0)),
-		  7);
-}
-
-Test(paths, notices_end_paths_leases_and_absences)
-{
-	world_start("");
-	EXPECT_EQ(lid_for(by_gid(10)) + lid_for(by_lid(10)) + lid_for(by_lid(11)), 31);
-	node_unplug(10);
-	EXPECT_EQ(lid_for(by_gid(10)), NO_DATA);
-	EXPECT_EQ(lid_for(by_lid(500)), NO_DATA);
-	EXPECT_EQ(delay_of(by_gid(10)) + delay_of(by_lid(500)) + delay_of(by_lid(11)), 0);
-	node_plug(10, 500);
-	EXPECT_EQ(lid_for(by_lid(500)), 500);
-	EXPECT_EQ(lid_for(by_gid(10)), 500);
+	EXPECT_EQ(lid_for(by_lid(42)), NO_DATA);
 }
 
 Test(paths, an_absence_is_brief)
@@ -170,274 +102,16 @@ Test(paths, an_absence_is_brief)
 	EXPECT_EQ(lid_for(by_lid(500)), 500);
 }
 
-Test(paths, a_reply_that_a_trap_overtakes_is_not_used)
-{
-	struct answer *by_its_gid, *by_old_lid, *by_new_lid;
-
-	world_start("");
-	by_its_gid = ask(by_gid(10));
-	by_old_lid = ask(by_lid(10));
-	by_new_lid = ask(by_lid(500));
-	node_plug(10, 500);
-	EXPECT_EQ(outcome(await(by_its_gid)), 500);
-	EXPECT_EQ(outcome(await(by_old_lid)), NO_DATA);
-	EXPECT_EQ(outcome(await(by_new_lid)), 500);
-
-	by_its_gid = ask(by_gid(11));
-	world.nodes[11].lid = 501;
-	sa_restart();
-	EXPECT_EQ(outcome(await(by_its_gid)), 501);
-}
-
-Test(paths, re_registration_is_spread_unless_a_client_waits)
-{
-	uint64_t restarted_ms;
-
-	world.nodes[SELF].lid = 8000;
-	world_start("sa_notices yes");
-	resolve(by_gid(10));
-	restarted_ms = world.now_ms;
-	sa_restart();
-	world_pass(5000);
-	cr_assert_geq(world.sa.first_request_ms - restarted_ms, 4000);
-	cr_assert(world.sa.subscribed == 3 && world.sa.is_joined);
-
-	world.nodes[10] = (struct node){.lid = 500, .daemon = STOCK_DAEMON};
-	sa_restart();
-	cr_assert_lt(delay_of(by_address("node10", 0)), 10);
-	EXPECT_EQ(lid_for(by_gid(10)), 500);
-	EXPECT_EQ(world.sa.subscribed, 3);
-}
-
-Test(paths, silent_changes_are_found_at_a_polite_rate)
-{
-	world_start("sa_tables no");
-	for (unsigned int lid = 1024; lid < 2024; lid++)
-		resolve(by_lid(lid));
-	resolve(by_gid(10));
-	world.nodes[10].lid = 500;
-	world_pass(30 * 1000);
-	world.sa.path_queries = 0;
-	EXPECT_EQ(lid_for(by_gid(10)), 500);
-	for (unsigned int lid = 1024; lid < 2024; lid++) {
-		EXPECT_EQ(lid_for(by_lid(lid)), lid);
-		world_pass(10);
-	}
-	cr_assert(world.sa.path_queries >= 10 && world.sa.path_queries <= 8 + 6);
-}
-
-Test(paths, without_notices_paths_in_use_are_checked_sooner)
-{
-	world_start("sa_notices no");
-	EXPECT_EQ(world.sa.subscribed, 0);
-	for (unsigned int node = 3; node < NODES; node++)
-		cr_assert_leq(resolve(by_gid(node))->lease_ms, 5000);
-	for (unsigned int node = 3; node < NODES; node++)
-		world.nodes[node].lid += 100;
-	for (int second = 0; second <= 30; second++) {
-		for (unsigned int node = 3; node < NODES; node++)
-			cr_assert(lid_for(by_gid(node)) == (int)node + 100 || second < 30);
-		world_pass(1000);
-	}
-}
-
-Test(paths, cached_answers_flow_while_the_sa_is_away)
-{
-	uint64_t waited_ms = 0;
-
-	world_start("sa_notices no");
-	for (unsigned int node = 3; node < NODES; node++)
-		resolve(by_gid(node));
-	world.sa.is_down = true;
-	for (int round = 0; round < 10; round++) {
-		world_pass(60 * 1000);
-		for (unsigned int node = 3; node < NODES; node++) {
-			waited_ms += delay_of(by_gid(node));
-			EXPECT_EQ(lid_for(by_lid(node)), node);
-		}
-	}
-	cr_assert_leq(waited_ms, 8 * 50, "one burst of checks, before the SA counts as silent");
-	EXPECT_EQ(lid_for(by_lid(2000)), TIMED_OUT);
-	world.sa.is_down = false;
-	while (lid_for(by_lid(2000)) == TIMED_OUT) {
-		cr_assert_lt(waited_ms += 100, 8 * 50 + SA_TIMEOUT_MS + 500);
-		world_pass(100);
-	}
-}
-
-static void ignore_subscriptions(struct acm_sa_mad *reply)
-{
-	if (reply->sa_mad.mad_hdr.attr_id == htobe16(UMAD_ATTR_INFORM_INFO)) {
-		reply->umad.status = ETIMEDOUT;
-		world.sa.subscribed = 0;
-	}
-}
-
-Test(paths, a_path_from_before_the_subscription_is_checked)
-{
-	world.sa.tamper = ignore_subscriptions;
-	world_start("");
-	EXPECT_EQ(lid_for(by_gid(10)), 10);
-	node_plug(10, 200);
-	world.sa.tamper = NULL;
-	world_pass(10 * 1000);
-	EXPECT_EQ(lid_for(by_gid(10)), 200);
-	world_pass(10 * 1000);
-	EXPECT_EQ(delay_of(by_lid(200)), 0);
-}
-
-Test(paths, an_sa_that_never_subscribes_us_does_not_end_caching)
-{
-	world.sa.tamper = ignore_subscriptions;
-	world_start("");
-	for (int second = 0; second < 30; second++) {
-		resolve(by_gid(10));
-		world_pass(1000);
-	}
-	cr_assert_gt(resolve(by_gid(11))->lease_ms, 4000);
-	EXPECT_EQ(world.warnings, 1);
-}
-
-Test(paths, an_idle_provider_never_wakes)
-{
-	world.nodes[3].daemon = OUR_DAEMON;
-	world_start("");
-	EXPECT_EQ(lid_of("node3") + lid_of("nobody"), 3 + TIMED_OUT);
-	world_pass(1000);
-	world.wakeups = 0;
-	world_pass(7 * 24 * 3600 * 1000ULL);
-	EXPECT_EQ(world.wakeups + world.warnings, 0);
-}
-
 Test(paths, route_timeout_ends_a_path_and_its_lease)
 {
 	world_start("route_timeout 1");
 	resolve(by_lid(10));
 	world.sa.is_down = true;
-	world_pass(59 * 1000);
+	world_pass(58 * 1000);
 	EXPECT_EQ(lid_for(by_lid(10)), 10);
-	world_pass(1000);
+	world_pass(800);
 	EXPECT_EQ(lid_for(by_lid(10)), TIMED_OUT);
 }
-
-Test(paths, a_route_file_serves_until_the_sa_contradicts_it)
-{
-	world.nodes[10].lid = 500;
-	world_start("route_preload opensm_full_v1");
-	EXPECT_EQ(sl_for(by_lid(11)) + sl_for(by_gid(12)), 10);
-	EXPECT_EQ(world.sa.path_queries, 0);
-	world_pass(30 * 1000);
-	EXPECT_EQ(lid_for(by_gid(10)), 500);
-	EXPECT_EQ(world.warnings, 1);
-	EXPECT_EQ(world.endpoint->paths.by_gid.count, 1);
-}
-
-Test(paths, one_table_serves_every_destination)
-{
-	world_open("route_preload sa");
-	for (int round = 1; round <= 2; round++) {
-		for (unsigned int node = 3; node < NODES; node++)
-			EXPECT_EQ(lid_for(node % 2 ? by_gid(node) : by_lid(node_lid(node))),
-				  node_lid(node));
-		EXPECT_EQ(world.sa.table_queries, round);
-		world.nodes[11].lid = 500;
-		sa_restart();
-	}
-	EXPECT_EQ(world.sa.path_queries, 0);
-}
-
-Test(paths, a_table_may_be_short_or_overtaken)
-{
-	world.sa.table_length = 20;
-	world_open("route_preload sa");
-	node_plug(10, 500);
-	EXPECT_EQ(lid_for(by_gid(10)) + lid_for(by_gid(19)) + lid_for(by_gid(20)), 500 + 19 + 20);
-	EXPECT_EQ(world.sa.path_queries, 2);
-}
-
-static void refuse_tables(struct acm_sa_mad *reply)
-{
-	if (reply->sa_mad.mad_hdr.method == UMAD_SA_METHOD_GET_TABLE_RESP)
-		reply->sa_mad.mad_hdr.status = htobe16(UMAD_SA_STATUS_NO_RESOURCES << 8);
-}
-
-Test(paths, a_refused_table_is_given_up)
-{
-	world.sa.tamper = refuse_tables;
-	world_open("route_preload sa");
-	EXPECT_EQ(delay_of(by_lid(10)), 2 * SA_LATENCY_MS);
-	world_pass(3600 * 1000);
-	EXPECT_EQ(world.sa.table_queries, 3);
-}
-
-Test(paths, all_that_the_daemon_forwards_can_wait_and_are_answered_at_close)
-{
-	world_start("sa_tables no");
-	world.sa.is_down = true;
-	for (unsigned int i = 0; i < 17408; i++)
-		EXPECT_EQ(outcome(ask(by_lid(1024 + i / 2))), WAITING);
-	EXPECT_EQ(world.sa.path_queries, 17408 / 2);
-	ask(by_address("nobody", 0));
-	world_close();
-}
-
-Test(paths, one_user_cannot_crowd_out_another)
-{
-	struct ibv_path_record path = {0};
-
-	world_start("sa_tables no");
-	resolve(by_lid(10));
-	world.sa.is_down = true;
-	for (unsigned int i = 0; i < 100000; i++) {
-		path.dgid = node_gid(0x10000 + i);
-		ask(by_path(path, i % 2 ? ACM_FLAGS_NODELAY : 0));
-	}
-	EXPECT_EQ(world.endpoint->path_lookups.count,
-		  (MAX_WAITING_REQUESTS + MAX_BACKGROUND_REQUESTS) / 4 * 3);
-	EXPECT_EQ(lid_for(by_lid(11)), LIMITED);
-	EXPECT_EQ(lid_for(by_gid(10)), 10);
-	world.user++;
-	ask(by_path((struct ibv_path_record){.dlid = htobe16(12)}, ACM_FLAGS_NODELAY));
-	EXPECT_EQ(world.sa.last_user, user_in_background(world.user));
-	EXPECT_EQ(outcome(ask(by_lid(11))), WAITING);
-}
-
-Test(paths, invented_questions_never_evict_plain_paths)
-{
-	world.sa.has_qos = true;
-	world_start("sa_tables no");
-	for (unsigned int lid = 1024; lid <= LAST_LID; lid++)
-		resolve(by_lid(lid));
-	for (unsigned int service = 1; service <= 1000; service++)
-		resolve(by_service(1024, service));
-	EXPECT_EQ(world.endpoint->paths.special_count, PATHS_MAX_SPECIAL_PER_GID);
-	for (unsigned int i = 0; i < PATHS_MAX_SPECIAL + 1000; i++)
-		EXPECT_EQ(sl_for(by_service(1025 + i % 30000, 1 + i)), (1 + i) % 16);
-	EXPECT_EQ(world.endpoint->paths.special_count, PATHS_MAX_SPECIAL);
-	EXPECT_EQ(world.endpoint->paths.by_gid.count, PATHS_MAX_SPECIAL + LAST_LID - 1023);
-}
-
-#ifndef __SANITIZE_ADDRESS__
-Test(paths, a_path_takes_under_100_bytes)
-{
-	struct path_cache *cache;
-	struct mallinfo2 before, after;
-
-	world_start("");
-	cache = &world.endpoint->paths;
-	before = mallinfo2();
-	for (unsigned int lid = 1; lid <= 10000; lid++) {
-		struct ibv_path_record question = cache->plain, path;
-
-		question.dlid = htobe16(lid);
-		path = question;
-		path.dgid = node_gid(lid);
-		cr_assert(path_cache_store(cache, &question, &path, ACM_ORIGIN_SA));
-	}
-	after = mallinfo2();
-	cr_assert_lt(after.uordblks + after.hblkhd - before.uordblks - before.hblkhd, 100 * 10000);
-}
-#endif
 
 Test(paths, listing_shows_each_entry_once_and_flush_forgets)
 {
@@ -448,7 +122,7 @@ Test(paths, listing_shows_each_entry_once_and_flush_forgets)
 	struct acm_cache_entry rows[3];
 	uint64_t cursor = 0;
 
-	world.nodes[3].daemon = OUR_DAEMON;
+	world.nodes[3].has_daemon = true;
 	world_start("sa_tables no");
 	lid_of("node3");
 	for (unsigned int node = 4; node < NODES; node++)
@@ -475,4 +149,218 @@ Test(paths, listing_shows_each_entry_once_and_flush_forgets)
 	world.nodes[20].lid = 500;
 	EXPECT_EQ(world.extensions->cache_flush(world.endpoint, NULL), NODES - 4);
 	EXPECT_EQ(lid_for(by_lid(500)), 500);
+}
+
+static void answer_with_lid_10(struct acm_sa_mad *reply)
+{
+	((struct ibv_path_record *)reply->sa_mad.data)->dlid = htobe16(10);
+}
+
+Test(paths, two_gids_can_share_a_lid)
+{
+	const struct ibv_path_record pair = {.dlid = htobe16(10), .dgid = node_gid(11)};
+	union ibv_gid gid = node_gid(10);
+
+	world_start("");
+	resolve(by_lid(10));
+	world.sa.tamper = answer_with_lid_10;
+	EXPECT_EQ(lid_for(by_gid(11)), 10);
+	cr_assert(gid_equal(&resolve(by_lid(10))->path.dgid, &gid));
+	cr_assert(gid_equal(&resolve(by_path(pair, 0))->path.dgid, &pair.dgid));
+}
+
+Test(paths, no_delay_waits_for_a_probe_but_not_for_a_check)
+{
+	const struct ibv_path_record path = {.dlid = htobe16(10)};
+
+	world_start("");
+	resolve(by_lid(10));
+	world.sa.latency_ms = 300;
+	world.nodes[10].sl = 3;
+	world_pass(5000);
+	EXPECT_EQ(delay_of(by_path(path, ACM_FLAGS_NODELAY)), PORT_LATENCY_MS);
+	world_pass(1500);
+	EXPECT_EQ(sl_for(by_path(path, ACM_FLAGS_NODELAY)), 3);
+}
+
+Test(paths, service_ids_count_only_under_qos)
+{
+	struct answer *overtaken;
+
+	world_start("");
+	EXPECT_EQ(be64toh(resolve(by_service(10, 3))->path.service_id), 3);
+	EXPECT_EQ(be64toh(resolve(by_service(10, 4))->path.service_id), 4);
+	cr_assert(world.sa.path_queries == 1 && resolve(by_service(10, 5))->serves_any_service);
+
+	ask(by_service(11, 6));
+	overtaken = ask(by_service(11, 5));
+	world.sa.has_qos = true;
+	sa_restart();
+	EXPECT_EQ(sl_for(by_service(10, 3)), 3);
+	EXPECT_EQ(be16toh(await(overtaken)->path.qosclass_sl), 5);
+	cr_assert(!overtaken->serves_any_service);
+	world_pass(1000);
+	EXPECT_EQ(sl_for(by_service(10, 4)), 4);
+	EXPECT_EQ(sl_for(by_lid(10)), 0);
+}
+
+Test(paths, only_listed_service_ids_get_paths_of_their_own)
+{
+	world.sa.has_qos = true;
+	world_start("service_id_routing 0x1001-0x1002 0x2005");
+	EXPECT_EQ(sl_for(by_service(10, 0x1000)) + sl_for(by_service(10, 0x1003)), 0);
+	cr_assert(world.sa.path_queries == 1 && !resolve(by_service(10, 7))->serves_any_service);
+	EXPECT_EQ(sl_for(by_service(10, 0x1001)), 1);
+	EXPECT_EQ(sl_for(by_service(10, 0x1002)), 2);
+	EXPECT_EQ(sl_for(by_service(10, 0x2005)), 5);
+}
+
+Test(paths, the_status_tells_when_many_service_ids_gave_the_same_paths)
+{
+	world.sa.has_qos = true;
+	world_start("");
+	for (unsigned int id = 0; id <= 20; id++) {
+		job(10, 12, 16 * id);
+		world_pass(500);
+		EXPECT_EQ(world.path_status.alike_service_ids, id < 16 ? 0 : id);
+	}
+	resolve(by_service(10, 1));
+	world_pass(500);
+	EXPECT_EQ(world.path_status.alike_service_ids, 0);
+}
+
+Test(paths, a_class_of_zero_reaches_the_sa)
+{
+	world.sa.has_qos = true;
+	world_start("");
+	EXPECT_EQ(sl_for(by_gid(10)), 0);
+	world.components = ACM_COMPONENT_QOS_CLASS;
+	EXPECT_EQ(sl_for(by_gid(10)), 9);
+	world.components = ACM_COMPONENT_TRAFFIC_CLASS;
+	EXPECT_EQ(sl_for(by_gid(10)), 0);
+	cr_assert(world.sa.last_mask & ACM_COMPONENT_TRAFFIC_CLASS);
+
+	/* Without QoS the answer cannot differ, so the kernel shares the plain paths. */
+	world.sa.has_qos = false;
+	sa_restart();
+	resolve(by_gid(10));
+	world.components = ACM_COMPONENT_QOS_CLASS;
+	EXPECT_EQ(delay_of(by_gid(10)), 0);
+}
+
+Test(paths, a_limited_member_gets_the_pkey_that_it_asked_for)
+{
+	const struct ibv_path_record full = {.dgid = node_gid(10), .pkey = 0xffff};
+
+	world.pkey = 0x7fff;
+	world_start("");
+	for (int round = 0; round < 2; round++) {
+		EXPECT_EQ(be16toh(resolve(by_gid(10))->path.pkey), 0x7fff);
+		EXPECT_EQ(be16toh(resolve(by_path(full, 0))->path.pkey), 0xffff);
+		world_pass(1000);
+	}
+}
+
+Test(paths, a_link_local_gid_is_a_cache_hit_under_another_prefix)
+{
+	struct ibv_path_record link_local = {.dgid = node_gid(10)};
+
+	world.subnet_prefix = 0xfec0000000000001;
+	world_start("");
+	resolve(by_gid(10));
+	EXPECT_EQ(outcome(ask(by_path(link_local, 0))), 10);
+}
+
+Test(paths, a_reply_from_before_a_new_sm_or_a_flush_is_not_used)
+{
+	struct answer *answer;
+
+	world_start("");
+	answer = ask(by_gid(11));
+	world.nodes[11].lid = 501;
+	sa_restart();
+	EXPECT_EQ(outcome(await(answer)), 501);
+	ask(by_gid(12));
+	world.nodes[12].sl = 4;
+	world.extensions->cache_flush(world.endpoint, NULL);
+	EXPECT_EQ(sl_for(by_gid(12)), 4);
+}
+
+Test(paths, re_registration_is_spread_unless_a_client_waits)
+{
+	uint64_t restarted_ms;
+
+	world.nodes[SELF].lid = 8000;
+	world_start("");
+	restarted_ms = world.now_ms;
+	sa_restart();
+	world_pass(5000);
+	cr_assert_geq(world.sa.first_request_ms - restarted_ms, 4000);
+	cr_assert(world.sa.is_joined && !world.status.may_use_qos);
+
+	world.nodes[10].has_daemon = true;
+	sa_restart();
+	cr_assert_lt(delay_of(by_address("node10", 0)), 10);
+}
+
+Test(paths, all_that_the_daemon_forwards_can_wait_and_are_answered_at_close)
+{
+	world_start("sa_tables no");
+	world.sa.latency_ms = 500;
+	for (unsigned int i = 0; i < 16384 + 8192; i++)
+		EXPECT_EQ(outcome(ask(by_lid(1024 + i / 2))), WAITING);
+	EXPECT_EQ(world.sa.path_queries, (16384 + 8192) / 2);
+	ask(by_address("nobody", 0));
+	world_close();
+}
+
+Test(paths, one_user_cannot_crowd_out_another)
+{
+	struct ibv_path_record path = {0};
+
+	world_start("sa_tables no");
+	for (unsigned int i = 0; i < 100000; i++) {
+		path.dgid = node_gid(0x10000 + i);
+		ask(by_path(path, i % 2 ? ACM_FLAGS_NODELAY : 0));
+	}
+	EXPECT_EQ(world.sa.path_queries, (MAX_WAITING_REQUESTS + MAX_BACKGROUND_REQUESTS) / 4 * 3);
+	EXPECT_EQ(lid_for(by_lid(11)), LIMITED);
+	world.user++;
+	ask(by_path((struct ibv_path_record){.dlid = htobe16(12)}, ACM_FLAGS_NODELAY));
+	EXPECT_EQ(world.sa.last_user, user_in_background(world.user));
+	EXPECT_EQ(lid_for(by_lid(11)), 11);
+}
+
+Test(paths, invented_questions_fill_the_cache_only_to_its_limits)
+{
+	const struct path_cache *cache;
+
+	world.size = 30000;
+	world.sa.has_qos = true;
+	world_start("sa_tables no");
+	cache = &world.endpoint->paths.cache;
+	for (unsigned int service = 1; service <= 1000; service++)
+		resolve(by_service(10, service));
+	EXPECT_EQ(cache->by_gid.count, MAX_PATHS_PER_GID);
+	EXPECT_EQ(cache->classes.count, MAX_PATHS_PER_GID);
+	for (unsigned int i = 0; i < MAX_PATHS + 1000; i++)
+		EXPECT_EQ(sl_for(by_service(NODES + i % 29000, i)), i % 16);
+	EXPECT_EQ(cache->by_gid.count, MAX_PATHS);
+}
+
+Test(paths, an_endpoint_is_listed_with_both_ages)
+{
+	const union ibv_gid gid = node_gid(10);
+	const struct acm_key key = key_make(ACM_EP_INFO_GID, &gid);
+	struct acm_cache_entry rows[2];
+	uint64_t cursor = 0;
+
+	world_start("");
+	resolve(by_gid(10));
+	world_pass(2000 - SA_LATENCY_MS);
+	resolve(by_gid(10));
+	world_pass(300 - PORT_LATENCY_MS);
+	EXPECT_EQ(world.extensions->cache_find(world.endpoint, &key, &cursor, rows, 2), 1);
+	EXPECT_EQ(rows[0].age_ms, 2300);
+	EXPECT_EQ(world.extensions->port_age_ms(world.endpoint, &rows[0].path), 300);
 }

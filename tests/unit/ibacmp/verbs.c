@@ -94,7 +94,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_
 	complete((struct ibv_wc){.wr_id = request->wr_id,
 				 .status = queues.is_ready ? IBV_WC_SUCCESS : IBV_WC_WR_FLUSH_ERR});
 	if (queues.is_ready)
-		subnet_carry(target, (void *)request->sg_list->addr);
+		subnet_carry(target, request->wr.ud.remote_qpn, (void *)request->sg_list->addr);
 	return 0;
 }
 
@@ -142,7 +142,6 @@ int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv
 	};
 
 	memcpy(out, &attributes, offsetof(struct ibv_port_attr, flags));
-	((struct ibv_port_attr *)out)->flags = world.needs_grh ? IBV_QPF_GRH_REQUIRED : 0;
 	return 0;
 }
 
@@ -279,6 +278,8 @@ int ibv_destroy_ah(struct ibv_ah *ah)
 int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t mlid)
 {
 	MUST(!world.adapter.attached_mlid);
+	if (world.adapter.refuses_groups)
+		return ENOMEM;
 	world.adapter.attached_mlid = mlid;
 	return 0;
 }

@@ -1,13 +1,12 @@
 /*
  * Everything around the default provider, simulated on a clock that the test moves: the daemon with
- * its leases (daemon.c), the adapter (verbs.c), and the SA, peers and neighbours (subnet.c). A
+ * its leases (daemon.c), the adapter (verbs.c), the SA (sa.c), and other nodes (subnet.c). A
  * broken rule, such as a second answer or a leaked object, aborts. The fuzz target uses this too.
  */
 #ifndef TESTS_IBACMP_WORLD_H
 #define TESTS_IBACMP_WORLD_H
 
-#include "prov/ibacmp/endpoint.h"
-#include "prov/ibacmp/sa_messages.h"
+#include "prov/ibacmp/resolver.h"
 
 #define MUST(condition)                                                                 \
 	do {                                                                            \
@@ -18,23 +17,20 @@
 	} while (0)
 
 enum {
-	SELF = 2,   /* the node that runs the provider; node N starts with LID N */
-	NODES = 64, /* those that can change; any higher one is always there */
-	LAST_LID = 0x9000,
+	SELF = 2,	/* the node that runs the provider; node N starts with LID N */
+	NODES = 64,	/* those that can change; higher ones, up to world.size, are always there */
 	PENDING = 0xff, /* the status of a request with no answer yet */
 	SA_TIMEOUT_MS = 6000,
+	SA_SILENCE_MS = 1200,
 	SA_LATENCY_MS = 1,
-};
-
-enum daemon_kind {
-	NO_DAEMON,
-	STOCK_DAEMON,
-	OUR_DAEMON,
+	PORT_LATENCY_MS = 1,
+	PEER_LATENCY_MS = 2,
 };
 
 struct node {
 	uint16_t lid; /* 0 while it is unplugged */
-	enum daemon_kind daemon;
+	bool has_daemon;
+	bool is_mute;
 	bool has_ipoib;
 	unsigned int arp_rail; /* the node that answers ARP for it, if another */
 	uint8_t sl;
@@ -43,21 +39,24 @@ struct node {
 
 struct answer {
 	uint8_t status;
-	bool is_from_lease;
+	bool is_from_lease, serves_any_service;
 	uint32_t lease_ms;
-	uint64_t answered_ms;
+	uint64_t asked_ms, answered_ms;
 	struct ibv_path_record path;
 	struct acm_trace trace;
+	struct acm_steps steps;
 	struct acm_msg *question;
 };
 
 extern struct world {
 	uint64_t now_ms;
+	uint64_t drift_ms; /* passes whenever the provider reads the clock or calls out */
+	unsigned int size;
 	uint32_t user;
 	uint8_t lmc;
-	bool has_no_report_agent;
+	bool is_mute; /* no port answers probes */
+	uint64_t port_latency_ms, peer_latency_ms;
 	bool has_ipoib;
-	bool needs_rediscovery; /* the kernel remembers the wrong port for every address */
 	struct node nodes[NODES];
 	uint64_t totals[ACM_MAX_COUNTER];
 	size_t unanswered;
@@ -66,25 +65,30 @@ extern struct world {
 	size_t revocations;
 	size_t events[ACM_EVENT_COUNT];
 	struct acm_endpoint_status status;
-	bool wants_fresh;
-	bool needs_grh;
+	struct acm_path_status path_status;
+	size_t probe_outcomes[ACM_PROBE_COUNT];
+	bool wants_fresh, wants_table;
+	uint16_t components;
 	uint16_t pkey;
 	uint64_t subnet_prefix;
 	unsigned int hosts_file_shift; /* fileN is listed as being on node N + this */
 	size_t hosts_file_reads;
+	int file_error;
 	uint8_t route_file_sl;
 	struct {
 		bool is_down;
 		bool has_qos; /* the SL is then the service id or QoS class, modulo 16 */
 		bool refuses_joins;
-		unsigned int subscribed; /* a bit for each trap */
+		bool is_away;	/* as the worker has found */
+		bool picks_sls; /* at random, as under dfsssp */
+		uint8_t sl;	/* is added to every path's */
+		unsigned int seed;
 		bool is_joined;
 		uint16_t mlid;
 		uint64_t latency_ms;
-		size_t table_length; /* of the nodes below NODES */
-		int known_nodes;     /* it has a NodeRecord for the LIDs up to this */
-		size_t more_rows;    /* of those from 1024 on */
-		size_t path_queries, table_queries, joins, requests, needless_unsubscribes;
+		size_t path_queries, table_queries, joins, requests;
+		size_t packets; /* that it sends for paths, RMPP segments included */
+		uint64_t last_mask;
 		uint64_t first_request_ms;
 		uint32_t last_user;
 		/* May change a reply on its way. */
@@ -93,27 +97,27 @@ extern struct world {
 	struct {
 		int qp_error;
 		size_t lockable_bytes; /* 0 for any */
-		bool refuses_handles;
+		bool refuses_handles, refuses_groups;
 		bool holds_sends;
 		size_t objects, mads;
 		size_t posted_sends;
 		uint16_t attached_mlid;
-		size_t multicasts, unicasts, announcements, withdrawals, probes;
+		size_t multicasts, unicasts, probes, neighbour_requests;
 		uint32_t recv_depth;
 		struct peer_message last;
 		struct ibv_ah_attr last_target;
 	} adapter;
 	struct acm_provider *provider;
 	const struct acm_provider_ext *extensions;
-	struct port *port;
-	struct endpoint *endpoint;
+	void *port;
+	struct resolver *endpoint;
 } world;
 
 /* daemon.c */
 void world_reset(void);
 /* Opens the endpoint with the addresses node2 and 10.0.0.2. No time passes. */
 void world_open(const char *options);
-/* Opens, and lets the joins and announcements finish. */
+/* Opens, and lets the join finish. */
 void world_start(const char *options);
 /* Closes the port and opens it again, as when its link flaps. */
 void world_flap(void);
@@ -129,6 +133,7 @@ struct answer *resolve(const struct acm_msg *message);
 const struct acm_msg *by_path(struct ibv_path_record path, uint32_t flags);
 const struct acm_msg *by_lid(uint16_t lid);
 const struct acm_msg *by_gid(unsigned int node);
+const struct acm_msg *by_service(unsigned int node, uint64_t service_id);
 const struct acm_msg *by_address(const char *text, uint32_t flags);
 
 /* verbs.c */
@@ -137,19 +142,23 @@ void adapter_receive(const struct sender *sender, const void *packet, size_t len
 void adapter_fail(void);
 bool adapter_has_event(void);
 
+/* sa.c */
+void sa_cancel_mads(void);
+/* With ClientReregister. */
+void sa_restart(void);
+
 /* subnet.c */
 union ibv_gid node_gid(unsigned int node);
+/* These give 0 for none. */
 uint16_t node_lid(unsigned int node);
-void subnet_cancel_mads(void);
-void subnet_carry(const struct ibv_ah_attr *target, const void *packet);
-struct umad_sa_packet sa_report_of(uint16_t trap, unsigned int node);
-void sa_restart(void);
-void node_unplug(unsigned int node);
-void node_plug(unsigned int node, uint16_t lid);
+unsigned int node_with_gid(const union ibv_gid *gid);
+unsigned int node_with_lid(uint16_t lid);
+void subnet_carry(const struct ibv_ah_attr *target, uint32_t qpn, const void *packet);
 void node_send(unsigned int node, struct peer_message message);
-/* Says, as that node's daemon would, that it has the address or has it no more. */
-void node_claim(unsigned int node, const char *address);
-void node_withdraw(unsigned int node, const char *address);
+/* That node's daemon multicasts a request, in which it gives `source` as its own address. */
+void node_ask(unsigned int node, const char *source, const char *destination);
+/* To no node if that is 0. */
+void address_move(const char *address, unsigned int to);
 void kernel_says(const char *address, unsigned int node);
 
 #endif

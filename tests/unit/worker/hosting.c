@@ -202,7 +202,7 @@ static void grant_between_revocations(uint64_t id)
 	struct acm_msg answer = answer_with_lid(7);
 
 	acm_revoke_leases(endpoint, &(union ibv_gid){.raw = {1}});
-	acm_resolve_response_leased(id, &answer, 500, ACM_LEASE_ANY_SERVICE);
+	acm_resolve_response_until(id, &answer, 500, ACM_LEASE_ANY_SERVICE);
 	for (int i = 0; i < 5 * OUTBOX_MAX_REVOCATIONS; i++)
 		acm_revoke_leases(endpoint, &(union ibv_gid){.raw = {2}});
 }
@@ -214,7 +214,7 @@ Test(hosting, grants_and_revocations_keep_their_order_and_a_flood_revokes_all)
 	ask(1);
 	cr_assert(heard[0].header.type == IPC_REVOKE && heard[0].REVOKE.endpoint == ENDPOINT);
 	require_answer(1, 1, 0);
-	cr_assert(heard[1].ANSWER.lease_ms == 500 && heard[1].ANSWER.any_service);
+	cr_assert(heard[1].ANSWER.lease_end_ms == 500 && heard[1].ANSWER.any_service);
 	cr_assert_eq(heard_count, OUTBOX_MAX_REVOCATIONS + 2);
 	cr_assert(is_zero(&heard[heard_count - 1].REVOKE, sizeof(struct ipc_revoke)));
 }

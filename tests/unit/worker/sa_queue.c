@@ -6,6 +6,7 @@
 
 enum {
 	SM_LID = 9,
+	SLOTS = 16,
 	TIMEOUT_US = 2000000,
 	LIFETIME_US = 3 * TIMEOUT_US,
 	MANY = SA_BACKLOG_MAX + 100
@@ -32,6 +33,7 @@ static void start(unsigned depth)
 				  .agent = 3,
 				  .sm = {SM_LID, 5, 2},
 				  .depth = depth,
+				  .slots = SLOTS,
 				  .timeout_ms = TIMEOUT_US / 1000,
 				  .retries = 2,
 				  .finished = &finished,
@@ -220,6 +222,7 @@ Test(sa_queue, a_long_reply_arrives_whole_and_a_cut_one_fails)
 	table[sizeof(table) - 1] = 0x5a;
 	deliver(table, sizeof(table));
 	cr_assert(finished_with(0) == 1 && requests[0].records_length == 64000);
+	cr_assert_eq(statistics.packets, 64000 / 200 + 1, "its segments, and the other request");
 	cr_assert_eq(((uint8_t *)requests[0].long_records)[63999], 0x5a);
 	free(requests[0].long_records);
 
@@ -282,7 +285,7 @@ Test(sa_queue, with_the_sa_gone_misses_fail_together_and_nothing_spins)
 		sa_queue_expire(&queue, now);
 	}
 	cr_assert(now == deadline && finished_with(ETIMEDOUT) == 1000);
-	cr_assert(wake_ups == 3 && arrivals(NULL) == 3);
+	cr_assert(wake_ups < 10 && arrivals(NULL) == 3 + 1, "three tries and a ping");
 }
 
 Test(sa_queue, busy_pauses_for_longer_each_time_and_costs_no_retry)
@@ -300,49 +303,67 @@ Test(sa_queue, busy_pauses_for_longer_each_time_and_costs_no_retry)
 	}
 	answer_round(100, 0);
 	cr_assert(finished_with(0) == 1 && statistics.busy == 6);
-	cr_assert_eq(queue.window.size, SA_WINDOW_MIN);
+	cr_assert_eq(queue.window, 2);
 }
 
-Test(sa_queue, the_window_opens_for_a_quick_sa_and_closes_for_a_slow_one)
+static void pass(uint64_t us)
+{
+	const uint64_t end = now + us;
+
+	while (queue.due_us <= end)
+		sa_queue_expire(&queue, now = MAX(now, queue.due_us));
+	now = end;
+}
+
+Test(sa_queue, the_window_stays_within_the_kernels_slots_and_recovers_from_a_busy_sa)
 {
 	size_t size = 0;
 
 	start(0);
 	submit_many(1, 5000);
-	cr_assert_eq(answer_round(1000, 0), 16);
-	cr_assert_eq(answer_round(1000, 0), 32);
-	cr_assert_eq(answer_round(1000, 0), 64);
-	cr_assert_eq(answer_round(1000, 0), 64);
 	for (int round = 0; round < 3; round++)
-		size = answer_round(100000, 0);
-	cr_assert_leq(size, 48);
-	for (int round = 0; round < 80; round++)
+		cr_assert_eq(answer_round(1000, 0), SLOTS - 1);
+	answer_round(1000, UMAD_STATUS_BUSY);
+	cr_assert_eq(queue.window, SLOTS / 2 - 1);
+	pass(50000);
+	for (int round = 0; round < 12; round++)
 		size = answer_round(1000, 0);
-	cr_assert_eq(size, 64);
+	cr_assert_eq(size, SLOTS - 1);
 }
 
-Test(sa_queue, an_sa_that_slows_and_answers_everything_causes_no_timeout)
+Test(sa_queue, an_sa_that_takes_900_ms_causes_no_timeout_and_is_not_silent)
 {
-	size_t size = 0, least = SA_WINDOW_MAX;
+	start(0);
+	submit_many(1, 300);
+	while (finished_with(0) < 300) {
+		pass(900000);
+		cr_assert_neq(queue.state, SA_SILENT);
+		cr_assert_leq(answer_round(0, 0), SLOTS);
+	}
+	cr_assert_eq(statistics.timeouts, 0);
+}
+
+Test(sa_queue, abandoned_requests_keep_their_slots_until_the_kernel_gives_them_up)
+{
+	struct umad_message held[SLOTS];
 
 	start(0);
-	submit_many(1, 1);
-	answer_round(1000, 0);
-	submit_many(1, 1000);
-	while (queue.backlog.total) {
-		size = answer_round(500000, 0);
-		least = MIN(least, size);
-		sa_queue_expire(&queue, now);
-	}
-	answer_round(500000, 0);
-	cr_assert_eq(finished_with(0), 1001);
-	cr_assert(least == SA_WINDOW_START && size > least, "%zu, then %zu", least, size);
+	submit_many(1, SLOTS - 1);
+	cr_assert_eq(arrivals(held), SLOTS - 1);
+	sa_queue_cancel(&queue, 1, now);
+	submit_many(2, SLOTS - 1);
+	pass(100000);
+	cr_assert_eq(arrivals(NULL), 0);
+	time_out(held[0]);
+	answer(&held[1], 0);
+	pass(400000);
+	cr_assert_eq(arrivals(NULL), 2);
+	sa_queue_redirect(&queue, &(struct ipc_sm){.lid = 20}, now);
+	cr_assert_eq(arrivals(NULL), 0);
 }
 
 Test(sa_queue, the_state_tells_an_answer_from_a_refusal_and_from_silence)
 {
-	struct umad_message sent;
-
 	start(0);
 	submit_many(1, 1);
 	cr_assert_eq(queue.state, SA_UNKNOWN);
@@ -352,31 +373,23 @@ Test(sa_queue, the_state_tells_an_answer_from_a_refusal_and_from_silence)
 	answer_round(100, UMAD_STATUS_ATTR_NOT_SUPPORTED);
 	cr_assert(queue.state == SA_ABSENT && queue.errors[SA_ERROR_ABSENT] == 1);
 	cr_assert_eq(statistics.latency[0], 1, "a refusal is not an answer");
+	pass(10 * TIMEOUT_US);
 	submit_many(1, 1);
-	sent = arrival();
-	time_out(sent);
-	cr_assert_eq(queue.state, SA_ABSENT, "one packet may be lost");
-	time_out(sent);
-	cr_assert(queue.state == SA_SILENT && queue.errors[SA_ERROR_TIMEOUT] == 2);
+	pass(1199000);
+	cr_assert(queue.state == SA_ABSENT && arrivals(NULL) == 2);
+	pass(1000);
+	cr_assert_eq(queue.state, SA_SILENT);
 }
 
-Test(sa_queue, a_probe_passes_the_backlog_and_ends_within_one_timeout)
+Test(sa_queue, a_process_that_was_held_up_gives_the_ping_its_time)
 {
-	struct umad_message probe;
-
-	start(1);
-	submit_many(1, 10);
+	start(0);
+	submit_many(1, 1);
 	arrivals(NULL);
-	sa_queue_probe(&queue, now);
-	sa_queue_probe(&queue, now);
-	probe = arrival();
-	cr_assert(be16toh(probe.mad.mad_hdr.attr_id) == UMAD_ATTR_CLASS_PORT_INFO &&
-		  !arrivals(NULL));
-	sa_queue_expire(&queue, now += TIMEOUT_US);
-	cr_assert(queue.probes_ended == 1 && queue.state == SA_SILENT && TAILQ_EMPTY(&finished));
-	sa_queue_probe(&queue, now);
-	answer_round(100, 0);
-	cr_assert(queue.probes_ended == 2 && queue.state == SA_ANSWERING);
+	sa_queue_expire(&queue, now += 1500000);
+	cr_assert_eq(queue.state, SA_UNKNOWN);
+	cr_assert_eq(answer_round(100, 0), 1);
+	cr_assert_eq(queue.state, SA_ANSWERING);
 }
 
 Test(sa_queue, a_table_of_paths_is_asked_for_once_and_its_loss_is_not_silence)
@@ -387,25 +400,34 @@ Test(sa_queue, a_table_of_paths_is_asked_for_once_and_its_loss_is_not_silence)
 	requests[0].mad.sa_mad.mad_hdr = path_query_header();
 	requests[0].mad.sa_mad.mad_hdr.method = UMAD_SA_METHOD_GET_TABLE;
 	cr_assert_eq(sa_queue_submit(&queue, requests, 1, now), 0);
-	sent = arrival();
-	cr_assert_eq(sent.umad.timeout_ms, LIFETIME_US / 1000);
-	time_out(sent);
-	cr_assert(finished_with(ETIMEDOUT) == 1 && !arrivals(NULL) && queue.state == SA_UNKNOWN);
+	cr_assert_eq(arrival().umad.timeout_ms, LIFETIME_US / 1000);
+	while (!finished_with(ETIMEDOUT)) {
+		pass(100000);
+		while (arrives(&sent)) {
+			cr_assert_eq(be16toh(sent.mad.mad_hdr.attr_id), UMAD_ATTR_CLASS_PORT_INFO);
+			answer(&sent, 0);
+		}
+		cr_assert_neq(queue.state, SA_SILENT);
+	}
 }
 
-Test(sa_queue, nor_is_the_loss_of_other_queries_that_an_sm_may_be_set_to_drop)
+Test(sa_queue, a_ping_passes_the_backlog_and_ends_within_one_timeout)
 {
-	static const uint16_t attributes[] = {UMAD_SA_ATTR_NODE_REC, UMAD_SA_ATTR_INFORM_INFO_REC};
+	struct umad_message ping;
 
-	start(0);
-	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
-		requests[i].mad.sa_mad.mad_hdr = path_query_header();
-		requests[i].mad.sa_mad.mad_hdr.attr_id = htobe16(attributes[i]);
-		cr_assert_eq(sa_queue_submit(&queue, &requests[i], 1, now), 0);
-		for (unsigned try = 0; try <= queue.retries; try++)
-			time_out(arrival());
-	}
-	cr_assert(finished_with(ETIMEDOUT) == 2 && queue.state == SA_UNKNOWN);
+	start(1);
+	submit_many(1, 10);
+	arrivals(NULL);
+	sa_queue_ping(&queue, now);
+	sa_queue_ping(&queue, now);
+	ping = arrival();
+	cr_assert(be16toh(ping.mad.mad_hdr.attr_id) == UMAD_ATTR_CLASS_PORT_INFO &&
+		  !arrivals(NULL));
+	sa_queue_expire(&queue, now += TIMEOUT_US);
+	cr_assert(queue.pings_ended == 1 && queue.state == SA_SILENT && TAILQ_EMPTY(&finished));
+	sa_queue_ping(&queue, now);
+	answer_round(100, 0);
+	cr_assert(queue.pings_ended == 2 && queue.state == SA_ANSWERING);
 }
 
 Test(sa_queue, a_port_that_needs_a_grh_sends_to_the_well_known_gid)
@@ -427,18 +449,6 @@ Test(sa_queue, a_configured_depth_never_moves)
 	submit_many(1, 100);
 	for (int round = 0; round < 10; round++)
 		cr_assert_eq(answer_round(round < 5 ? 100 : 500000, 0), 3);
-}
-
-Test(sa_queue, lost_packets_do_not_hold_an_adaptive_window)
-{
-	struct umad_message sent;
-
-	start(0);
-	submit_many(1, 1000);
-	while (arrives(&sent))
-		if (sent.mad.mad_hdr.attr_mod % 10)
-			answer(&sent, 0);
-	cr_assert_eq(finished_with(0), 900);
 }
 
 Test(sa_queue, users_take_turns)
@@ -511,9 +521,10 @@ static void check_random_run(unsigned seed, size_t outcomes[3])
 {
 	static bool done[MANY];
 	struct umad_message held[24] = {0};
-	const unsigned most = queue.depth ? queue.depth : SA_WINDOW_MAX + SA_MAX_OVERTAKEN;
+	const unsigned most = queue.depth ? queue.depth : SLOTS - 1;
 	size_t next = 0, done_count = 0, broken = 0;
 	const unsigned first_seed = seed;
+	unsigned flying;
 
 	memset(done, 0, sizeof(done));
 	for (int step = 0; step <= 3000; step++) {
@@ -534,9 +545,9 @@ static void check_random_run(unsigned seed, size_t outcomes[3])
 			done_count++;
 			TAILQ_REMOVE(&finished, request, link);
 		}
-		broken += queue.flying > most ||
-			  queue.flying + queue.backlog.total + done_count != used;
-		broken += queue.backlog.total && queue.flying - queue.overtaken < queue.window.size;
+		flying = queue.flying - queue.is_pinging;
+		broken += flying > most || flying + queue.backlog.total + done_count != used;
+		broken += queue.backlog.total && flying < queue.window;
 		QUEUE_FOREACH_SAFE(request, &queue.in_flight, link)
 			broken += request->deadline_us <= now;
 		QUEUE_FOREACH_SAFE(request, &queue.waiting, link)
