@@ -209,7 +209,7 @@ static void launch(struct sa_queue *queue, struct sa_request *request, uint64_t 
 	request->deadline_us = deadline_us;
 	request->timeouts = request->pauses = 0;
 	request->is_paused = false;
-	if (queue->flying == queue->is_pinging)
+	if (request != &queue->ping && queue->flying == queue->is_pinging)
 		queue->quiet_since_us = now;
 	queue->due_us = MIN(queue->due_us, now + silence_us(queue) / 2);
 	TAILQ_INSERT_TAIL(&queue->in_flight, request, link);

@@ -292,6 +292,55 @@ Test(hosting, an_answer_from_another_thread_wakes_the_main_one)
 	require_answer(1, 1, 0);
 }
 
+Test(hosting, an_answer_says_whether_a_plain_provider_asked_the_sa)
+{
+	start(false);
+	ask(1);
+	respond_with_lid(1, 7);
+	outbox_flush();
+	cr_assert_not(heard[heard_count - 1].ANSWER.steps.asked_sa);
+	on_resolve = ask_sa_and_wait;
+	ask(2);
+	cr_assert(heard[heard_count - 1].ANSWER.steps.asked_sa);
+}
+
+static void note_components(UNUSED uint64_t id)
+{
+	note(acm_request_components() == ACM_COMPONENT_QOS_CLASS ? 'q' : '-');
+}
+
+Test(hosting, named_components_reach_the_provider_with_their_request_alone)
+{
+	start(true);
+	on_resolve = note_components;
+	TELL(RESOLVE, -1, .id = 1, .address = ADDRESS,
+	     .question = {.form = QUESTION_BY_PATH, .components = ACM_COMPONENT_QOS_CLASS});
+	cr_assert_eq(acm_request_components(), 0);
+	ask(2);
+	cr_assert_str_eq(calls, "q-");
+}
+
+static void note_sa_away(UNUSED void *context)
+{
+	note(acm_sa_is_away(endpoint->port) ? 'a' : '-');
+}
+
+Test(hosting, a_provider_is_told_when_the_sa_goes_away)
+{
+	struct umad_message packet;
+
+	start(true);
+	worker.ext.sa_went_away = note_sa_away;
+	on_resolve = ask_sa;
+	ask(1);
+	cr_assert_not(acm_sa_is_away(endpoint->port));
+	cr_assert_eq(read(sa, &packet, sizeof(packet)), sizeof(packet));
+	packet = reply_to(&packet, UMAD_STATUS_ATTR_NOT_SUPPORTED);
+	cr_assert_eq(write(sa, &packet, sizeof(packet)), sizeof(packet));
+	loop_turn(&worker.loop);
+	cr_assert_str_eq(calls, "ha");
+}
+
 static void check_probe(bool has_ext)
 {
 	start(has_ext);

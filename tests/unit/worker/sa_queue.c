@@ -301,9 +301,9 @@ Test(sa_queue, busy_pauses_for_longer_each_time_and_costs_no_retry)
 		now += 2 * least;
 		sa_queue_expire(&queue, now);
 	}
+	cr_assert_eq(queue.window, 2);
 	answer_round(100, 0);
 	cr_assert(finished_with(0) == 1 && statistics.busy == 6);
-	cr_assert_eq(queue.window, 2);
 }
 
 static void pass(uint64_t us)
