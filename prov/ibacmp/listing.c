@@ -1,6 +1,6 @@
 #include "listing.h"
 
-#include "address_hosts_file.h"
+#include "address/hosts_file.h"
 
 /* A listing takes several calls, and entries that come or go between them may be missed. */
 union cursor {

@@ -2,8 +2,8 @@
 #ifndef IBACMP_LISTING_H
 #define IBACMP_LISTING_H
 
-#include "address_search.h"
-#include "path_search.h"
+#include "address/search.h"
+#include "path/search.h"
 
 /* A `destination` of NULL stands for all. The rest is as in struct acm_provider_ext. */
 size_t listing_read(struct addresses *addresses, struct paths *paths,

@@ -1,5 +1,5 @@
 /* The provider's entry points, each of which is one turn, and the life of its ports. */
-#include "address_hosts_file.h"
+#include "address/hosts_file.h"
 #include "listing.h"
 #include "resolver.h"
 

@@ -3,7 +3,7 @@
 #define IBACMP_QUESTION_H
 
 #include "endpoint.h"
-#include "sa_messages.h"
+#include "sa/messages.h"
 
 struct client_question {
 	struct acm_key address; /* type 0 if the caller gave a GID or LID */

@@ -2,8 +2,8 @@
 #ifndef IBACMP_REQUEST_H
 #define IBACMP_REQUEST_H
 
-#include "address_search.h"
-#include "path_search.h"
+#include "address/search.h"
+#include "path/search.h"
 
 /* For all endpoints together. One user gets three quarters of what the others leave. */
 enum {

@@ -2,8 +2,8 @@
 #ifndef IBACMP_STATUS_H
 #define IBACMP_STATUS_H
 
-#include "address_search.h"
-#include "path_search.h"
+#include "address/search.h"
+#include "path/search.h"
 
 struct status {
 	struct task task; /* the endpoint's reporter */
