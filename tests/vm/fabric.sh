@@ -91,6 +91,7 @@ create_hosts() {
 	local n
 	mkdir -p /etc/rdma /var/cache/opensm
 	printf '%s\n' 'sa_db_dump TRUE' 'dump_files_dir /var/cache/opensm' >$SM_OPTIONS
+	printf '%s\n' "$(<$SM_OPTIONS)" 'no_clients_rereg TRUE' >$SM_OPTIONS.quiet
 	for n in "${HOSTS[@]}"; do
 		_create_host "$n" || return
 		[ "$n" = 0 ] || { hca_remove "$n" && hca_add "$n"; } || return
@@ -170,7 +171,7 @@ start_sm() {
 
 # An SM that is started with these takes the groups over from the last one, and tells no port that it is new.
 # shellcheck disable=SC2034 # for scenarios
-QUIETLY=(--sadb_file /var/cache/opensm/opensm-sa.dump)
+QUIETLY=(-F "$SM_OPTIONS.quiet" --sadb_file /var/cache/opensm/opensm-sa.dump)
 
 # stop_sm PORT [SIGNAL]
 stop_sm() {

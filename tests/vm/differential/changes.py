@@ -267,7 +267,8 @@ class Planner:
                                               for word in rule))
 
     def restart_sm(self, manner, *renumbering):
-        self.run("new_sm", self.sm_host, manner, "qos" if self.layout.qos else "plain", *renumbering)
+        command = ["new_sm", self.sm_host, manner, "qos" if self.layout.qos else "plain", *renumbering]
+        self.run(*(["unnoticed"] if manner == "quietly" else []), *command)
 
     def change_sm(self, has_qos=None):
         """A new SM tells every port to register again."""
@@ -295,7 +296,7 @@ class Planner:
         had_qos = self.layout.qos
         self.write_policy()
         if had_qos:
-            self.run("reload_sm")
+            self.run("unnoticed", "reload_sm")
         else:
             self.restart_sm("quietly")
         self.hides_qos = self.is_paced = True

@@ -45,6 +45,9 @@ new_sm() {
 	for each in "${!lids[@]}"; do eventually prints "^${lids[$each]}\$" port_lid "$each" || return; done
 }
 
+# unnoticed COMMAND...: neither of host 0's adapters has an event meanwhile.
+unnoticed() { adds 0 events 0 adds $FIRST_RAIL events 0 "$@"; }
+
 # set_tenants PKEY:PORT=MEMBERSHIP,...
 set_tenants() {
 	local lines=() tenant members member

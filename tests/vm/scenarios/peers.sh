@@ -21,7 +21,7 @@ check "  and its new one is" eventually by_all 0 1
 check "  also to librdmacm" soon answers 0 1 "$(host_ip 1)"
 check "  and IPoIB works" eventually pings 0 "$(host_ip 1)"
 
-must renumber 1 42 "${QUIETLY[@]}"
+must adds 0 events 0 renumber 1 42 "${QUIETLY[@]}"
 settle 1
 check "so too when the SM tells nobody" answers 0 1 "$(host_ip 1)"
 must restart_sm
@@ -57,5 +57,7 @@ control 2 serial 78
 must hca_add 2
 must wait_active 2
 must ipoib_up 2
-check "so too for a peer with no daemon" eventually by_ip 0 2
+# The daemon believes the neighbour table, as programs do.
+must ip neigh flush dev ib0
+check "so too for a peer with no daemon, once the kernel has forgotten it" eventually by_ip 0 2
 finish

@@ -78,7 +78,7 @@ first=$(port_lid 2) second=$(port_lid 3)
 stop_sm "$SM_HOST"
 assign_lid 2 "$second"
 assign_lid 3 "$first"
-must start_sm "$SM_HOST" "${QUIETLY[@]}"
+must adds 0 events 0 start_sm "$SM_HOST" "${QUIETLY[@]}"
 must eventually prints "^$second\$" port_lid 2
 must wait_active "${HOSTS[@]}"
 check "so is a LID that another port has taken" is_silent 2

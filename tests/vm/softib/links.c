@@ -77,9 +77,11 @@ struct hca_port *port_behind(struct soft_switch *sw, unsigned int switch_port)
 
 void raise_event(struct hca_port *end, enum ib_event_type type)
 {
-	if (end && end->hca->running && end->number <= end->hca->port_count)
-		ib_dispatch_event(&(struct ib_event){
-			.device = end->hca->ibdev, .element.port_num = end->number, .event = type});
+	if (!end || !end->hca->running || end->number > end->hca->port_count)
+		return;
+	end->hca->events++;
+	ib_dispatch_event(&(struct ib_event){
+		.device = end->hca->ibdev, .element.port_num = end->number, .event = type});
 }
 
 /* From an adapter's port, or from the switch if `end` is NULL. */
