@@ -124,7 +124,7 @@ struct acm_trace {
 	uint8_t has_address;	/* address_origin is set */
 	uint8_t address_origin; /* enum acm_origin */
 	uint8_t path_origin;	/* likewise, on success */
-	uint8_t is_contested;	/* the holder's daemon and ARP disagree, so librdmacm is refused */
+	uint8_t is_contested;	/* ignored */
 	uint8_t unused;
 };
 
@@ -235,7 +235,7 @@ struct acm_watch;
 struct acm_watch *acm_watch_new(int fd, void (*readable)(void *context), void *context);
 void acm_watch_free(struct acm_watch *watch);
 
-/* False when sa_notices is off, or another program holds the port's one Report agent. */
+/* False without `sa_report`, or when another program holds the port's one Report agent. */
 bool acm_port_gets_reports(const struct acm_port *port);
 
 /* Whether the port's SA has stopped answering, or none runs. Any reply ends that. */
