@@ -1,11 +1,12 @@
 /*
- * One look-up, step by step. explain.c finds the destination's port as a program would, and has the
- * daemon look up the path. After a failure, diagnosis.c asks further questions to find the cause.
+ * One look-up, step by step. explain.c or program_way.c has the daemon make it, and explanation.c
+ * shows the answer. After a failure, diagnosis.c asks further questions to find the cause.
  */
 #ifndef IPC_CLI_CTL_EXPLANATION_H
 #define IPC_CLI_CTL_EXPLANATION_H
 
 #include "ipc/cli/ctl/commands.h"
+#include "ipc/cli/ctl/listing.h"
 
 /* ibacmctl(8) promises these words. */
 #define VERDICT_RESOLVED "resolved"
@@ -63,6 +64,13 @@ void explanation_conclude(struct explanation *explanation, const char *verdict, 
 /* For ADMIN_RESOLVE and ADMIN_ASK_SA. */
 struct admin_answer explanation_ask(const struct explanation *explanation,
 				    struct admin_command command);
+
+/* What clients were being given, which the look-up itself ignores. */
+void explanation_show_cache(struct explanation *explanation, const struct listing *listing);
+void explanation_show_answer(struct explanation *explanation);
+/* Adds a step for a source that names another port than the one that the path leads to. */
+void explanation_check_claim(struct explanation *explanation, const union ibv_gid *gid,
+			     const char *claimant, const char *believed);
 
 /* For a request that the provider failed. Adds the remaining steps, and concludes. */
 void diagnose_answer(struct explanation *explanation);

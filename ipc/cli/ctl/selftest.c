@@ -130,8 +130,8 @@ static const struct admin_endpoint *endpoint_of(const struct report *daemon,
 	return best;
 }
 
-static void check_fabric(struct selftest *test, const struct admin_port *port,
-			 const struct admin_endpoint *endpoint)
+static void test_port(struct selftest *test, const struct admin_port *port,
+		      const struct admin_endpoint *endpoint)
 {
 	const struct explanation asker = {.wait_ms = ANSWER_WAIT_MS};
 	struct admin_command to_sm = {
@@ -167,6 +167,11 @@ static void check_fabric(struct selftest *test, const struct admin_port *port,
 		check(test, "table", RESULT_FAILED, "none came from the SA");
 }
 
+static struct text port_subject(const struct admin_port *port)
+{
+	return text_of("%s/%u", port->device, port->number);
+}
+
 /* Last, since the other checks are what makes the worker use the driver and set the Q_Key. */
 static void check_worker(struct selftest *test, const struct admin_port *port)
 {
@@ -182,6 +187,7 @@ static void check_worker(struct selftest *test, const struct admin_port *port)
 	const struct admin_provider *after = report_find_provider(&now, port->provider);
 	const uint8_t qkey = endpoint ? endpoint->paths.qkey : ACM_QKEY_UNTRIED;
 
+	test->subject = port_subject(port);
 	check(test, "qkey",
 	      qkey == ACM_QKEY_SET ? RESULT_OK
 	      : qkey		   ? RESULT_FAILED
@@ -200,15 +206,6 @@ static void check_worker(struct selftest *test, const struct admin_port *port)
 	else
 		check(test, "sandbox", RESULT_OK, "%s runs confined, %s Landlock", port->provider,
 		      after->layers & SANDBOX_LANDLOCK ? "with" : "but the kernel has no");
-}
-
-static void test_port(struct selftest *test, const struct admin_port *port)
-{
-	const struct admin_endpoint *endpoint = endpoint_of(&test->daemon, port);
-
-	if (endpoint)
-		check_fabric(test, port, endpoint);
-	check_worker(test, port);
 }
 
 static void test_peer(struct selftest *test, const char *word)
@@ -277,15 +274,20 @@ enum outcome command_selftest(const struct invocation *invocation)
 
 	show_versions(result, &test.daemon);
 	test.checks = json_add_array(result, "checks");
-	ARRAY_FOREACH(port, test.daemon.ports, test.daemon.port_count)
-		if (port->is_infiniband && port->state == IBV_PORT_ACTIVE &&
-		    subject_begin(&test, text_of("%s/%u", port->device, port->number)))
-			test_port(&test, port);
-	if (!json_object_array_length(test.checks))
-		check(&test, "port", RESULT_FAILED, "none is active; `ibacmctl status` says why");
+	ARRAY_FOREACH(port, test.daemon.ports, test.daemon.port_count) {
+		const struct admin_endpoint *endpoint = endpoint_of(&test.daemon, port);
+
+		if (endpoint && subject_begin(&test, port_subject(port)))
+			test_port(&test, port, endpoint);
+	}
 	for (char *const *peer = invocation->arguments; *peer; peer++)
 		if (subject_begin(&test, text_of("%s", *peer)))
 			test_peer(&test, *peer);
+	ARRAY_FOREACH(port, test.daemon.ports, test.daemon.port_count)
+		if (port->is_infiniband && port->state == IBV_PORT_ACTIVE)
+			check_worker(&test, port);
+	if (!json_object_array_length(test.checks))
+		check(&test, "port", RESULT_FAILED, "none is active; `ibacmctl status` says why");
 	output_line("%u passed, %u failed, %u skipped", test.counts[RESULT_OK],
 		    test.counts[RESULT_FAILED], test.counts[RESULT_SKIPPED]);
 	json_add(result, "passed", as_bool(!test.counts[RESULT_FAILED]));

@@ -193,8 +193,9 @@ def test_selftest_reports_each_check(fabric):
     # The kernel is not part of this bed.
     expect([(check["subject"], check["check"], check["result"]) for check in result["checks"]
             if check["check"] != "kernel"],
-           [*(("ibsim0/1", name, "ok") for name in ("query", "probe", "table", "qkey", "sandbox")),
-            ("3", "probe", "ok"), ("4", "probe", "failed"), ("9000", "query", "failed")])
+           [*(("ibsim0/1", name, "ok") for name in ("query", "probe", "table")),
+            ("3", "probe", "ok"), ("4", "probe", "failed"), ("9000", "query", "failed"),
+            ("ibsim0/1", "qkey", "ok"), ("ibsim0/1", "sandbox", "ok")])
 
 
 @case(hosts=300, osm_args="-Q -R dfsssp")

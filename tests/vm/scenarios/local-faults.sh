@@ -22,14 +22,15 @@ must start_acm 0
 must eventually answers 0 1 203.0.113.11
 check "explain takes the host name of a server that runs no daemon" explains \
 	"resolver +ok.*route +ok.*arp +ok.*sa +ok.*path +ok.*probe +ok.*resolved: " oss1-ib
-sed 's/^/      /' <(ctl 0 explain oss1-ib)
 check "  and a Lustre NID, in its partition" explains "P_Key 0x8002, SL.*resolved: " 203.0.113.11@o2ib1
 check "  a partition that is asked for" explains "as asked.*resolved: " 203.0.113.11 --pkey 2
 check "  an address of this host" explains 'resolved: ' "$(host_ip 0)"
 must soon link_local 1 ib1
 check "  and a link-local address" eventually explains 'resolved: ' "$(link_local 1 ib1)%ib0"
-check "cache names the peer from the kernel's neighbours" prints "192.0.2.11 +oss1-ib|203.0.113.11" \
-	ctl 0 cache --names
+must ip neighbour flush dev ib0.8002
+must ctl 0 flush
+must answers 0 1 192.0.2.11
+check "cache names the peer from the kernel's neighbours" prints "192.0.2.11 +oss1-ib" ctl 0 cache --names
 
 stop_sm "$SM_HOST" KILL
 must eventually not ctl 0 health

@@ -49,7 +49,7 @@ must ip link set ib0 down
 must ip link set ib0 up
 must eventually pings 0 "$(host_ip 2)"
 must ip neighbour replace 192.0.2.99 lladdr "$hardware_address" dev ib0 nud stale
-check "clients counts the kernel's requests" prints 'kernel[ -]+0 +[1-9]' ctl 0 clients
+check "clients counts the kernel's requests" prints 'kernel( +0){3} +[1-9]' ctl 0 clients
 must ctl 0 explain 192.0.2.99
 check "cache IP shows the path to the port in its neighbour entry" prints "$(port_lid 2) .* sa" ctl 0 cache 192.0.2.99
 check "  and flush IP drops it" prints 'Flushed [1-9]' ctl 0 flush 192.0.2.99

@@ -43,6 +43,12 @@ must ctl 0 stop ibacmp
 check "sandbox fails if no worker runs in it" fails_only 0 sandbox
 retire 0
 
+# The puppet does what a destination's name says.
+must start_acm 0 "provider $BUILD/providers/libpuppet.so default"
+check "  or if it ends the worker" eventually \
+	prints 'FAIL +sandbox .*blocked the system call socket' ctl 0 selftest ip-socket
+must stop_acm 0
+
 must start_acm 1
 check "kernel fails in another network namespace" eventually fails_only 1 kernel
 
