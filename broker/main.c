@@ -230,6 +230,12 @@ static void await_providers(void)
 	timer_stop(&loop, &limit);
 }
 
+static void store_connections(void)
+{
+	for (int i = 0; i < STORE_TRIES && !store_flush(); i++)
+		poll(NULL, 0, STORE_PAUSE_MS);
+}
+
 /* Requests in flight get their errors as the workers go. */
 static void stop(void)
 {
@@ -240,9 +246,11 @@ static void stop(void)
 	while (!providers_end())
 		take_turn();
 	turn_finish();
-	for (int i = 0; i < STORE_TRIES && !store_flush(); i++)
-		poll(NULL, 0, STORE_PAUSE_MS);
+	store_connections();
 	monitor_stop();
+	/* The names in /run are gone now. A program that connected before would die if left behind. */
+	listeners_accept_rest(client_adopt_librdmacm);
+	store_connections();
 	log_notice("stopped");
 }
 

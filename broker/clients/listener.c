@@ -16,9 +16,17 @@ struct listener {
 	void (*adopt)(int fd);
 };
 
+static struct listener listeners[MAX_LISTENERS];
+static size_t count;
+
 static void pause_over(struct timer *timer)
 {
 	loop_change(&loop, &CONTAINER_OF(timer, struct listener, pause)->watch, EPOLLIN);
+}
+
+static int connection_accept(const struct listener *listener)
+{
+	return accept4(listener->watch.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 }
 
 static void listener_ready(struct watch *watch, uint32_t events UNUSED)
@@ -26,7 +34,7 @@ static void listener_ready(struct watch *watch, uint32_t events UNUSED)
 	struct listener *listener = CONTAINER_OF(watch, struct listener, watch);
 
 	for (int i = 0; i < ACCEPT_BATCH; i++) {
-		const int fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		const int fd = connection_accept(listener);
 
 		if (fd >= 0) {
 			listener->adopt(fd);
@@ -44,17 +52,23 @@ static void listener_ready(struct watch *watch, uint32_t events UNUSED)
 
 int listener_start(int fd, void (*adopt)(int fd))
 {
-	static struct listener listeners[MAX_LISTENERS];
-	static size_t count;
-	struct listener *listener = &listeners[count++];
+	struct listener *listener = &listeners[count];
 	const int off = 0;
 
 	if (fd < 0)
 		return 0;
 	*listener =
 		(struct listener){{fd, EPOLLIN, listener_ready}, {.expired = pause_over}, adopt};
+	count++;
 	set_nonblocking(fd);
 	/* Even discarding a descriptor that a client has sent can block, so have them refused. */
 	setsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &off, sizeof(off));
 	return loop_add(&loop, &listener->watch);
+}
+
+void listeners_accept_rest(void (*adopt)(int fd))
+{
+	ARRAY_FOREACH(listener, listeners, count)
+		for (int fd; listener->adopt == adopt && (fd = connection_accept(listener)) >= 0;)
+			adopt(fd);
 }

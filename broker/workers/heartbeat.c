@@ -27,10 +27,11 @@ static void check_at(struct provider *provider, uint64_t due_ms)
 		timer_start(&loop, &provider->timer, due_ms - MIN(due_ms, turn_ms(&loop)));
 }
 
+/* Not at once even after a long silence, or the ping would compete with the request. */
 void provider_expect(struct provider *provider)
 {
 	if (provider_is_running(provider) && !provider->awaits_pong)
-		check_at(provider, provider->heard_ms + IN_USE_INTERVAL_MS);
+		check_at(provider, turn_ms(&loop) + IN_USE_INTERVAL_MS);
 }
 
 void heartbeat_note_work(struct provider *provider)

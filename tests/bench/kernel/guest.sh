@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Prints "figure SERVER CASE INSTRUCTIONS". The guest's clock counts one nanosecond an instruction.
-# guest: hcas=9
+# The software adapter polls for libmlx5's sends, and that wait would be counted.
+# guest: hcas=9 mlx5=0
 # shellcheck source=../../vm/checks.sh
 . "${FABRIC%/*}/checks.sh"
 

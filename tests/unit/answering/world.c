@@ -42,6 +42,7 @@ void world_wait(uint64_t duration_ms)
 
 	for (struct timer *timer; (timer = loop.timers) && timer->due_ms <= end;) {
 		clock_ms = MAX(clock_ms, timer->due_ms);
+		loop.turn_us = clock_ms * 1000;
 		timer_stop(&loop, timer);
 		timer->expired(timer);
 	}
