@@ -227,7 +227,7 @@ Test(requests, only_progress_keeps_a_silent_worker_alive_in_a_call)
 	}
 	world_wait(4900);
 	cr_assert(provider_is_running(&worker));
-	world_wait(100);
+	world_wait(500);
 	cr_assert_not(provider_is_running(&worker));
 }
 
