@@ -58,7 +58,7 @@ static void report_daemon(struct channel *channel)
 	record.requests_in_flight = totals.in_flight;
 	record.served = totals.served;
 	record.served_without_sa = totals.served_without_sa;
-	record.kernel = kernel_state();
+	record.kernel = (uint8_t)kernel_state();
 	record.monitor_is_stalled = record.kernel == KERNEL_MONITOR_STALLED || monitor_is_overdue();
 	record.leases = lease_count();
 	record.lease_hits = totals.lease_hits;
