@@ -30,11 +30,13 @@ size_t ipc_body_size(enum ipc_type type)
 	return types[type].size;
 }
 
-#define TEXT(type, field)                                                             \
-	{                                                                             \
-		IPC_##type, offsetof(struct ipc_message, type.field) +                \
-				    sizeof(((struct ipc_message *)0)->type.field) - 1 \
-	}
+/* clang-format off */
+// NOLINTBEGIN(bugprone-macro-parentheses): these name members
+#define TEXT(type, field) \
+	{IPC_##type, offsetof(struct ipc_message, type.field) + \
+		     sizeof(((struct ipc_message *)0)->type.field) - 1}
+// NOLINTEND(bugprone-macro-parentheses)
+/* clang-format on */
 
 /* Where each array of char in each message ends. `make lint` fails if one is missing. */
 static const struct {

@@ -30,36 +30,39 @@ static int passed_fds_end(void)
 	return FIRST_PASSED_FD + (int)MIN(environment_number("LISTEN_FDS"), INT_MAX / 2);
 }
 
-/* Where a socket of the unit belongs, or NULL. Names will not do: a broker can store any. */
-static int *place_for(struct inheritance *inheritance, int fd)
+/* systemd passes the unit's sockets before what was stored, so the first of each kind counts. */
+static void take_if_first(int *place, int fd)
+{
+	if (*place < 0)
+		*place = fd;
+}
+
+/* Names will not tell, as a broker can store a descriptor under any. */
+static void take_if_of_the_unit(struct inheritance *inheritance, int fd)
 {
 	const int domain = socket_option(fd, SO_DOMAIN);
 	struct stat socket;
 
 	if (domain < 0 || fstat(fd, &socket) || socket.st_uid)
-		return NULL;
-	if (domain == AF_NETLINK)
-		return socket_option(fd, SO_PROTOCOL) == NETLINK_RDMA ? &inheritance->netlink
-								      : NULL;
-	if (socket_option(fd, SO_ACCEPTCONN) != 1 || socket_option(fd, SO_TYPE) != SOCK_STREAM)
-		return NULL;
-	return socket_has_path(fd, LIBRDMACM_SOCKET_PATH) ? &inheritance->librdmacm_listener
-							  : &inheritance->listener;
+		return;
+	if (domain == AF_NETLINK && socket_option(fd, SO_PROTOCOL) == NETLINK_RDMA)
+		take_if_first(&inheritance->netlink, fd);
+	else if (socket_option(fd, SO_ACCEPTCONN) == 1 && socket_option(fd, SO_TYPE) == SOCK_STREAM)
+		take_if_first(socket_has_path(fd, LIBRDMACM_SOCKET_PATH)
+				      ? &inheritance->librdmacm_listener
+				      : &inheritance->listener,
+			      fd);
 }
 
-/* systemd passes the unit's sockets before what was stored, so the first of each kind counts. */
 void inherit_sockets(struct inheritance *inheritance)
 {
 	const int claimed_end = passed_fds_end();
-	int fd = FIRST_PASSED_FD;
 
-	for (; fd < claimed_end && !fcntl(fd, F_SETFD, FD_CLOEXEC); fd++) {
-		int *place = place_for(inheritance, fd);
-
-		if (place && *place < 0)
-			*place = fd;
-	}
-	inheritance->end = fd;
+	inheritance->end = FIRST_PASSED_FD;
+	while (inheritance->end < claimed_end && !fcntl(inheritance->end, F_SETFD, FD_CLOEXEC))
+		inheritance->end++;
+	for (int fd = FIRST_PASSED_FD; fd < inheritance->end; fd++)
+		take_if_of_the_unit(inheritance, fd);
 }
 
 void inherit_stored(struct inheritance *inheritance)

@@ -70,7 +70,7 @@ ROOT = (
     Guard("start-log-link", "O_CREAT | O_NOFOLLOW | O_CLOEXEC", "O_CREAT | O_CLOEXEC",
           "monitor.the_log_is_not_opened"),
     Guard("start-socket-owner", "|| socket.st_uid", "", INHERITANCE_CASE),
-    Guard("start-first-socket", "place && *place < 0", "place", INHERITANCE_CASE),
+    Guard("start-first-socket", "if (*place < 0)", "", INHERITANCE_CASE),
 )
 
 REQUESTS = (
@@ -95,7 +95,7 @@ DEVICES = (
     Guard("umad-straight", "umad_close_port(port); return give_to_worker(call, fd);",
           "umad_close_port(port); return give_to_broker(call, fd);", UMAD_CASE, short=True),
     Guard("umad-grant", "!call->worker->grants.umad", "false", GRANTS_CASE, short=True),
-    Guard("umad-adapter", "!is_adapter_name(request->name) ||", "", FILES_CASE),
+    Guard("umad-adapter", "!is_adapter_name(request->name) ||", "", "fuzz:monitor"),
     Guard("umad-port", "|| !request->number || request->number > UINT8_MAX", "", FILES_CASE),
     Guard("umad-rmpp", "RMPP_VERSION = 1,", "RMPP_VERSION = 0,", "fuzz:monitor", "int open_umad("),
     Guard("qkey-withheld", "|| !call->worker->may_have_qkey", "", GRANTS_CASE, short=True),

@@ -201,6 +201,7 @@ int act_try(const char *order)
 	ACT("overwrite", outcome(pwrite(number, "", 1, 0)));
 	ACT("fork-into-namespace", try_fork_into_namespace());
 	ACT("become", outcome(syscall(SYS_setresuid, number, number, number)));
+	ACT("pause", outcome(pause()));
 	ACT("be-root", try_being_root());
 	ACT("umad-agent", try_umad_agent());
 	return -1;

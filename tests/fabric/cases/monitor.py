@@ -70,10 +70,14 @@ def test_if_either_half_dies_the_other_ends(fabric):
     for victim, how, status in ((0, signal.SIGKILL, 137), (0, signal.SIGTERM, 0),
                                 (1, signal.SIGTERM, 0), (1, signal.SIGKILL, 1)):
         host = fabric.start()
-        processes = host.processes()
+        processes = [host.pid, monitor_of(host), *host.workers()]
         os.kill(processes[2], signal.SIGSTOP)  # a worker that cannot notice by itself
         os.kill(processes[victim], how)
-        wait_until(lambda: all(map(has_ended, processes)), "every process to end")
+        try:
+            wait_until(lambda: all(map(has_ended, processes)), "every process to end")
+        finally:
+            if not has_ended(processes[2]):
+                os.kill(processes[2], signal.SIGKILL)
         expect(host.rig("status").stdout, f"exited {status}\n", (victim, how))
         # Only root can remove them. The next start does, and meanwhile they refuse at once.
         if (victim, how) != (1, signal.SIGKILL):

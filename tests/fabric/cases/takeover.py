@@ -9,7 +9,7 @@ import signal
 import socket
 import struct
 
-from bed import BUILD, acm, expect, wait_until
+from bed import BUILD, acm, expect
 from bed.fabric import memory_kb, read_file
 from bed.intruder import (END_CHILD, OPEN_LOG, OPEN_PRELOAD, OPEN_SHM, OPEN_UMAD, OPEN_UVERBS,
                           READ_CONFIG, SET_QKEY, START_WORKER, SWAP_CONFIG, UNLINK_SHM, Broker,
@@ -64,7 +64,8 @@ def test_the_brokers_landlock_holds_without_its_filter(fabric):
     intruder = Intruder(fabric, UNFILTER="ibacm")
     target = open_to_all(intruder.host)
     for order in (f"write {target}", "create /run/o/new", "mkdir /run/o/directory",
-                  "write /proc/self/comm", "read-write /dev/infiniband/uverbs0", f"unlink {target}"):
+                  "write /proc/self/timerslack_ns", "read-write /dev/infiniband/uverbs0",
+                  f"unlink {target}"):
         expect(intruder.act(order), landlock_refusal(), order)
     intruder.release()
 
@@ -126,10 +127,16 @@ def test_the_check_parses_preload_files_without_root(fabric):
         expect(outcomes(said), [errno.EPERM], said)
 
 
+def start_stalled_reader(broker):
+    """Returns its id."""
+    broker.host.write(DROP_IN, "#try pause\n")
+    return broker.begin(READ_CONFIG)[0]
+
+
 def test_the_broker_never_gets_a_umad_file(fabric):
     broker = Broker(fabric)
     worker = broker.start_worker()
-    reader = broker.begin(READ_CONFIG)[0]
+    reader = start_stalled_reader(broker)
     for nobody in 0, 2**32 - 1, reader:
         expect(broker.call(OPEN_UMAD, 1, nobody, b"ibsim0"), (errno.EPERM, []), f"for {nobody}")
     expect(broker.call(OPEN_UVERBS, 0, 2**32 - 1), (errno.EPERM, []), "uverbs for no worker")
@@ -199,8 +206,7 @@ def test_only_what_a_reader_has_finished_comes_into_force(fabric):
     broker = Broker(fabric)
     for kind in SWAP_CONFIG, OPEN_LOG:
         expect(broker.call(kind, 1).error, errno.ENOENT, "the error before any reading")
-    broker.host.write(DROP_IN, "#\n" * 10**7)
-    reader = broker.begin(READ_CONFIG)[0]
+    reader = start_stalled_reader(broker)
     broker.call(END_CHILD, reader)
     expect(broker.await_end(reader), -signal.SIGKILL)
     expect(broker.call(SWAP_CONFIG).error, errno.ENOENT, "the error after a reader was killed")
@@ -226,7 +232,8 @@ def test_the_monitor_gives_only_the_shared_memory_that_root_granted(fabric):
             for name in b"", b"other", b"table/../other", b"table_1":
                 error, files = make_object(broker, worker, name)
                 expect(files, [], "files for the broker")
-                if error:
+                if error or name != b"table_1":
+                    expect(error, errno.EACCES, name)
                     expect(broker.call(UNLINK_SHM, 0, worker, name).error, errno.EACCES, name)
         made = objects(broker)
         broker.release()
@@ -326,7 +333,7 @@ def test_the_monitor_ends_rather_than_wait(fabric):
 
 def test_a_malformed_request_ends_the_daemon(fabric):
     messages = (request(END_CHILD)[:-1], request(END_CHILD) + b"x", request(SET_QKEY),
-                request(UNLINK_SHM + 1), request(OPEN_UMAD, name=b"x" * 64))
+                request(UNLINK_SHM + 1), request(2**31), request(OPEN_UMAD, name=b"x" * 64))
     for message in messages:
         broker = Broker(fabric)
         broker.send(message)
