@@ -419,6 +419,7 @@ void address_lookups_init(struct address_lookups *lookups, struct groups *groups
 
 void address_lookups_destroy(struct address_lookups *lookups)
 {
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each leaves the table as it is freed
 	TABLE_FOREACH_SAFE(link, &lookups->by_key)
 		lookup_free(BY_KEY(link));
 	table_clear(&lookups->by_key, NULL);

@@ -312,6 +312,7 @@ void path_queries_forget(struct path_queries *queries)
 
 void path_queries_destroy(struct path_queries *queries)
 {
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each leaves the table as it is freed
 	TABLE_FOREACH_SAFE(link, &queries->table)
 		query_free(QUERY(link));
 	table_clear(&queries->table, NULL);

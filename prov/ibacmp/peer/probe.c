@@ -334,6 +334,7 @@ void prober_init(struct prober *prober, struct peer_qp *qp)
 
 void prober_destroy(struct prober *prober)
 {
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each leaves the table as it is freed
 	TABLE_FOREACH_SAFE(link, &prober->probes)
 		probe_end(PROBE(link), ACM_PROBE_NONE);
 	table_clear(&prober->probes, NULL);

@@ -58,7 +58,7 @@ static size_t pinned_bytes; /* by all queue pairs */
 
 static int verbs_error(void)
 {
-	return errno ? -errno : -EIO;
+	return errno > 0 ? -errno : -EIO;
 }
 
 static int send_post(struct peer_queues *queues, struct lane *lane, struct outgoing *outgoing)
