@@ -58,7 +58,9 @@ static size_t pinned_bytes; /* by all queue pairs */
 
 static int verbs_error(void)
 {
-	return errno > 0 ? -errno : -EIO;
+	const int error = -errno;
+
+	return error < 0 ? error : -EIO;
 }
 
 static int send_post(struct peer_queues *queues, struct lane *lane, struct outgoing *outgoing)

@@ -47,6 +47,14 @@ static struct acm_device device = {.verbs = &mock_verbs};
 static struct acm_port port = {&device, 1};
 static struct acm_endpoint endpoint = {&port, 0xffff};
 
+/* The provider's jitter and transaction ids are the same on every run. */
+ssize_t getrandom(void *buffer, size_t length, unsigned int flags)
+{
+	for (size_t i = 0; i < length; i++)
+		((uint8_t *)buffer)[i] = (uint8_t)rand_r(&world.seed);
+	return (ssize_t)length;
+}
+
 uint64_t acm_now_us(void)
 {
 	const uint64_t now_ms = world.now_ms;

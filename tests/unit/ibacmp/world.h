@@ -51,6 +51,7 @@ struct answer {
 extern struct world {
 	uint64_t now_ms;
 	uint64_t drift_ms; /* passes whenever the provider reads the clock or calls out */
+	unsigned int seed;
 	unsigned int size;
 	uint32_t user;
 	uint8_t lmc;
