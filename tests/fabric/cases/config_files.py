@@ -101,9 +101,11 @@ def test_routes_for_5000_ports_load_in_little_memory(fabric):
     try:
         write_routes(path, 5000)
         host.start("route_preload opensm_full_v1", "route_data_file /run/rig/routes")
-        for lid in 1, 2500, 5000:
-            found = host.await_path(acm.by_lid(lid, acm.NODELAY), seconds=90)
-            expect((found.dgid, found.sl), (acm.node_gid(lid), 3))
+        expect(host.await_path(acm.by_lid(100), seconds=90).sl, 3)
+        # No such ports exist, so these are kept and not served.
+        for lid in 2500, 5000:
+            [entry] = host.ctl_json("cache", acm.node_gid(lid))["entries"]
+            expect((entry["path"]["dlid"], entry["path"]["sl"]), (lid, 3))
     finally:
         os.unlink(path)
     provider = host.provider()

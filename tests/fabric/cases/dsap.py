@@ -50,8 +50,8 @@ def run_until_published(host, *lines, daemon=""):
         with open(path, "rb") as file:
             tables[os.path.basename(path)] = os.stat(path).st_uid, os.stat(path).st_mode, file.read()
     after = host.counts()
-    return lines, tables, status, [after[key] > before[key]
-                                   for key in ("sa_requests", "peer_packets_sent")]
+    # The bed counts all that a QP sends to QP 1 as probes, and so its subscriptions to traps.
+    return lines, tables, status, [after[key] > before[key] for key in ("sa_requests", "probes")]
 
 
 @like_omni_path
