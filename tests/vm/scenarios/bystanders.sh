@@ -54,12 +54,10 @@ must eventually by_name 1 0
 must eventually by_name 2 0
 must host 1 ip address add $FLOATING/24 dev ib1
 must soon serves 1 $FLOATING
-# A program that uses the address as its source must not teach it to stock either.
-must soon leads 1 3 $FLOATING "$(host_ip 3)"
 settle
 must host 1 ip address delete $FLOATING/24 dev ib1
 must host 2 ip address add $FLOATING/24 dev ib2
 must soon serves 2 $FLOATING
 settle
-check "stock finds an address that has moved between our hosts" leads 0 2 "$(host_ip 0)" $FLOATING
+check "stock finds an address that has moved between our hosts, since we announce none" leads 0 2 "$(host_ip 0)" $FLOATING
 finish

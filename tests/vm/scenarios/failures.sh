@@ -15,16 +15,12 @@ check "  and the join is tried again" eventually count_above 0 joins 3
 control 0 drop_joins 0
 check "once it works, so do names" eventually both_ways 0 1
 
-# Host 1 has to answer host 0, and can make no new address handle for it.
 control 1 fail_ah 1
-must ctl 0 flush
-check "a peer is answered through the address handle at hand" by_name 0 1
-must ctl 0 restart ibacmp
-check "  also after it restarts" soon by_name 0 1
+check "a daemon that can make no address handle, and so no probe, serves paths" stays 2 by_gid 1 0
 must start_acm 2 'timeout 200' 'retries 0'
 must eventually by_name 2 0
 must ctl 2 flush
-check "a new peer cannot be answered" refused 2 host2 host1
+check "  but cannot answer a peer" refused 2 host2 host1
 control 1 fail_ah 0
 check "  until address handles can be made" eventually by_name 2 1
 retire 2

@@ -18,10 +18,9 @@ for n in 0 1; do
 done
 check "a flushed name is asked of the peer again" asks_peer_again
 
-before=$(control 0 joins)
 control 0 break_qps 1
-check "a queue pair in error is replaced" soon count_above 0 joins "$before"
-check "  and names resolve" soon asks_peer_again
+must soon count_is 0 break_qps 0
+check "a queue pair in error is replaced, so names resolve" soon asks_peer_again
 check "  and one queue pair is left" count_is 0 user_qps 1
 
 kill -KILL "$(worker_pid 0)"

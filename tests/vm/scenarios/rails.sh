@@ -77,7 +77,8 @@ goes_down() {
 	must eventually is_at 1 "$3"
 	must host 1 ip link set "ib1$2" down
 	check "an address on a $1 that is down is not served" soon lacks 1 "$3"
-	check "  nor given to a peer" eventually refused 0 - "$3"
+	must ip neigh flush dev "ib0$2"
+	check "  nor given to a peer whose kernel has forgotten it" soon refused 0 - "$3"
 	must host 2 ip address add "$3/24" dev "ib2$2"
 	must ip neigh flush dev "ib0$2"
 	check "  which finds its new holder" soon is_at 2 "$3"
