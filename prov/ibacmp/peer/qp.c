@@ -58,9 +58,7 @@ static size_t pinned_bytes; /* by all queue pairs */
 
 static int verbs_error(void)
 {
-	const int error = -errno;
-
-	return error < 0 ? error : -EIO;
+	return errno ? -errno : -EIO;
 }
 
 static int send_post(struct peer_queues *queues, struct lane *lane, struct outgoing *outgoing)
@@ -194,7 +192,8 @@ static void channel_readable(void *context)
 	turn_end();
 }
 
-static int queues_create(struct peer_queues *queues, struct ibv_context *verbs)
+/* A failure leaves its cause in errno. */
+static bool queues_create(struct peer_queues *queues, struct ibv_context *verbs)
 {
 	struct ibv_qp_init_attr shape = {
 		.qp_type = IBV_QPT_UD,
@@ -207,18 +206,20 @@ static int queues_create(struct peer_queues *queues, struct ibv_context *verbs)
 
 	if (!(queues->pd = ibv_alloc_pd(verbs)) ||
 	    !(queues->channel = ibv_create_comp_channel(verbs)))
-		return verbs_error();
+		return false;
 	if (fcntl(queues->channel->fd, F_SETFL, O_NONBLOCK))
-		return -errno;
+		return false;
 	queues->cq = ibv_create_cq(verbs, (int)queues->buffer_count, NULL, queues->channel, 0);
 	shape.send_cq = shape.recv_cq = queues->cq;
 	if (!queues->cq || !(queues->qp = ibv_create_qp(queues->pd, &shape)))
-		return verbs_error();
+		return false;
 	queues->mr = ibv_reg_mr(queues->pd, queues->buffers, size, IBV_ACCESS_LOCAL_WRITE);
-	if (!queues->mr)
-		return -ENOMEM; /* also where a locked-memory limit of 0 gives EPERM */
+	if (!queues->mr) {
+		errno = ENOMEM; /* also where a locked-memory limit of 0 gives EPERM */
+		return false;
+	}
 	pinned_bytes += size;
-	return 0;
+	return true;
 }
 
 static int queues_start(struct peer_queues *queues, const struct acm_endpoint *endpoint)
@@ -312,6 +313,18 @@ void peer_qp_close(struct peer_qp *qp)
 	qp->queues = NULL;
 }
 
+static int qp_start(struct peer_qp *qp)
+{
+	struct peer_queues *queues = qp->queues;
+	int error = queues_start(queues, qp->endpoint->acm);
+
+	if (!error && qp->group.dlid)
+		error = queues_attach(qp);
+	if (!error && !(queues->watch = acm_watch_new(queues->channel->fd, channel_readable, qp)))
+		error = -ENOMEM;
+	return error;
+}
+
 /* With at most `limit` work requests in each direction. */
 static int qp_make(struct peer_qp *qp, uint32_t limit)
 {
@@ -330,13 +343,8 @@ static int qp_make(struct peer_qp *qp, uint32_t limit)
 		STAILQ_INIT(&queues->lanes[lane].backlog);
 		queues->lanes[lane].depth = lane == LANE_ANSWERS ? answers : LANE_DEPTH;
 	}
-	error = queues_create(queues, qp->endpoint->port->acm->dev->verbs);
-	if (!error)
-		error = queues_start(queues, qp->endpoint->acm);
-	if (!error && qp->group.dlid)
-		error = queues_attach(qp);
-	if (!error && !(queues->watch = acm_watch_new(queues->channel->fd, channel_readable, qp)))
-		error = -ENOMEM;
+	error = queues_create(queues, qp->endpoint->port->acm->dev->verbs) ? qp_start(qp)
+									   : verbs_error();
 	if (error)
 		peer_qp_close(qp);
 	return error;
