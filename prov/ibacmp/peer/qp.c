@@ -333,6 +333,7 @@ static int qp_make(struct peer_qp *qp, uint32_t limit)
 	const size_t slots = fixed_slots + answers;
 	struct peer_queues *queues =
 		must(calloc(1, sizeof(*queues) + slots * sizeof(struct send_slot)));
+	bool is_created;
 	int error;
 
 	qp->queues = queues;
@@ -343,9 +344,9 @@ static int qp_make(struct peer_qp *qp, uint32_t limit)
 		STAILQ_INIT(&queues->lanes[lane].backlog);
 		queues->lanes[lane].depth = lane == LANE_ANSWERS ? answers : LANE_DEPTH;
 	}
-	error = queues_create(queues, qp->endpoint->port->acm->dev->verbs) ? qp_start(qp)
-									   : verbs_error();
-	if (error)
+	is_created = queues_create(queues, qp->endpoint->port->acm->dev->verbs);
+	error = is_created ? qp_start(qp) : verbs_error();
+	if (!is_created || error)
 		peer_qp_close(qp);
 	return error;
 }
@@ -401,7 +402,7 @@ bool peer_qp_open(struct peer_qp *qp)
 		qp_pause(qp);
 	}
 	task_wake(qp->endpoint->reporter);
-	return !error;
+	return qp->queues != NULL;
 }
 
 bool peer_qp_receive(struct peer_qp *qp, struct datagram *datagram)
