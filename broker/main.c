@@ -248,7 +248,7 @@ static void stop(void)
 	turn_finish();
 	store_connections();
 	monitor_stop();
-	/* The names in /run are gone now. A program that connected before would die if left behind. */
+	/* The names in /run are gone. A program that connected before would die if left behind. */
 	listeners_accept_rest(client_adopt_librdmacm);
 	store_connections();
 	log_notice("stopped");
