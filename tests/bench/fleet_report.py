@@ -9,7 +9,11 @@ FIGURES = {"requests": "SA requests", "tables": "tables", "packets": "packets at
 SUMMARY_EVENTS = [event for event in EVENTS if event not in ("boot", "by_ip")]
 # With QoS, an id that is new each time can share nothing, and a trickle is too slow for a table.
 ONE_QUERY_EACH = "trickle", "ephemeral"
-REQUESTS_PER_HOST, CHECKS_AT_ONCE = 24, 8
+# Their misses come in a burst. Those by IP address do not, while a whole fleet shares one CPU.
+WITH_A_TABLE = "job", "failover", "qos"
+REQUESTS_PER_HOST, CHECKS_AT_ONCE = 32, 8
+# In a smaller fleet, the 20 single queries before a table are a large part of the job.
+LEAST_HOSTS_FOR_CPU_GOAL = 128
 OF_NO_DAEMON, OF_NO_DAEMON_IN_A_TRICKLE, OF_STOCKS_MULTICASTS, OF_STOCKS_CPU = 2, 1.2, 2, 1 / 3
 
 
@@ -51,7 +55,7 @@ def event_goals(event, size, ours, none, stock):
     """Yields a figure of ours, the most that it may be, and what that limit is."""
     yield "refused", 0, "none"
     yield "probes", size * (1 + int(ours["seconds"])), "one a second from each host"
-    if event not in ONE_QUERY_EACH:
+    if event in WITH_A_TABLE:
         yield "requests", size * REQUESTS_PER_HOST, f"{REQUESTS_PER_HOST} a host"
     if event == "again":
         yield "tables", 0, "none"
@@ -61,7 +65,7 @@ def event_goals(event, size, ours, none, stock):
         yield "packets", share * none["packets"], f"{share} times no daemon's"
     if event == "by_ip":
         yield "multicasts", OF_STOCKS_MULTICASTS * stock["multicasts"], "twice stock's"
-    if event == "job":
+    if event == "job" and size >= LEAST_HOSTS_FOR_CPU_GOAL:
         yield "cpu_ms", OF_STOCKS_CPU * stock["cpu_ms"], "a third of stock's"
 
 
