@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 
 #include "broker/log.h"
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 
 extern struct loop loop;
 

@@ -2,7 +2,7 @@
 
 #include "broker/broker.h"
 #include "broker/monitor_link.h"
-#include "ipc/config/option_table.h"
+#include "ipc/options/option_table.h"
 
 #define DEFAULT_LOG_PATH "/var/log/ibacm.log"
 

@@ -2,7 +2,7 @@
 #ifndef BROKER_CONFIG_H
 #define BROKER_CONFIG_H
 
-#include "ipc/config/snapshot.h"
+#include "broker/config/snapshot.h"
 
 /* From the command line. A NULL path is the default file, which need not exist. */
 struct arguments {

@@ -4,7 +4,7 @@
 
 #include "broker/broker.h"
 #include "broker/syscall_filter.h"
-#include "ipc/landlock.h"
+#include "ipc/lib/landlock.h"
 
 #define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
 

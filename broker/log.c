@@ -8,8 +8,8 @@
 
 #include <util/escape.h>
 
-#include "ipc/config/options.h"
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
+#include "ipc/options/options.h"
 
 enum {
 	FILE_MODE = 0640,

@@ -16,6 +16,7 @@
 #include "broker/clients/listener.h"
 #include "broker/clients/stall_guard.h"
 #include "broker/config.h"
+#include "broker/config/check.h"
 #include "broker/confinement.h"
 #include "broker/host/adapter.h"
 #include "broker/host/addresses.h"
@@ -28,7 +29,6 @@
 #include "broker/turn.h"
 #include "broker/workers/neighbours.h"
 #include "broker/workers/reconcile.h"
-#include "ipc/config/check.h"
 #include "ipc/paths.h"
 
 enum {

@@ -14,7 +14,7 @@
 
 #include <rdma/rdma_user_ioctl_cmds.h>
 
-#include "ipc/syscall_rules.h"
+#include "ipc/lib/syscall_rules.h"
 
 enum {
 	SOCKET_TYPE_MASK = 0xf,

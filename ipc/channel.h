@@ -2,7 +2,7 @@
 #ifndef IPC_CHANNEL_H
 #define IPC_CHANNEL_H
 
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 #include "ipc/message.h"
 
 enum {

@@ -1,7 +1,8 @@
 # The product: six programs and the default provider.
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-IPC_SOURCES := $(wildcard ipc/*.c ipc/config/*.c)
+# One archive, from which each program takes what it calls.
+IPC_SOURCES := $(wildcard ipc/*.c ipc/lib/*.c ipc/options/*.c broker/config/*.c)
 BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker $(addprefix broker/,start host workers clients admin))) \
 	broker/monitor/transport.c broker/reader/file_list.c
 MONITOR_SOURCES := $(wildcard broker/monitor/*.c)

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "ipc/config/preload.h"
+#include "ipc/options/preload.h"
 #include "worker/objects.h"
 
 enum {

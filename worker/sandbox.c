@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "ipc/landlock.h"
+#include "ipc/lib/landlock.h"
 #include "ipc/paths.h"
 #include "worker/files.h"
 #include "worker/worker.h"

@@ -11,7 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "ipc/syscall_rules.h"
+#include "ipc/lib/syscall_rules.h"
 #include "worker/sandbox.h"
 
 /* clang-format off */

@@ -4,9 +4,9 @@
 
 #include <pthread.h>
 
-#include "ipc/config/options.h"
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 #include "ipc/message.h"
+#include "ipc/options/options.h"
 
 struct worker {
 	struct loop loop; /* of the main thread, which alone calls the provider's callbacks */

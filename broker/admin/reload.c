@@ -18,7 +18,7 @@
 #include "broker/monitor_link.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/reconcile.h"
-#include "ipc/config/option_table.h"
+#include "ipc/options/option_table.h"
 
 enum {
 	/* For a very large route file, and short of the time that ibacmctl waits. */

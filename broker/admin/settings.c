@@ -3,7 +3,7 @@
 #include "broker/admin/report.h"
 #include "broker/broker.h"
 #include "broker/config.h"
-#include "ipc/config/option_table.h"
+#include "ipc/options/option_table.h"
 
 enum {
 	MAX_UNKNOWN_SHOWN = 1024

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 
 enum {
 	SLOW_TICK_NS = 50 * 1000 * 1000,

@@ -4,7 +4,7 @@
 
 #include <util/table.h>
 
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 #include "ipc/worker_messages.h"
 
 enum {

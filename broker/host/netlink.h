@@ -7,7 +7,7 @@
 
 #include <infiniband/acm_ext.h>
 
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 
 typedef void netlink_message_fn(struct nlmsghdr *message);
 

@@ -8,7 +8,7 @@
 #include <rdma/rdma_user_ioctl_cmds.h>
 
 #include "broker/monitor/monitor.h"
-#include "ipc/syscall_rules.h"
+#include "ipc/lib/syscall_rules.h"
 
 /*
  * With the bounding set empty, a program that root runs gets only the inheritable capabilities.

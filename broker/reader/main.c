@@ -12,8 +12,8 @@
 
 #include "broker/monitor/file_list.h"
 #include "broker/reader/reader.h"
-#include "ipc/landlock.h"
-#include "ipc/syscall_rules.h"
+#include "ipc/lib/landlock.h"
+#include "ipc/lib/syscall_rules.h"
 
 enum {
 	EXIT_USAGE = 2,

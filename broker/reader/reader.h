@@ -2,7 +2,7 @@
 #ifndef BROKER_READER_READER_H
 #define BROKER_READER_READER_H
 
-#include "ipc/config/snapshot.h"
+#include "broker/config/snapshot.h"
 
 /*
  * The start leaves these in the environment, which the monitor passes on. The daemon leaves its

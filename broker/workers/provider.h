@@ -2,10 +2,10 @@
 #ifndef BROKER_WORKERS_PROVIDER_H
 #define BROKER_WORKERS_PROVIDER_H
 
+#include "broker/config/snapshot.h"
 #include "broker/log.h"
 #include "broker/monitor_link.h"
 #include "ipc/channel.h"
-#include "ipc/config/snapshot.h"
 
 enum {
 	MAX_PROVIDERS = 32,

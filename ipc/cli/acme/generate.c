@@ -5,7 +5,7 @@
 
 #include "ipc/cli/acme/acme.h"
 #include "ipc/cli/memory.h"
-#include "ipc/config/options.h"
+#include "ipc/options/options.h"
 
 struct naming {
 	FILE *out;

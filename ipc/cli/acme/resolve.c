@@ -7,7 +7,7 @@
 
 #include "ipc/cli/acme/acme.h"
 #include "ipc/cli/path.h"
-#include "ipc/config/line_reader.h"
+#include "ipc/options/line_reader.h"
 
 enum {
 	ONE_REVERSIBLE_PATH = IBV_PATH_RECORD_REVERSIBLE | 1

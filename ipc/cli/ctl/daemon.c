@@ -8,7 +8,7 @@
 #include <sys/un.h>
 
 #include "ipc/cli/ctl/output.h"
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 
 enum {
 	BROKER_TIMEOUT_S = 10,

@@ -7,7 +7,7 @@
 
 #include "ipc/cli/ctl/explain_source.h"
 #include "ipc/cli/ctl/rdma_cm.h"
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 
 enum {
 	TCP_SERVICES = RDMA_PS_TCP << 16, /* plus the port's number */

@@ -9,7 +9,7 @@
 #include "ipc/cli/ctl/explanation.h"
 #include "ipc/cli/ctl/node.h"
 #include "ipc/cli/ctl/rdma_cm.h"
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 #include "ipc/paths.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "ipc/cli/ctl/commands.h"
 #include "ipc/cli/ctl/listing.h"
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 
 enum {
 	/* Each costs a whole timeout, so an endpoint whose SA is away is soon given up. */

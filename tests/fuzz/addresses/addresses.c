@@ -1,8 +1,8 @@
 /* The two formats that list addresses: the address file and the hosts file. */
 #include <util/key.h>
 
-#include "ipc/config/address_file.h"
-#include "ipc/config/preload.h"
+#include "broker/config/address_file.h"
+#include "ipc/options/preload.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_normal(const struct acm_key *key)

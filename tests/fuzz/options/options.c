@@ -1,5 +1,5 @@
 /* The options file: every value is in range, and the clean text says the same as the input. */
-#include "ipc/config/option_table.h"
+#include "ipc/options/option_table.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct diagnostics read_text(struct options *options, const void *data, size_t size)

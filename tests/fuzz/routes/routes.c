@@ -2,7 +2,7 @@
 #include <endian.h>
 #include <errno.h>
 
-#include "ipc/config/preload.h"
+#include "ipc/options/preload.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_route(void *context, const struct acm_route *route)

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "fake_daemon.h"
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 
 #define assert_member(object, pointer, expected)                                 \
 	cr_assert_str_eq(member(object, pointer), expected, "%s is %s", pointer, \

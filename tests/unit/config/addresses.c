@@ -1,8 +1,8 @@
 /* The address file and the hosts file. */
 #include <util/key.h>
 
-#include "ipc/config/address_file.h"
-#include "ipc/config/preload.h"
+#include "broker/config/address_file.h"
+#include "ipc/options/preload.h"
 #include "support.h"
 
 static char listing[4096];

@@ -1,5 +1,5 @@
 /* `ibacm --check`. */
-#include "ipc/config/check.h"
+#include "broker/config/check.h"
 
 #include <sys/mman.h>
 

@@ -1,7 +1,7 @@
 /* The line reader that all formats share. */
 #include <errno.h>
 
-#include "ipc/config/line_reader.h"
+#include "ipc/options/line_reader.h"
 #include "support.h"
 
 /* Each line that has words, as `number:word|word;`. */

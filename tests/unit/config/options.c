@@ -1,5 +1,5 @@
 /* The options file. */
-#include "ipc/config/option_table.h"
+#include "ipc/options/option_table.h"
 #include "support.h"
 
 static const struct options *options_with(const char *text)

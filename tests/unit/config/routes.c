@@ -2,7 +2,7 @@
 #include <endian.h>
 #include <errno.h>
 
-#include "ipc/config/preload.h"
+#include "ipc/options/preload.h"
 #include "support.h"
 
 #define OURS "Channel Adapter 0x00000000000000b2, base LID 2, \"b\", port 1\n"

@@ -1,5 +1,5 @@
 /* All the files together: drop-ins, provider files, and the way to another process. */
-#include "ipc/config/snapshot.h"
+#include "broker/config/snapshot.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -4,7 +4,7 @@
 
 #include <criterion/criterion.h>
 
-#include "ipc/config/options.h"
+#include "ipc/options/options.h"
 
 #define BOM "\xef\xbb\xbf"
 

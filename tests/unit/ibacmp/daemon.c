@@ -1,7 +1,7 @@
 /* The daemon as a provider sees it: opens and closes, clock, requests and leases. */
 #include "world.h"
 
-#include "ipc/config/options.h"
+#include "ipc/options/options.h"
 
 enum {
 	LEASES = 128,

@@ -3,7 +3,7 @@
 
 #include <util/table.h>
 
-#include "ipc/loop.h"
+#include "ipc/lib/loop.h"
 #include "tests/unit/dice.h"
 
 enum {
