@@ -11,8 +11,8 @@ WORKER_SOURCES := $(wildcard worker/*.c)
 # The part that tests can run inside their own process.
 WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c overrides.c files.c loader.c \
 	sandbox.c grants.c syscall_filter.c),$(WORKER_SOURCES))
-ACME_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/acme/*.c)
-CTL_SOURCES := $(wildcard ipc/cli/*.c ipc/cli/ctl/*.c)
+ACME_SOURCES := $(wildcard broker/tools/*.c broker/tools/ib_acme/*.c)
+CTL_SOURCES := $(wildcard broker/tools/*.c broker/tools/ibacmctl/*.c)
 IBACMP_SOURCES := $(wildcard prov/ibacmp/*.c prov/ibacmp/*/*.c)
 PRODUCT_SOURCES := $(sort $(IPC_SOURCES) $(BROKER_SOURCES) $(MONITOR_SOURCES) $(READER_SOURCES) \
 	$(WORKER_SOURCES) $(ACME_SOURCES) $(CTL_SOURCES) $(IBACMP_SOURCES) $(wildcard prov/*/*.c))

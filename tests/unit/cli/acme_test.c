@@ -1,7 +1,7 @@
 /* ib_acme against a service whose replies are written beforehand, and are often wrong. */
 #include <sys/socket.h>
 
-#include "ipc/cli/acme/acme.h"
+#include "broker/tools/ib_acme/acme.h"
 #include "support.h"
 
 static struct service service = {.name = "svc"};

@@ -2,8 +2,8 @@
 #ifndef TESTS_UNIT_CLI_FAKE_DAEMON_H
 #define TESTS_UNIT_CLI_FAKE_DAEMON_H
 
+#include "broker/tools/ibacmctl/health.h"
 #include "fake_node.h"
-#include "ipc/cli/ctl/health.h"
 #include "support.h"
 
 enum {

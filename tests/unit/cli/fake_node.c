@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "ipc/cli/ctl/report.h"
-#include "ipc/cli/memory.h"
+#include "broker/tools/ibacmctl/report.h"
+#include "broker/tools/memory.h"
 #include "support.h"
 
 #define IP(...) ((struct acm_key){ACM_EP_INFO_ADDRESS_IP, {__VA_ARGS__}})

@@ -2,8 +2,8 @@
 #ifndef TESTS_UNIT_CLI_FAKE_NODE_H
 #define TESTS_UNIT_CLI_FAKE_NODE_H
 
-#include "ipc/cli/ctl/node.h"
-#include "ipc/cli/ctl/rdma_cm.h"
+#include "broker/tools/ibacmctl/node.h"
+#include "broker/tools/ibacmctl/rdma_cm.h"
 
 struct fake_node {
 	struct node_port ports[2];

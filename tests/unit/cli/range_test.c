@@ -1,7 +1,7 @@
 /* The ranges of ib_acme's -s, -d and -S. */
 #include <errno.h>
 
-#include "ipc/cli/acme/range.h"
+#include "broker/tools/ib_acme/range.h"
 #include "support.h"
 
 static const char *expanded(const char *text)

@@ -4,7 +4,7 @@
 
 #include <criterion/criterion.h>
 
-#include "ipc/cli/path.h"
+#include "broker/tools/path.h"
 
 /* A terminal escape, a line break, what JSON and metric labels quote, and a byte of no encoding. */
 #define HOSTILE "a\033[2J\n\"\\\xff"

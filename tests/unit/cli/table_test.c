@@ -1,5 +1,5 @@
 /* Tables and durations. */
-#include "ipc/cli/ctl/table.h"
+#include "broker/tools/ibacmctl/table.h"
 #include "support.h"
 
 static const struct column columns[] = {
