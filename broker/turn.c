@@ -2,10 +2,10 @@
 
 #include "broker/admin/admin.h"
 #include "broker/admin/reload.h"
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "broker/clients/client.h"
 #include "broker/clients/kernel.h"
-#include "broker/clients/request.h"
+#include "broker/resolve/request.h"
 #include "broker/worker_messages.h"
 #include "broker/workers/reconcile.h"
 

@@ -9,9 +9,9 @@
 #include <util/key.h>
 
 #include "broker/admin/admin.h"
-#include "broker/broker.h"
-#include "broker/clients/request.h"
-#include "broker/events.h"
+#include "broker/base/broker.h"
+#include "broker/base/events.h"
+#include "broker/resolve/request.h"
 #include "broker/workers/binding.h"
 #include "broker/workers/grants.h"
 #include "broker/workers/heartbeat.h"

@@ -3,7 +3,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # One archive, from which each program takes what it calls.
 IPC_SOURCES := $(wildcard ipc/*.c ipc/lib/*.c ipc/options/*.c broker/config/*.c)
-BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker $(addprefix broker/,start host workers clients admin))) \
+BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker \
+	$(addprefix broker/,start admin clients resolve workers host base))) \
 	broker/monitor/transport.c broker/reader/file_list.c
 MONITOR_SOURCES := $(wildcard broker/monitor/*.c)
 READER_SOURCES := $(wildcard broker/reader/*.c)

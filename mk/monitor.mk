@@ -9,7 +9,6 @@ count_lines = lines=$$(cat $$($(2)) | wc -l); \
 # Every file of the project that the compiler read for these sources, headers included.
 files_read_for = cat $(patsubst %.o,%.d,$(call objects,$(1))) | tr -s ' \\' '\n' | \
 	grep '\.[ch]$$' | xargs realpath | sort -u
-OPTIONS_FOLDER = $(dir $(filter %/option_table.c,$(IPC_SOURCES)))
 
 .PHONY: lint-root
 lint: lint-root
@@ -18,8 +17,9 @@ lint-root: $(BUILD)/ibacm-monitor
 		$(call files_read_for,$(MONITOR_SOURCES)),$(MONITOR_MAX_LINES))
 	@$(call count_lines,broker/start (root for a moment),ls broker/start/*,$(START_MAX_LINES))
 	@$(call count_lines,broker/reader (root for a moment),ls broker/reader/*,$(READER_MAX_LINES))
-	@$(call count_lines,the parsers that those two run as root,\
-		ls $(OPTIONS_FOLDER)* | grep -v 'hosts_file\|route_file\|options_write',)
+	@$(call count_lines,broker/config (run by those two),ls broker/config/*,)
+	@$(call count_lines,ipc/options (likewise; not the preload files),\
+		ls ipc/options/* | grep -v 'hosts_file\|route_file\|options_write',)
 	@! readelf --dynamic $< | grep -E 'NEEDED.*lib(nl|ibverbs)'
 
 $(BUILD)/fabric/intruder.so: tests/fabric/intruder.c tests/providers/acts.c tests/providers/acts.h

@@ -3,7 +3,7 @@
 #include "broker/admin/commands.h"
 #include "broker/admin/gone.h"
 #include "broker/admin/report.h"
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "broker/workers/binding.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Who has been asking, and what has happened lately. */
 #include "broker/admin/commands.h"
-#include "broker/events.h"
+#include "broker/base/events.h"
 
 enum {
 	/* Lets a burst of events go out as one answer. */

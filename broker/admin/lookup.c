@@ -2,7 +2,7 @@
 #include <util/key.h>
 
 #include "broker/admin/commands.h"
-#include "broker/clients/source.h"
+#include "broker/resolve/source.h"
 #include "broker/workers/binding.h"
 
 static struct query query_of(const struct admin_command *command)

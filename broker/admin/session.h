@@ -2,7 +2,7 @@
 #ifndef BROKER_ADMIN_SESSION_H
 #define BROKER_ADMIN_SESSION_H
 
-#include "broker/clients/request.h"
+#include "broker/resolve/request.h"
 #include "ipc/channel.h"
 
 struct session {

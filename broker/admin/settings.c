@@ -1,8 +1,8 @@
 /* The options in force, and where each came from. */
 #include "broker/admin/commands.h"
 #include "broker/admin/report.h"
-#include "broker/broker.h"
-#include "broker/config.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
 #include "ipc/options/option_table.h"
 
 enum {

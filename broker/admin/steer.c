@@ -1,6 +1,6 @@
 /* Restarting, stopping and starting a provider. */
 #include "broker/admin/commands.h"
-#include "broker/events.h"
+#include "broker/base/events.h"
 
 enum {
 	PROVIDER_CHANGE_MS = 120000

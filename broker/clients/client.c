@@ -11,15 +11,16 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
+#include "broker/base/service.h"
+#include "broker/clients/codecs.h"
 #include "broker/clients/endpoint_queries.h"
 #include "broker/clients/fd_store.h"
 #include "broker/clients/inbox.h"
-#include "broker/clients/librdmacm.h"
-#include "broker/clients/request.h"
 #include "broker/clients/stall_guard.h"
-#include "broker/config.h"
-#include "broker/service.h"
+#include "broker/resolve/librdmacm.h"
+#include "broker/resolve/request.h"
 #include "ipc/paths.h"
 
 #define CLIENT_EVENTS ((uint32_t)(EPOLLIN | EPOLLRDHUP | EPOLLET))

@@ -1,7 +1,7 @@
 /* The client protocol: framing, RESOLVE requests and their replies. */
 #include <util/key.h>
 
-#include "broker/clients/query.h"
+#include "broker/clients/codecs.h"
 
 enum {
 	ONE_ENTRY_LENGTH = ACM_MSG_HDR_LENGTH + ACM_MSG_EP_LENGTH

@@ -2,8 +2,9 @@
 
 #include <util/key.h>
 
-#include "broker/clients/totals.h"
+#include "broker/clients/codecs.h"
 #include "broker/host/host.h"
+#include "broker/resolve/totals.h"
 #include "broker/workers/provider.h"
 
 /* Counts from 1, among the endpoints of ports with this number, or of all ports for 0. */

@@ -1,8 +1,8 @@
 #include "broker/clients/fd_store.h"
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
+#include "broker/base/service.h"
 #include "broker/clients/inbox.h"
-#include "broker/service.h"
 
 enum {
 	/* Short-lived connections are never stored, which keeps the cost off the connect path. */

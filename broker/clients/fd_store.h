@@ -2,7 +2,7 @@
 #ifndef BROKER_CLIENTS_FD_STORE_H
 #define BROKER_CLIENTS_FD_STORE_H
 
-#include "broker/clients/quota.h"
+#include "broker/resolve/quota.h"
 
 /* Zeroed, it is no place at all. */
 struct store_place {

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "broker/broker.h"
-#include "broker/clients/query.h"
-#include "broker/clients/quota.h"
+#include "broker/base/broker.h"
+#include "broker/clients/codecs.h"
+#include "broker/resolve/quota.h"
 
 #define INBOX_MAGIC UINT64_C(0x6962696e626f7831) /* "ibinbox1" */
 

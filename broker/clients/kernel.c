@@ -13,10 +13,11 @@
 #include <linux/filter.h>
 #include <sys/ioctl.h>
 
-#include "broker/broker.h"
-#include "broker/clients/request.h"
+#include "broker/base/broker.h"
+#include "broker/clients/codecs.h"
 #include "broker/host/adapter.h"
 #include "broker/host/netlink.h"
+#include "broker/resolve/request.h"
 
 /* The kernel shows this setting only in the first network namespace. */
 #define ONLY_IN_FIRST_NAMESPACE "/proc/sys/net/core/netdev_max_backlog"

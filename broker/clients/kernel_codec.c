@@ -4,7 +4,7 @@
 
 #include <util/base.h>
 
-#include "broker/clients/query.h"
+#include "broker/clients/codecs.h"
 
 enum {
 	QOS_CLASS_SHIFT = 4

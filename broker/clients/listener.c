@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "broker/clients/stall_guard.h"
 
 enum {

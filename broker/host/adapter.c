@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "broker/broker.h"
-#include "broker/events.h"
+#include "broker/base/broker.h"
+#include "broker/base/events.h"
 #include "broker/host/addresses.h"
 #include "broker/host/uverbs_files.h"
 

@@ -2,7 +2,7 @@
 
 #include <util/key.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 
 struct host host = {.adapters = TAILQ_HEAD_INITIALIZER(host.adapters)};
 

@@ -3,8 +3,8 @@
 
 #include <util/key.h>
 
-#include "broker/broker.h"
-#include "broker/config.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
 #include "broker/host/addresses.h"
 
 enum {

@@ -5,7 +5,7 @@
 
 #include <util/key.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "broker/host/addresses.h"
 #include "broker/host/netlink.h"
 #include "broker/host/rdma_cm.h"

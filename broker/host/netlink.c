@@ -4,7 +4,7 @@
 
 #include <util/key.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 
 enum {
 	DATAGRAM_SIZE = 4096,

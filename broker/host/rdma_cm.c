@@ -6,7 +6,7 @@
 
 #include <rdma/rdma_user_cm.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 
 enum {
 	RESOLVE_TIMEOUT_MS = 1000

@@ -4,7 +4,7 @@
 
 #include <util/key.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "broker/host/netlink.h"
 
 enum {

@@ -5,9 +5,9 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
+#include "broker/base/monitor_link.h"
 #include "broker/host/host.h"
-#include "broker/monitor_link.h"
 
 struct node {
 	TAILQ_ENTRY(node) link;

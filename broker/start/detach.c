@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "broker/broker.h"
-#include "broker/config.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
 
 /* Opened early, as the confined broker could not. */
 static int null = -1;

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "broker/broker.h"
-#include "broker/service.h"
+#include "broker/base/broker.h"
+#include "broker/base/service.h"
 #include "ipc/paths.h"
 
 enum {

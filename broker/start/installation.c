@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "build-config.h"
 
 static char program_directory[PATH_MAX], provider_directory[PATH_MAX];

@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "broker/broker.h"
-#include "broker/config.h"
-#include "broker/confinement.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
+#include "broker/base/confinement.h"
+#include "broker/base/monitor_link.h"
 #include "broker/monitor/file_list.h"
-#include "broker/monitor_link.h"
 #include "broker/reader/reader.h"
 #include "broker/start/installation.h"
 #include "broker/start/users.h"

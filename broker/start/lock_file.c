@@ -9,7 +9,7 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 
 enum {
 	BROKER_BYTE,

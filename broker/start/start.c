@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
+#include "broker/base/service.h"
 #include "broker/clients/kernel.h"
-#include "broker/clients/quota.h"
-#include "broker/config.h"
-#include "broker/service.h"
+#include "broker/resolve/quota.h"
 #include "broker/start/installation.h"
 #include "broker/start/launch.h"
 #include "broker/start/lock_file.h"

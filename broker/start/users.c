@@ -5,8 +5,8 @@
 #include <pwd.h>
 #include <sys/prctl.h>
 
-#include "broker/broker.h"
-#include "broker/confinement.h"
+#include "broker/base/broker.h"
+#include "broker/base/confinement.h"
 
 #define WORKER_USER "ibacm"
 #define BROKER_USER "ibacm-broker"

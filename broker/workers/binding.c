@@ -4,7 +4,7 @@
  */
 #include "broker/workers/binding.h"
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "broker/workers/heartbeat.h"
 #include "broker/workers/lease.h"
 #include "broker/workers/provider.h"

@@ -1,6 +1,6 @@
 #include "broker/workers/heartbeat.h"
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 
 /* An idle node is left in peace, as its jobs notice every wake-up. */
 enum {

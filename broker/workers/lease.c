@@ -4,7 +4,7 @@
  */
 #include "broker/workers/lease.h"
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 
 enum {
 	QUESTION_WORDS = sizeof(struct question) / sizeof(uint64_t),

@@ -2,7 +2,7 @@
 
 #include <linux/rtnetlink.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "broker/host/neighbour.h"
 #include "broker/host/netlink.h"
 #include "broker/workers/binding.h"

@@ -2,9 +2,9 @@
 #ifndef BROKER_WORKERS_PROVIDER_H
 #define BROKER_WORKERS_PROVIDER_H
 
+#include "broker/base/log.h"
+#include "broker/base/monitor_link.h"
 #include "broker/config/snapshot.h"
-#include "broker/log.h"
-#include "broker/monitor_link.h"
 #include "ipc/channel.h"
 
 enum {

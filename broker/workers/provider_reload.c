@@ -1,8 +1,8 @@
 /* What a reload means for the providers: whether they are all there, and which must restart. */
 #include <strings.h>
 
-#include "broker/broker.h"
-#include "broker/config.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
 #include "broker/host/host.h"
 #include "broker/workers/provider.h"
 

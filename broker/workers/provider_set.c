@@ -1,6 +1,6 @@
 /* Which providers there are, what they are called, and which of them serves a subnet. */
-#include "broker/broker.h"
-#include "broker/config.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
 #include "broker/workers/provider.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+-"

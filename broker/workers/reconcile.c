@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "broker/broker.h"
+#include "broker/base/broker.h"
 #include "broker/host/refresh.h"
 #include "broker/host/uverbs_files.h"
 #include "broker/workers/binding.h"

@@ -7,8 +7,8 @@
 #include <stdarg.h>
 #include <sys/wait.h>
 
-#include "broker/broker.h"
-#include "broker/events.h"
+#include "broker/base/broker.h"
+#include "broker/base/events.h"
 #include "broker/host/host.h"
 #include "broker/workers/grants.h"
 #include "broker/workers/heartbeat.h"

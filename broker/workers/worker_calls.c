@@ -5,8 +5,8 @@
  */
 #include <sys/stat.h>
 
-#include "broker/broker.h"
-#include "broker/config.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
 #include "broker/host/uverbs_files.h"
 #include "broker/monitor/file_list.h"
 #include "broker/workers/binding.h"

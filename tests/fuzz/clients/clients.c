@@ -2,7 +2,7 @@
  * A client's stream, after one byte that says how it is cut into writes. Each whole message gets
  * one well-formed reply, in order, and another client is served throughout.
  */
-#include "broker/clients/query.h"
+#include "broker/clients/codecs.h"
 #include "tests/fuzz/world/world.h"
 
 static void require_replies(struct input requests, const uint8_t *replies, size_t size)

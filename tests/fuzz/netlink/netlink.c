@@ -4,7 +4,7 @@
  */
 #include <netlink/msg.h>
 
-#include "broker/clients/query.h"
+#include "broker/clients/codecs.h"
 #include "tests/fuzz/world/world.h"
 
 static size_t count_requests(struct nlmsghdr *message, int left)
@@ -20,7 +20,8 @@ static size_t count_replies(void)
 {
 	size_t count = 0;
 
-	for (struct kernel_reply reply; read(world_kernel_replies, &reply, sizeof(reply)) > 0; count++)
+	for (struct kernel_reply reply; read(world_kernel_replies, &reply, sizeof(reply)) > 0;
+	     count++)
 		REQUIRE(!reply.path.dlid || reply.path.dlid == htobe16(WORLD_PEER_LID));
 	return count;
 }

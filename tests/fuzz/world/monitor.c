@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "broker/config.h"
-#include "broker/confinement.h"
+#include "broker/base/config.h"
+#include "broker/base/confinement.h"
 #include "world.h"
 
 static LIST_HEAD(, monitor_call) open_calls;

@@ -5,14 +5,14 @@
 #include <sys/mman.h>
 
 #include "broker/admin/admin.h"
-#include "broker/broker.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
 #include "broker/clients/client.h"
 #include "broker/clients/inbox.h"
 #include "broker/clients/kernel.h"
-#include "broker/clients/request.h"
-#include "broker/config.h"
 #include "broker/host/addresses.h"
 #include "broker/host/route.h"
+#include "broker/resolve/request.h"
 #include "broker/turn.h"
 #include "broker/workers/neighbours.h"
 #include "broker/workers/reconcile.h"

@@ -6,8 +6,8 @@
 
 #include <util/key.h>
 
-#include "broker/broker.h"
-#include "broker/config.h"
+#include "broker/base/broker.h"
+#include "broker/base/config.h"
 #include "broker/host/adapter.h"
 #include "broker/host/addresses.h"
 #include "broker/host/netlink.h"
@@ -17,7 +17,8 @@
 struct loop loop;
 struct config_snapshot config = {.options = {.timeout = 2000, .retries = 2}};
 unsigned log_level;
-struct provider worker = {.phase = WORKER_RUNNING, .hello = {.resolves_paths = true, .wants_neighbours = true}};
+struct provider worker = {.phase = WORKER_RUNNING,
+			  .hello = {.resolves_paths = true, .wants_neighbours = true}};
 struct port ports[RAILS];
 struct route route;
 bool event_is_unread;

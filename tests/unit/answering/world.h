@@ -7,8 +7,8 @@
 
 #include <criterion/criterion.h>
 
-#include "broker/clients/request.h"
 #include "broker/host/route.h"
+#include "broker/resolve/request.h"
 #include "broker/workers/binding.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include <util/key.h>
 
-#include "broker/clients/query.h"
+#include "broker/clients/codecs.h"
 #include "tests/unit/dice.h"
 
 static enum frame frame(uint8_t opcode, uint16_t length_field, size_t *length)
@@ -139,6 +139,7 @@ Test(kernel_codec, only_a_unidirectional_use_gets_a_one_way_reply)
 		struct query query;
 
 		cr_assert_eq(parse_kernel_request(use, 99, 4, &ticket, &query), 0);
-		cr_assert_eq(ticket.kind == KERNEL_REPLY_ONE_WAY_PATH, use == LS_RESOLVE_PATH_USE_UNIDIRECTIONAL);
+		cr_assert_eq(ticket.kind == KERNEL_REPLY_ONE_WAY_PATH,
+			     use == LS_RESOLVE_PATH_USE_UNIDIRECTIONAL);
 	}
 }

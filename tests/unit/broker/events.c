@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "broker/events.h"
+#include "broker/base/events.h"
 
 Test(events, a_flood_of_one_kind_pushes_out_only_its_own)
 {

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "broker/clients/quota.h"
+#include "broker/resolve/quota.h"
 
 static size_t charge_until_refused(const struct user *user, enum resource resource)
 {
