@@ -8,10 +8,10 @@ BROKER_SOURCES := $(wildcard $(addsuffix /*.c,broker \
 	broker/monitor/transport.c broker/reader/file_list.c
 MONITOR_SOURCES := $(wildcard broker/monitor/*.c)
 READER_SOURCES := $(wildcard broker/reader/*.c)
-WORKER_SOURCES := $(wildcard worker/*.c)
+WORKER_SOURCES := $(wildcard worker/*.c worker/*/*.c)
 # The part that tests can run inside their own process.
-WORKER_CORE := $(filter-out $(addprefix worker/,main.c worker.c overrides.c files.c loader.c \
-	sandbox.c grants.c syscall_filter.c),$(WORKER_SOURCES))
+WORKER_CORE := $(filter-out $(addprefix worker/,main.c base/worker.c api/loader.c preload/% sandbox/%),\
+	$(WORKER_SOURCES))
 ACME_SOURCES := $(wildcard broker/tools/*.c broker/tools/ib_acme/*.c)
 CTL_SOURCES := $(wildcard broker/tools/*.c broker/tools/ibacmctl/*.c)
 IBACMP_SOURCES := $(wildcard prov/ibacmp/*.c prov/ibacmp/*/*.c)
@@ -69,9 +69,9 @@ $(BUILD)/ibacm-reader: $(call objects,$(READER_SOURCES)) $(IPC_LIBRARY)
 	$(call say,LINK,$@)
 	$(Q)$(call link,-pie $(call library_links,libseccomp))
 
-$(BUILD)/ibacm-worker: $(call objects,$(WORKER_SOURCES)) $(IPC_LIBRARY) worker/exports.list
+$(BUILD)/ibacm-worker: $(call objects,$(WORKER_SOURCES)) $(IPC_LIBRARY) worker/api/exports.list
 	$(call say,LINK,$@)
-	$(Q)$(call link,-pie -pthread -Xlinker --dynamic-list=worker/exports.list \
+	$(Q)$(call link,-pie -pthread -Xlinker --dynamic-list=worker/api/exports.list \
 		$(call library_links,$(WORKER_LIBRARIES)) -ldl)
 
 $(BUILD)/ib_acme: $(call objects,$(ACME_SOURCES)) $(IPC_LIBRARY)

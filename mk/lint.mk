@@ -23,8 +23,10 @@ lint-types: $(BUILD)/build-config.h
 lint-tidy: $(BUILD)/build-config.h
 	@$(call each,$(TIDY_C)) -I{} mk/tidy {} -- $(LANGUAGE) $(INCLUDES)
 
-lint-calls: $(call objects,$(BROKER_SOURCES) $(IBACMP_SOURCES))
-	@mk/check-calls $(BUILD)/obj $(BROKER_SOURCES) $(IBACMP_SOURCES)
+lint-calls: $(call objects,$(BROKER_SOURCES) $(WORKER_SOURCES) $(IBACMP_SOURCES))
+	@mk/check-calls $(BUILD)/obj $(BROKER_SOURCES)
+	@mk/check-calls $(BUILD)/obj $(WORKER_SOURCES)
+	@mk/check-calls $(BUILD)/obj $(IBACMP_SOURCES)
 
 lint-texts: $(BUILD)/build-config.h
 	@mk/check-texts $(filter %/message.c,$(IPC_SOURCES)) $(LANGUAGE) $(INCLUDES)

@@ -6,13 +6,13 @@
 #include <sys/socket.h>
 
 #include "build-config.h"
-#include "worker/dispatch.h"
-#include "worker/files.h"
-#include "worker/loader.h"
-#include "worker/log.h"
-#include "worker/outbox.h"
-#include "worker/sa_service.h"
-#include "worker/sandbox.h"
+#include "worker/api/dispatch.h"
+#include "worker/api/loader.h"
+#include "worker/base/log.h"
+#include "worker/base/outbox.h"
+#include "worker/preload/files.h"
+#include "worker/sa/sa_service.h"
+#include "worker/sandbox/sandbox.h"
 
 enum {
 	EXIT_USAGE = 2

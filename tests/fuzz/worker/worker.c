@@ -9,8 +9,8 @@
 #include "tests/providers/simple.h"
 #include "tests/unit/worker/mock_host.h"
 #include "tests/unit/worker/mock_umad.h"
-#include "worker/dispatch.h"
-#include "worker/objects.h"
+#include "worker/api/dispatch.h"
+#include "worker/base/objects.h"
 
 static long open_requests, open_mads;
 static int sa = -1;

@@ -1,1 +1,1 @@
-UNIT_SOURCES_ibacmp := $(IBACMP_SOURCES) worker/path_record.c
+UNIT_SOURCES_ibacmp := $(IBACMP_SOURCES) worker/api/path_record.c

@@ -9,11 +9,11 @@
 #include "mock_host.h"
 #include "mock_umad.h"
 #include "tests/providers/simple.h"
-#include "worker/dispatch.h"
-#include "worker/log.h"
-#include "worker/outbox.h"
-#include "worker/port_queries.h"
-#include "worker/requests.h"
+#include "worker/api/dispatch.h"
+#include "worker/api/requests.h"
+#include "worker/base/log.h"
+#include "worker/base/outbox.h"
+#include "worker/sa/port_queries.h"
 
 enum {
 	DEVICE = 1,

@@ -1,7 +1,7 @@
 #include "mock_host.h"
 
-#include "worker/outbox.h"
-#include "worker/sa_service.h"
+#include "worker/base/outbox.h"
+#include "worker/sa/sa_service.h"
 
 #undef ibv_query_port
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_WORKER_MOCK_HOST_H
 #define TESTS_UNIT_WORKER_MOCK_HOST_H
 
-#include "worker/worker.h"
+#include "worker/base/worker.h"
 
 enum {
 	MOCK_GIDS = 3 /* GID n ends in the byte n + 1 */

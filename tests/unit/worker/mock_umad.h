@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-#include "worker/umad_message.h"
+#include "worker/sa/umad_message.h"
 
 /* As the kernel does, leaves a packet that does not fit, and says how long it is. */
 static inline ssize_t umad_read(int fd, void *buffer, size_t size)

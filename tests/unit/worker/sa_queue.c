@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "mock_umad.h"
-#include "worker/sa_queue.h"
+#include "worker/sa/sa_queue.h"
 
 enum {
 	SM_LID = 9,

@@ -19,7 +19,7 @@
 #include <util/base.h>
 
 #include "tests/providers/acts.h"
-#include "worker/sandbox.h"
+#include "worker/sandbox/sandbox.h"
 
 enum {
 	TRAPPED = 200

@@ -1,9 +1,0 @@
-/* Acts on one checked message from the broker, and sends all that it leads to. */
-#ifndef WORKER_DISPATCH_H
-#define WORKER_DISPATCH_H
-
-#include "ipc/message.h"
-
-void dispatch(const struct ipc_message *message);
-
-#endif
