@@ -27,7 +27,7 @@ $(BUILD)/arch/%/root/.unpacked:
 test-arch: $(ARCHES:%=test-%) ## run the confinement and resolve scenarios on ARCHES="arm64 ppc64el"
 
 test-arm64 test-ppc64el: test-%:
-	@mk/install-packages $(BUILD_PACKAGES) $(GUEST_TOOLS) debian-archive-keyring $(EMULATOR_$*) \
+	@mk/scripts/install-packages $(BUILD_PACKAGES) $(GUEST_TOOLS) debian-archive-keyring $(EMULATOR_$*) \
 		gcc-$(TRIPLET_$*)
 	+@$(SUBMAKE) $(arch_build)/root/.unpacked
 	+@$(with_arch_apt) $(SUBMAKE) $(arch_flags) $(STRICT) scenario-parts

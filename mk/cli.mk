@@ -3,7 +3,7 @@ CTL_LIBRARIES := json-c libcap-ng libnl-route-3.0 smartcols
 
 # promtool, which checks `ibacmctl metrics`. Installing its package would start a Prometheus server.
 $(BUILD)/promtool:
-	@mk/install-packages --unpack $@.package prometheus
+	@mk/scripts/install-packages --unpack $@.package prometheus
 	@mv $@.package/usr/bin/promtool $@ && touch $@ && rm -r $@.package
 
 fabric-parts: $(BUILD)/promtool

@@ -13,16 +13,16 @@ SUBMAKE = $(MAKE) $(SUBMAKE_FLAGS)
 
 .PHONY: deps deps-bed deps-test deps-lint stock
 deps: ## install the missing packages that the build needs
-	@mk/install-packages $(BUILD_PACKAGES)
+	@mk/scripts/install-packages $(BUILD_PACKAGES)
 
 deps-bed:
-	@mk/install-packages $(BUILD_PACKAGES) $(BED_PACKAGES)
+	@mk/scripts/install-packages $(BUILD_PACKAGES) $(BED_PACKAGES)
 
 deps-test: ## the same for the unit and fabric tests
-	@mk/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@mk/scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 
 deps-lint: ## the same for the linters
-	@mk/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
+	@mk/scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
 
 # Installing these would start services, and a stray subnet manager can take over a real fabric.
 # $(STOCK)/libdir leads to the libraries and to the folder with stock's provider.
@@ -31,6 +31,6 @@ STOCK_PACKAGES := ibacm opensm libopensm9 libosmcomp5 libosmvendor5
 
 stock: $(STOCK)/.unpacked ## unpack Debian's ibacm and OpenSM into build/stock
 $(BUILD)/stock/.unpacked:
-	@mk/install-packages --unpack $(@D) $(STOCK_PACKAGES)
+	@mk/scripts/install-packages --unpack $(@D) $(STOCK_PACKAGES)
 	@cd $(@D) && ln -sfn "$$(find usr/lib* -name libibacmp.so | sed 's|/ibacm/[^/]*$$||')" libdir
 	@touch $@

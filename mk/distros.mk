@@ -49,10 +49,10 @@ SUITE_debian13 := trixie
 in_root = $(AS_ROOT) env JOBS='$(JOBS)' tests/platforms/in-root $(2) $(DISTROS)/$(1)
 
 $(DISTROS)/debian11/.ready $(DISTROS)/debian13/.ready: $(DISTROS)/%/.ready:
-	@mk/install-packages debootstrap debian-archive-keyring rsync
+	@mk/scripts/install-packages debootstrap debian-archive-keyring rsync
 	@echo 'Collecting Debian in $(@D)$(if $(AS_ROOT), (this needs root: sudo))'
 	@mkdir -p $(@D)
-	$(Q)$(AS_ROOT) mk/bootstrap-debian $(SUITE_$*) $(@D)/root make,sudo
+	$(Q)$(AS_ROOT) mk/scripts/bootstrap-debian $(SUITE_$*) $(@D)/root make,sudo
 	@touch $@
 
 # Its kernel has no Landlock, which some other scenarios look for.
@@ -61,7 +61,7 @@ test-debian11: $(DISTROS)/debian11/.ready ## the same on Debian 11, and two scen
 		SCENARIOS='kernel virtual-function'
 
 test-rpm: $(DISTROS)/debian11/.ready ## install the RPM over a stand-in for stock's, and go back
-	$(Q)$(call in_root,debian11) mk/install-packages $(BUILD_PACKAGES) $(PACKAGE_TOOLS) rpm systemd
+	$(Q)$(call in_root,debian11) mk/scripts/install-packages $(BUILD_PACKAGES) $(PACKAGE_TOOLS) rpm systemd
 	$(Q)$(call in_root,debian11,--discard) bash tests/platforms/rpm.sh
 
 test-no-apt: $(DISTROS)/debian11/.ready ## run the demo on a system without apt

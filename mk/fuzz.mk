@@ -33,7 +33,7 @@ $(foreach folder,$(FUZZ_FOLDERS),$(eval $(call fuzz_target,$(folder))))
 
 .PHONY: deps-fuzz fuzzers fuzz fuzz-short
 deps-fuzz:
-	@mk/install-packages $(BUILD_PACKAGES) python3 clang libclang-rt-dev
+	@mk/scripts/install-packages $(BUILD_PACKAGES) python3 clang libclang-rt-dev
 
 fuzzers: $(FUZZ_TARGETS:%=$(BUILD)/fuzz/%/fuzzer)
 

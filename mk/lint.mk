@@ -21,15 +21,15 @@ lint-types: $(BUILD)/build-config.h
 	done
 
 lint-tidy: $(BUILD)/build-config.h
-	@$(call each,$(TIDY_C)) -I{} mk/tidy {} -- $(LANGUAGE) $(INCLUDES)
+	@$(call each,$(TIDY_C)) -I{} mk/scripts/tidy {} -- $(LANGUAGE) $(INCLUDES)
 
 lint-calls: $(call objects,$(BROKER_SOURCES) $(WORKER_SOURCES) $(IBACMP_SOURCES))
-	@mk/check-calls $(BUILD)/obj $(BROKER_SOURCES)
-	@mk/check-calls $(BUILD)/obj $(WORKER_SOURCES)
-	@mk/check-calls $(BUILD)/obj $(IBACMP_SOURCES)
+	@mk/scripts/check-calls $(BUILD)/obj $(BROKER_SOURCES)
+	@mk/scripts/check-calls $(BUILD)/obj $(WORKER_SOURCES)
+	@mk/scripts/check-calls $(BUILD)/obj $(IBACMP_SOURCES)
 
 lint-texts: $(BUILD)/build-config.h
-	@mk/check-texts $(filter %/message.c,$(IPC_SOURCES)) $(LANGUAGE) $(INCLUDES)
+	@mk/scripts/check-texts $(filter %/message.c,$(IPC_SOURCES)) $(LANGUAGE) $(INCLUDES)
 
 lint-scripts:
 	@$(call each,$(LINT_SHELL)) shellcheck -x -P SCRIPTDIR

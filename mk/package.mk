@@ -14,13 +14,13 @@ DIST_FILES := Makefile LICENSE $(wildcard README.md .ci .clang-format .clang-tid
 
 .PHONY: deb deps-package dist rpm
 deps-package:
-	@mk/install-packages $(BUILD_PACKAGES) $(PACKAGE_TOOLS)
+	@mk/scripts/install-packages $(BUILD_PACKAGES) $(PACKAGE_TOOLS)
 
 deb: deps-package ## build the Debian package
 	$(Q)rm -rf $(DEB_WORK)
 	+@$(SUBMAKE) install install-selinux DESTDIR=$(DEB_WORK)/debian/ibacm prefix=/usr \
 		VERSION='$(DEB_VERSION)' sysconfdir=/etc systemdsystemunitdir=/lib/systemd/system
-	$(Q)SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) mk/debian/build $(DEB_WORK) 1:$(DEB_VERSION) \
+	$(Q)SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) mk/packaging/debian/build $(DEB_WORK) 1:$(DEB_VERSION) \
 		'$(DEB_MAINTAINER)' $(DEB)
 	@echo 'Built $(DEB)'
 
@@ -33,5 +33,5 @@ dist: ## build the source archive
 	@echo 'Built $(DIST)'
 
 rpm: dist ## build the RPM, on a system that has rpmbuild and the spec's BuildRequires
-	$(Q)env -u MAKEFLAGS rpmbuild -bb mk/ibacm.spec --define '_topdir $(abspath $(BUILD))/rpm' \
+	$(Q)env -u MAKEFLAGS rpmbuild -bb mk/packaging/ibacm.spec --define '_topdir $(abspath $(BUILD))/rpm' \
 		--define '_sourcedir $(abspath $(BUILD))' --define 'ibacm_version $(VERSION)' $(RPMFLAGS)

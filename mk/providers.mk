@@ -28,5 +28,5 @@ DSAP_PACKAGES := opa-address-resolution libopasadb1
 fabric-parts: $(BUILD)/dsap/.looked-for
 $(BUILD)/dsap/.looked-for: $(BUILD)/stock/.unpacked
 	@[ -z "$$(apt-cache madison libopasadb1 2>/dev/null | grep -w Packages)" ] || \
-		mk/install-packages --unpack $(@D) $(DSAP_PACKAGES)
+		mk/scripts/install-packages --unpack $(@D) $(DSAP_PACKAGES)
 	@mkdir -p $(@D) && touch $@

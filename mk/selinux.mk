@@ -8,7 +8,7 @@ selinux: $(POLICY) ## build the SELinux module
 
 # The policy's makefile builds in the folder of the sources, so it gets a copy of them.
 $(POLICY): $(wildcard selinux/ibacm_privsep.*)
-	@[ -e $(SELINUX_MAKEFILE) ] || mk/install-packages $(SELINUX_PACKAGES)
+	@[ -e $(SELINUX_MAKEFILE) ] || mk/scripts/install-packages $(SELINUX_PACKAGES)
 	$(call say,POLICY,$@)
 	$(Q)rm -rf $(@D) && mkdir -p $(@D) && cp $^ $(@D)
 	$(Q)env -u MAKEFLAGS make -C $(@D) -f $(SELINUX_MAKEFILE) $(@F) >$(@D)/log 2>&1 || \

@@ -37,7 +37,7 @@ test-system-parts: $(addprefix $(SYSTEM)/,image crowd forked) $(BUILD)/providers
 
 # The ordinary package comes last, so that the programs left in $(BUILD) have the ordinary version.
 test-system: deps-vm ## install the package in a guest with systemd and SELinux enforcing
-	@mk/install-packages $(SYSTEM_PACKAGES)
+	@mk/scripts/install-packages $(SYSTEM_PACKAGES)
 	+@$(SUBMAKE) deb DEB_VERSION=$(NEWER_VERSION)
 	+@$(SUBMAKE) deb
 	+@$(SUBMAKE) test-system-parts $(if $(has_release),$(RELEASE_DEB))
@@ -46,6 +46,6 @@ test-system: deps-vm ## install the package in a guest with systemd and SELinux 
 
 .PHONY: test-package
 test-package: deb dist deps-test ## check the package, the units, make install and make dist
-	@mk/install-packages git lintian systemd
+	@mk/scripts/install-packages git lintian systemd
 	+@$(SUBMAKE) fabric-tools
 	$(Q)bash tests/system/package.sh $(BUILD) $(DEB) $(DIST)

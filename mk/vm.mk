@@ -26,7 +26,7 @@ $(VM)/initramfs: tests/vm/make-initramfs tests/vm/guest-init $(VM)/softib.ko
 
 .PHONY: deps-vm guest guest-parts
 deps-vm: deps
-	$(Q)mk/install-packages $(VM_PACKAGES)
+	$(Q)mk/scripts/install-packages $(VM_PACKAGES)
 
 guest-parts: $(VM)/initramfs $(BUILD)/stock/.unpacked
 
@@ -64,7 +64,7 @@ PROGRAM_LIBRARIES := libpython3.11 libpci3 libatomic1 libtirpc3 libdbus-1-3 libs
 
 # rdma-core's runner would load all of its tests, which is slow under emulation.
 $(VM)/programs/.unpacked:
-	@mk/install-packages --unpack $(@D) $(PROGRAM_PACKAGES)
+	@mk/scripts/install-packages --unpack $(@D) $(PROGRAM_PACKAGES)
 	$(Q)cd $(@D) && ln -sf ../libpsm1/libpsm_infinipath.so.1.16 \
 		usr/lib/x86_64-linux-gnu/libpsm_infinipath.so.1
 	$(Q)cd $(@D)/usr/share/doc/rdma-core/tests && gunzip -f ./*.gz && \
@@ -73,6 +73,6 @@ $(VM)/programs/.unpacked:
 
 .PHONY: test-programs
 test-programs: deps-vm ## run real RDMA programs in the guest, with no daemon and with ours
-	$(Q)mk/install-packages python3 $(PROGRAM_LIBRARIES)
+	$(Q)mk/scripts/install-packages python3 $(PROGRAM_LIBRARIES)
 	+@$(SUBMAKE) scenario-parts $(VM)/programs/.unpacked
 	$(Q)BUILD=$(BUILD) SUITE=programs tests/vm/run $(PROGRAMS)

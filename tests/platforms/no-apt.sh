@@ -18,7 +18,7 @@ without() {
 main() {
 	local json_c=(/usr/lib/*/pkgconfig/json-c.pc) simulator=(/usr/lib/*/umad2sim/libumad2sim.so)
 
-	check "OpenSM and stock are installed" mk/install-packages opensm ibacm || return
+	check "OpenSM and stock are installed" mk/scripts/install-packages opensm ibacm || return
 	check "  and promtool" make build/promtool && sudo mv build/promtool /usr/bin || return
 	sudo rm /usr/bin/{apt,apt-*,dpkg,dpkg-*}
 	rm -rf build/stock
