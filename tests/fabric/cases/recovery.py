@@ -79,7 +79,8 @@ def test_without_an_adapter_it_stays_up_and_says_so_once(fabric):
 
         host.rig("adapter", "on")
         host.ctl("reload")
-        expect(client.ask(acm.by_lid(10)).path, host.saquery(10))
+        path = wait_until(lambda: client.ask(acm.by_lid(10)).path, "the monitor to open the adapter")
+        expect(path, host.saquery(10))
 
 
 def test_an_sa_that_is_down_at_start(fabric):
