@@ -18,10 +18,11 @@ open_files() {
 	ls -l "/proc/$1/fd" || return
 	for child in $(<"/proc/$1/task/$1/children"); do open_files "$child" || return; done
 }
-holds_a_device() { prints /dev/infiniband/ open_files "${acm_pid[0]}"; }
+# The uverbs and umad files. rdma_cm belongs to no adapter, and stays open.
+holds_a_device() { prints /dev/infiniband/u open_files "${acm_pid[0]}"; }
 holds_no_device() {
 	local files
-	files=$(open_files "${acm_pid[0]}") && [[ $files != */dev/infiniband/* && $files != *infinibandevent* ]]
+	files=$(open_files "${acm_pid[0]}") && [[ $files != */dev/infiniband/u* && $files != *infinibandevent* ]]
 }
 plug_in() { hca_add "$1" && wait_active "$1" && ipoib_up "$1"; }
 removal_ends() {
