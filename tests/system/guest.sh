@@ -33,7 +33,11 @@ replaced() { property_is SubState running && ! property_is MainPID "$1"; }
 
 # The base system has denials of its own.
 audit_log() { journalctl -b -o cat _TRANSPORT=audit; }
-our_denials() { audit_log | sed -En '/(denied|SELINUX_ERR).*ibacm/p'; }
+# The last release's monitor changes neighbours, which it is refused in its last seconds at an upgrade.
+release_monitor=none
+our_denials() {
+	audit_log | sed -En "/pid=$release_monitor .*netlink_route_socket/d; /(denied|SELINUX_ERR).*ibacm/p"
+}
 
 # resolves LID IB_ACME-ARGUMENT...: to that LID, and the SA agrees.
 resolves() { prints "dlid: $1"$'\n'".*SA verification: success" timeout 60 ib_acme -v "${@:2}"; }

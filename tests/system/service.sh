@@ -254,7 +254,7 @@ upgrade_from_release() {
 	check "so does one that has then forked" hears family ready
 	check "systemd holds their connections" eventually stored 2
 
-	broker=$(broker_pid)
+	broker=$(broker_pid) release_monitor=$(monitor_pid)
 	tell family start
 	check "the package is upgraded" dpkg --install /share/ibacm.deb
 	check "  which brings a new broker" eventually replaced "$broker"
