@@ -75,4 +75,4 @@ $(VM)/programs/.unpacked:
 test-programs: deps-vm ## run real RDMA programs in the guest, with no daemon and with ours
 	$(Q)mk/scripts/install-packages python3 $(PROGRAM_LIBRARIES)
 	+@$(SUBMAKE) scenario-parts $(VM)/programs/.unpacked
-	$(Q)BUILD=$(BUILD) SUITE=programs tests/vm/run $(PROGRAMS)
+	$(Q)BUILD=$(BUILD) SUITE=programs tests/vm/run $(SCENARIOS)

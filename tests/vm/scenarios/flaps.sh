@@ -28,16 +28,17 @@ flap() {
 must fabric_up
 start_pair
 worker=$(worker_pid 0)
-must flap 10
+# The first ones fill the broker's history of events, which has a fixed size.
+must flap 100
 must eventually both_ways 0 1
 before=$(usage) memory=$(memory_kb) handles=$(control 0 user_ahs) peer_handles=$(control 1 user_ahs)
 
-check "200 flaps are followed" flap 200
+check "100 more flaps are followed" flap 100
 check "every form is answered afterwards" eventually both_ways 0 1
 check "by the same worker" is "$(worker_pid 0)" "$worker"
 check "descriptors, QPs and MRs are level" soon usage_is "$before"
 check "address handles are level" test "$(control 0 user_ahs)" -le $((handles + 2))
 check "  also in the peer" test "$(control 1 user_ahs)" -le $((peer_handles + 2))
-check "memory is level" test "$(memory_kb)" -le $((memory + 128))
+check "memory is level" test "$(memory_kb)" -le $((memory + 64))
 note "before: $before, $memory kB; after: $(usage), $(memory_kb) kB"
 finish
