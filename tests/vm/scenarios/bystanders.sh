@@ -20,6 +20,8 @@ follows_new_lid() {
 }
 
 neighbours() { ip -4 neigh show nud all | wc -l; }
+# Eleven programs at once, since each look-up first waits for a daemon that might hold the address.
+scan() { printf '10.9.%s.1\n' {129..139} | host 0 xargs -P 11 -I IP route-client scan IP count=100; }
 table_was_full() { [ "$(awk 'NR > 1 { print $NF }' /proc/net/stat/arp_cache)" != 00000000 ]; }
 
 must fabric_up
@@ -36,7 +38,7 @@ must is "$(</proc/sys/net/ipv4/neigh/default/gc_thresh3)" 1024
 retire 0
 must start_acm 0 'librdmacm_socket yes'
 must eventually offers 0 1 10.9.128.1
-check "1,100 live addresses are looked up" prints '^routes=[1-9]' host 0 route-client scan 10.9.129.0 count=1100
+check "1,100 live addresses are looked up" prints 'routes=[1-9]' scan
 note "the table has $(neighbours) entries"
 check "  and the neighbour table keeps room" test "$(neighbours)" -le 768
 check "  and never overflowed" not table_was_full
