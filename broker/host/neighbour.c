@@ -96,7 +96,11 @@ bool neighbour_recall(const struct endpoint *endpoint, const struct acm_key *ip,
 
 bool neighbour_solicit(const struct endpoint *endpoint, const struct acm_key *ip)
 {
+	/* An entry can stay for 45 s, and the kernel's table holds 1,024. This leaves it a quarter.
+	 */
+	static const struct rate rate = {.count = 8, .period_ms = 1000, .burst = 400};
+	static struct rate_limit limit;
 	const struct address *own = source_for(endpoint, ip);
 
-	return own && rdma_cm_solicit(own, ip);
+	return own && rate_limit_allows(&limit, rate, turn_ms(&loop)) && rdma_cm_solicit(own, ip);
 }

@@ -20,7 +20,8 @@ bool neighbour_has_answered(struct nlmsghdr *message, struct neighbour *neighbou
 bool neighbour_recall(const struct endpoint *endpoint, const struct acm_key *ip,
 		      union ibv_gid *gid);
 
-/* Has the kernel look for `ip`. False if it is on none of the endpoint's links. */
+/* Has the kernel look for `ip`. False if it is on none of the endpoint's links, or too many have
+ * been. */
 bool neighbour_solicit(const struct endpoint *endpoint, const struct acm_key *ip);
 
 #endif

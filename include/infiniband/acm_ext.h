@@ -72,7 +72,7 @@ struct acm_provider_ext {
 			     struct acm_cache_entry *entries, size_t room);
 	/* A reload has changed the preload files. Without it, the worker is replaced instead. */
 	void (*reload_files)(void);
-	/* acm_find_neighbour() will not ask: `ip` is not on the link, or the table is too full. */
+	/* acm_find_neighbour() will not ask: `ip` is not on the link, or it is asked too often. */
 	void (*neighbour_declined)(void *ep_context, const struct acm_key *ip);
 	/* For a listed path: how long ago its far port was last known to be there. */
 	uint32_t (*port_age_ms)(void *ep_context, const struct ibv_path_record *path);

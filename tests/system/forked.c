@@ -1,8 +1,9 @@
 /*
  * usage: forked IP LID
- * A librdmacm program that resolves a route, and so connects to any ibacm socket, and prints "ready".
- * At the next line of input it forks. The children resolve that route over and over, on the one
- * connection, until a further line. It prints "all right" if each got only LID and then ended.
+ * A librdmacm program that resolves a route, and so connects to any ibacm socket, and prints
+ * "ready". At the next line of input it forks. The children resolve that route over and over, on
+ * the one connection, until a further line. It prints "all right" if each got only LID and then
+ * ended.
  */
 #include <arpa/inet.h>
 #include <err.h>

@@ -1,5 +1,6 @@
 #include <linux/neighbour.h>
 
+#include "broker/workers/heartbeat.h"
 #include "broker/workers/neighbours.h"
 #include "tests/unit/answering/world.h"
 
@@ -45,4 +46,18 @@ Test(neighbours, an_address_behind_a_gateway_is_declined)
 	route.has_gateway = true;
 	cr_assert_eq(find(0, NUD_REACHABLE), 0);
 	cr_assert_null(solicited_from);
+}
+
+Test(neighbours, a_flood_leaves_room_in_the_kernels_table)
+{
+	size_t solicited = 0;
+
+	for (int ms = 0; ms < 45000; ms += 10) {
+		solicited += find(0, NUD_NONE) == -1;
+		world_wait(10);
+		heartbeat_note_pong(&worker);
+		worker_receives(IPC_PING, &(struct ipc_message){0});
+	}
+	cr_assert(solicited > 700 && solicited <= 768, "%zu", solicited);
+	cr_assert_eq(find(0, NUD_STALE), NEIGHBOUR_GUID);
 }

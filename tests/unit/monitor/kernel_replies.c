@@ -94,7 +94,8 @@ Test(kernel_replies, no_bytes_make_it_send_anything_but_a_reply)
 			cr_assert_eq(header->nlmsg_len, sizeof(*message));
 			cr_assert(header->nlmsg_flags == RDMA_NL_LS_F_ERR ||
 				  (!header->nlmsg_flags && header->nlmsg_type == RESOLVE));
-			cr_assert(header->nlmsg_type == RESOLVE || header->nlmsg_type == IP_RESOLVE);
+			cr_assert(header->nlmsg_type == RESOLVE ||
+				  header->nlmsg_type == IP_RESOLVE);
 		}
 	}
 }
