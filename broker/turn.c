@@ -19,6 +19,7 @@ void turn_finish(void)
 	}
 	kernel_serve();
 	loop.has_work = clients_serve();
+	admin_review_events();
 }
 
 void broker_turn(void)

@@ -14,5 +14,7 @@ void admin_adopt_observer(int fd);
 /* Completes the commands whose wait is over. */
 void admin_review(void);
 void admin_cache_page(const struct provider *provider, const struct ipc_cache_page *page);
+/* At the end of a turn: moves on the commands that wait for a new event. */
+void admin_review_events(void);
 
 #endif

@@ -10,7 +10,7 @@ session_fn admin_clients, admin_events, admin_await_events; /* history.c */
 session_fn admin_look_up;				    /* lookup.c */
 session_fn admin_reload;				    /* reload.c */
 session_fn admin_config;				    /* settings.c */
-session_fn admin_steer;					    /* steer.c */
+session_fn admin_control_provider;			    /* control.c */
 
 /* The endpoint that the command names. If that is NULL, the command has been failed. */
 struct binding *admin_find_endpoint(struct session *session);

@@ -1,4 +1,5 @@
 /* Who has been asking, and what has happened lately. */
+#include "broker/admin/admin.h"
 #include "broker/admin/commands.h"
 #include "broker/base/events.h"
 
@@ -60,10 +61,13 @@ static void review_follower(struct session *session)
 		session_wait(session, NULL, wait_is_over, GATHER_MS);
 }
 
-/* Until somebody waits again, further events cost nothing here. */
-static void event_added(void)
+void admin_review_events(void)
 {
-	events_subscribe(NULL);
+	static uint64_t reviewed_serial;
+
+	if (reviewed_serial == events_last_serial())
+		return;
+	reviewed_serial = events_last_serial();
 	for (struct session *session = NULL;
 	     (session = session_next_waiting(session, review_follower));)
 		review_follower(session);
@@ -71,7 +75,6 @@ static void event_added(void)
 
 void admin_await_events(struct session *session)
 {
-	events_subscribe(event_added);
 	session_wait(session, review_follower, wait_is_over, ADMIN_EVENT_WAIT_MS);
 	review_follower(session);
 }

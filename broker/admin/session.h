@@ -24,7 +24,7 @@ struct session {
 		struct {
 			uint64_t file; /* a hash of the provider's path */
 			uint64_t starts_before, failures_before;
-		} steer;
+		} control;
 	};
 };
 

@@ -9,16 +9,15 @@ static struct ring {
 	uint64_t count; /* ever */
 } rings[EVENT_KIND_COUNT];
 
-static void (*subscriber)(void);
+static uint64_t last_serial;
 
-void events_subscribe(void (*added)(void))
+uint64_t events_last_serial(void)
 {
-	subscriber = added;
+	return last_serial;
 }
 
 void event_add(enum event_kind kind, uint64_t user, const char *format, ...)
 {
-	static uint64_t last_serial;
 	struct event *event = &rings[kind].events[rings[kind].count++ % EVENTS_KEPT];
 	struct timespec now;
 	va_list details;
@@ -33,8 +32,6 @@ void event_add(enum event_kind kind, uint64_t user, const char *format, ...)
 	va_start(details, format);
 	vsnprintf(event->text, sizeof(event->text), format, details);
 	va_end(details);
-	if (subscriber)
-		subscriber();
 }
 
 const struct event *event_after(uint64_t serial)

@@ -26,7 +26,6 @@ PRINTF_LIKE(3) void event_add(enum event_kind kind, uint64_t user, const char *f
 /* The oldest event that is newer than `serial`, or NULL. It lasts until the next is added. */
 const struct event *event_after(uint64_t serial);
 
-/* Has `added` called after each new event. */
-void events_subscribe(void (*added)(void));
+uint64_t events_last_serial(void);
 
 #endif

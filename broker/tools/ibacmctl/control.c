@@ -1,4 +1,4 @@
-/* The commands that steer the daemon: log-level, restart, stop, start and reload. */
+/* The commands that control the daemon: log-level, restart, stop, start and reload. */
 #include <errno.h>
 
 #include "broker/tools/ibacmctl/commands.h"
@@ -22,7 +22,7 @@ enum outcome command_log_level(const struct invocation *invocation)
 	return output_finish(result, OUTCOME_OK);
 }
 
-static enum outcome provider_steer(enum admin_verb verb, const char *action, const char *name)
+static enum outcome provider_control(enum admin_verb verb, const char *action, const char *name)
 {
 	struct admin_command command = {.verb = verb};
 	AUTO_REPORT struct report report = {0}, status = {0};
@@ -57,17 +57,17 @@ static enum outcome provider_steer(enum admin_verb verb, const char *action, con
 
 enum outcome command_restart(const struct invocation *invocation)
 {
-	return provider_steer(ADMIN_RESTART, "restart", invocation->arguments[0]);
+	return provider_control(ADMIN_RESTART, "restart", invocation->arguments[0]);
 }
 
 enum outcome command_stop(const struct invocation *invocation)
 {
-	return provider_steer(ADMIN_STOP, "stop", invocation->arguments[0]);
+	return provider_control(ADMIN_STOP, "stop", invocation->arguments[0]);
 }
 
 enum outcome command_start(const struct invocation *invocation)
 {
-	return provider_steer(ADMIN_START, "start", invocation->arguments[0]);
+	return provider_control(ADMIN_START, "start", invocation->arguments[0]);
 }
 
 enum outcome command_reload(UNUSED const struct invocation *invocation)

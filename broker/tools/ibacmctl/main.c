@@ -1,4 +1,4 @@
-/* ibacmctl: shows and steers a running ibacm. This file reads the command line. */
+/* ibacmctl: shows and controls a running ibacm. This file reads the command line. */
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -86,7 +86,7 @@ static const char short_options[] = ":jt:fhV";
 static void print_help(void)
 {
 	puts("Usage: ibacmctl [OPTION]... COMMAND [ARGUMENT]\n"
-	     "Show and steer the running ibacm daemon. The first three commands need no root.\n\n"
+	     "Show and control the running ibacm daemon. The first three commands need no root.\n\n"
 	     "Commands:");
 	ARRAY_FOREACH(command, commands, ARRAY_SIZE(commands)) {
 		const int width = printf("  %s %s", command->name, command->argument);

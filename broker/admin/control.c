@@ -16,12 +16,13 @@ static void review_start(struct session *session, const struct provider *provide
 {
 	if (!provider || provider->goal == GOAL_REMOVE) {
 		session_finish(session, -ECANCELED, "the provider was removed meanwhile");
-	} else if (provider->starts <= session->steer.starts_before && provider->goal == GOAL_RUN) {
+	} else if (provider->starts <= session->control.starts_before &&
+		   provider->goal == GOAL_RUN) {
 		/* What the old worker does on its way out is not the new one's failure. */
-		session->steer.failures_before =
+		session->control.failures_before =
 			provider->failures +
 			(provider->phase == WORKER_DYING && provider->has_failed);
-	} else if (provider->failures > session->steer.failures_before) {
+	} else if (provider->failures > session->control.failures_before) {
 		session_finish(session, -EIO, provider->last_failure);
 	} else if (provider->goal != GOAL_RUN && provider->phase == WORKER_ABSENT) {
 		session_finish(session, -ECANCELED, "the provider was stopped meanwhile");
@@ -34,7 +35,7 @@ static void review_provider(struct session *session)
 {
 	const struct provider *provider = provider_next(NULL);
 
-	while (provider && file_of(provider) != session->steer.file)
+	while (provider && file_of(provider) != session->control.file)
 		provider = provider_next(provider);
 	if (session->command.verb != ADMIN_STOP)
 		review_start(session, provider);
@@ -44,7 +45,7 @@ static void review_provider(struct session *session)
 		session_finish(session, -ECANCELED, "the provider was started meanwhile");
 }
 
-void admin_steer(struct session *session)
+void admin_control_provider(struct session *session)
 {
 	const enum admin_verb verb = session->command.verb;
 	const char *action = verb == ADMIN_STOP	   ? "stopped"
@@ -64,9 +65,9 @@ void admin_steer(struct session *session)
 	log_notice("provider %s: %s by the administrator", provider->name, action);
 	event_add(EVENT_PROVIDER, EVENT_NO_USER, "provider %s: %s by the administrator",
 		  provider->name, action);
-	session->steer.file = file_of(provider);
-	session->steer.starts_before = provider->starts;
-	session->steer.failures_before = provider->failures;
+	session->control.file = file_of(provider);
+	session->control.starts_before = provider->starts;
+	session->control.failures_before = provider->failures;
 	session_wait(session, review_provider, session_time_out, PROVIDER_CHANGE_MS);
 	provider_retire(provider, verb == ADMIN_STOP ? GOAL_STOP : GOAL_RUN);
 }
