@@ -41,10 +41,15 @@ enum asker librdmacm_asker(int fd)
 	return cookie && cookie != own_namespace() ? ASKER_LIBRDMACM_ELSEWHERE : ASKER_LIBRDMACM;
 }
 
+static bool is_from_librdmacm(const struct query *query)
+{
+	return query->asker == ASKER_LIBRDMACM || query->asker == ASKER_LIBRDMACM_ELSEWHERE;
+}
+
 /* The kernel can do nothing with a LID, or with an address that is only in the address file. */
 bool asker_has_fallback(const struct query *query, const struct source *source)
 {
-	if (query->asker != ASKER_LIBRDMACM)
+	if (!is_from_librdmacm(query))
 		return query->asker == ASKER_KERNEL;
 	if (query->question.form == QUESTION_BY_ADDRESS)
 		return key_is_ip(&query->question.destination) && source->address->interface_index;
@@ -76,7 +81,7 @@ enum refusal librdmacm_refusal(const struct query *query, const struct source *s
 {
 	const struct endpoint *endpoint = source->endpoint;
 
-	if (query->asker != ASKER_LIBRDMACM || !asker_has_fallback(query, source))
+	if (!is_from_librdmacm(query) || !asker_has_fallback(query, source))
 		return REFUSAL_NONE;
 	if (query->question.form == QUESTION_BY_ADDRESS) {
 		if (interface_is_ambiguous(query, source->address))

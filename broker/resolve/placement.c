@@ -1,5 +1,7 @@
 #include "broker/resolve/placement.h"
 
+#include <util/key.h>
+
 #include "broker/resolve/librdmacm.h"
 #include "broker/resolve/totals.h"
 #include "broker/workers/heartbeat.h"
@@ -104,7 +106,7 @@ enum placement query_place(const struct query *query, size_t skipped, struct sou
 	bool may_use_lease = !query->wants_fresh;
 	enum refusal refusal;
 
-	if (query->asker == ASKER_LIBRDMACM_ELSEWHERE)
+	if (query->asker == ASKER_LIBRDMACM_ELSEWHERE && key_is_ip(&query->question.destination))
 		return refuse(answer, REFUSAL_NAMESPACE);
 	if (!source_find(query, skipped, source))
 		return refuse(answer, REFUSAL_NO_SOURCE);

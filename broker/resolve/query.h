@@ -9,7 +9,8 @@ enum asker {
 	ASKER_TOOL, /* ib_acme, ibacmctl, or any client over TCP */
 	ASKER_KERNEL,
 	ASKER_LIBRDMACM,
-	ASKER_LIBRDMACM_ELSEWHERE, /* in another network namespace */
+	ASKER_LIBRDMACM_ELSEWHERE, /* in another network namespace, where an IP address means
+				      another host */
 };
 
 struct query {

@@ -137,8 +137,13 @@ Test(requests, librdmacm_is_refused_by_gid_where_it_could_mean_another_partition
 	ports[0].endpoints = two;
 	ports[0].endpoint_count = ARRAY_SIZE(two);
 	cr_assert_eq(ask(&by_gid), REFUSAL_AMBIGUOUS_PARTITION);
-	by_gid.asker = ASKER_LIBRDMACM_ELSEWHERE;
-	cr_assert_eq(ask(&by_gid), REFUSAL_NAMESPACE);
+}
+
+Test(requests, librdmacm_is_refused_by_ip_address_from_another_namespace)
+{
+	cache(&from_librdmacm);
+	from_librdmacm.asker = ASKER_LIBRDMACM_ELSEWHERE;
+	cr_assert_eq(ask(&from_librdmacm), REFUSAL_NAMESPACE);
 }
 
 Test(requests, a_gid_with_no_source_is_looked_for_from_each_port)
