@@ -89,7 +89,9 @@ def test_faults_reach_stock(fabric):
     host = fabric.start("timeout 200", "retries 0", daemon="stock")
     with wire.Wire(fabric) as tap:
         expect(host.await_path(acm.by_name("node3")), host.saquery(3))
-        request = tap.receive()
+        # The tap's copy of the answer can come before its copy of the request.
+        request = wait_until(lambda: (d := tap.receive()).dest_qp == wire.MULTICAST_QPN and d,
+                             "a packet to the group")
         expect((request.slid, request.sgid, request.payload[24:29]), (2, host.gid, b"node3"))
 
     host.sa(False)

@@ -25,8 +25,9 @@ check "so is one in the link's second IP subnet" soon offers 0 2 10.2.0.12
 check "an address that nobody has gets no path" offers_nothing 0 $ABSENT
 must ip route delete 198.51.100.0/24
 check "nor does a peer that is now behind the gateway" eventually offers_nothing 0 198.51.100.12
-check "a program in another network namespace is left to its kernel" \
-	prints '^no route' host 0 unshare --net route-client info "$(host_ip 1)"
+by_socket=(ask "${ROOT[0]}/run/ibacm.sock" - "$(host_ip 1)")
+check "a client in the daemon's network namespace is answered" soon prints '^slid=' "${by_socket[@]}"
+check "  and one in another is left to its kernel" prints '^status=' unshare --net "${by_socket[@]}"
 
 # ---- What the request leaves out: the interface, the type of service and the port ----
 
