@@ -51,6 +51,8 @@ install -D -m 644 /dev/null %{buildroot}%{_sysconfdir}/rdma/ibacm_opts.cfg
 
 %post
 systemd-sysusers ibacm.conf || :
+# A program that connected as the old daemon ended would be killed. The new one makes its own.
+[ "$1" = 1 ] || [ -L /run/ibacm.sock ] || rm -f /run/ibacm.sock
 %{_libexecdir}/ibacm/selinux-module load || :
 [ "$1" != 1 ] || systemctl --no-reload preset ibacm.service ibacm.socket >/dev/null 2>&1 || :
 ! %{systemd_runs} || systemctl daemon-reload || :
