@@ -173,9 +173,10 @@ start_sm() {
 # shellcheck disable=SC2034 # for scenarios
 QUIETLY=(-F "$SM_OPTIONS.quiet" --sadb_file /var/cache/opensm/opensm-sa.dump)
 
-# stop_sm PORT [SIGNAL]
+# stop_sm PORT [SIGNAL]. OpenSM sometimes hangs at its exit.
 stop_sm() {
 	kill -"${2:-TERM}" "${sm_pid[$1]}"
+	wait_for 60 test ! -e "/proc/${sm_pid[$1]}/exe" || kill -KILL "${sm_pid[$1]}"
 	wait "${sm_pid[$1]}" 2>/dev/null
 	unset "sm_pid[$1]"
 }

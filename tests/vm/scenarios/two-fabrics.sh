@@ -6,6 +6,8 @@
 SHARED=192.0.2.60
 
 must fabric_up
+# OpenSM can hang at its exit once its adapter has gone.
+stop_sm 3
 for n in 0 2 3; do
 	must hca_remove $n
 	control $n ports ii
@@ -13,7 +15,6 @@ for n in 0 2 3; do
 done
 link_down 2
 OSM_CACHE_DIR=/var/tmp must start_sm 3.2
-stop_sm 3
 must start_sm 1
 must wait_active 0 0.2 1 2.2
 must ipoib_up 0
