@@ -51,7 +51,7 @@ completion() {
 		"$(ibacmctl --help | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p' | sort)"
 	check "  also after an option's value" same "$(offers ibacmctl -t 5 log-level '' | xargs)" "0 1 2"
 	check "  and only a command's own options" same "$(offers ibacmctl health -- | xargs)" \
-		"--help --json --ports --timeout --version"
+		"--help --json --node --pkey --ports --rate --timeout --version"
 	for program in ibacm ibacmctl ib_acme; do
 		check "and the options of $program --help" same "$(offers $program -)" \
 			"$($program --help | sed -En 's/^ +(-., )?(-[[:alpha:]-]+) .*/\2/p' | sort -u)"
