@@ -24,9 +24,10 @@ struct way {
 static struct way way_to(const struct node *node, const struct acm_key *ip,
 			 const struct acm_key *source, unsigned scope)
 {
-	struct way way = {.route = scope ? (struct ip_route){.link_index = scope}
-					 : ip_route_find(ip, source)};
+	struct way way = {.route.link_index = scope};
 
+	if (!scope)
+		way.route = ip_route_find(ip, source);
 	ARRAY_FOREACH(address, node->addresses, node->address_count)
 		if (key_equal(&address->ip, way.route.is_local ? ip : source))
 			return (struct way){way.route, address->link};
