@@ -251,15 +251,23 @@ static int dispatch(struct provider *provider, const struct ipc_message *message
 	}
 }
 
-void worker_messages_serve(void)
+static void provider_serve(struct provider *provider)
 {
 	struct ipc_message message;
 
+	while (channel_take(&provider->channel, &message)) {
+		if (dispatch(provider, &message))
+			provider_fail(provider,
+				      "protocol violation: %s for something that it was not given",
+				      ipc_type_name(message.header.type));
+		/* More is unlikely, and would bring another turn, so the empty read is saved. */
+		if (message.header.type == IPC_ANSWER && !provider->requests_open)
+			provider->channel.allowance = 0;
+	}
+}
+
+void worker_messages_serve(void)
+{
 	for (struct provider *provider = NULL; (provider = provider_next(provider));)
-		while (channel_take(&provider->channel, &message))
-			if (dispatch(provider, &message))
-				provider_fail(provider,
-					      "protocol violation: %s for something that it was "
-					      "not given",
-					      ipc_type_name(message.header.type));
+		provider_serve(provider);
 }
